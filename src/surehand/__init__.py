@@ -1,0 +1,42 @@
+"""Define, run, test and serve the skills (tools) of LLM agents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from surehand.calling.call import Call as Call
+    from surehand.core.context import Context as Context
+    from surehand.core.errors import DefinitionError as DefinitionError
+    from surehand.core.errors import SkillError as SkillError
+    from surehand.core.handler import Inject as Inject
+    from surehand.core.limits import Limits as Limits
+    from surehand.core.result import Result as Result
+    from surehand.core.skill import Skill as Skill
+    from surehand.defining.decorator import skill as skill
+    from surehand.skillset import SkillSet as SkillSet
+
+# Each name is imported on first use, so that a program pays only for the parts that it needs.
+_HOMES = {
+    "Call": "calling.call",
+    "Context": "core.context",
+    "DefinitionError": "core.errors",
+    "Inject": "core.handler",
+    "Limits": "core.limits",
+    "Result": "core.result",
+    "Skill": "core.skill",
+    "SkillError": "core.errors",
+    "SkillSet": "skillset",
+    "skill": "defining.decorator",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'surehand' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"surehand.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

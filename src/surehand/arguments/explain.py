@@ -1,0 +1,135 @@
+"""Say why a value does not fit, so that a model can mend it in one turn."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from jsonschema_rs import ValidationError, ValidationErrorKind
+
+from surehand.arguments.refusal import MOST_ISSUES
+from surehand.arguments.shape import Shape, kind_of
+from surehand.core.result import Issue
+from surehand.core.text import Path, clip, did_you_mean, dumps, field_name, listing, show
+
+_KINDS = {
+    "string": "text",
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "an object",
+    "null": "null",
+}
+_FORMATS = {
+    "date": 'a date such as "2027-01-31"',
+    "date-time": 'a date and time such as "2027-01-31T09:00:00+08:00"',
+    "time": 'a time of day such as "09:00:00"',
+    "duration": 'a length of time such as "PT1H30M" or "P2D"',
+}
+_RULES = {
+    "minimum": "be at least {}",
+    "maximum": "be at most {}",
+    "exclusiveMinimum": "be above {}",
+    "exclusiveMaximum": "be below {}",
+    "multipleOf": "be a multiple of {}",
+    "minLength": "have a length of at least {}",
+    "maxLength": "have a length of at most {}",
+    "pattern": "match the pattern {}",
+    "minItems": "have a length of at least {}",
+    "maxItems": "have a length of at most {}",
+    "uniqueItems": "not repeat an item",
+    "minProperties": "have at least {} keys",
+    "maxProperties": "have at most {} keys",
+    "dependentRequired": "give these keys together: {}",
+    "oneOf": "fit exactly one of its alternatives",
+    "propertyNames": "have keys that fit {}",
+}
+
+
+def explain(shape: Shape, value: Any) -> list[Issue]:
+    """The first issues of a value that does not fit."""
+    return list(islice(_issues(shape, value, ()), MOST_ISSUES + 1))
+
+
+def expected(shape: Shape) -> str:
+    """What a valid value is, in a few words."""
+    if shape.choices is not None:
+        return f"one of {listing(shape.choices)}" if len(shape.choices) != 1 else listing(shape.choices)
+    if shape.branches and "type" not in shape.schema:
+        return " or ".join(dict.fromkeys(map(expected, shape.branches)))
+    if "string" in shape.kinds and (name := shape.get("format")):
+        return _FORMATS.get(name, f"text in the format {name}")
+    if shape.kinds == {"object"} and shape.properties:
+        return f"an object with the keys {listing(shape.properties)}"
+    kinds = shape.kinds - {"integer"} if "number" in shape.kinds else shape.kinds
+    return "a value" if len(kinds) >= 6 else " or ".join(words for kind, words in _KINDS.items() if kind in kinds)
+
+
+def _issues(shape: Shape, value: Any, path: Path) -> Iterator[Issue]:
+    if shape.fits(value):
+        return
+    found = False
+    for found_issue in _inner_issues(shape, value, path):
+        found = True
+        yield found_issue
+    if not found:
+        yield _issue(path, _broken_rule(shape, value))
+
+
+def _issue(path: Path, message: str) -> Issue:
+    return Issue(field_name(path), message if path else f"The arguments {message}")
+
+
+def _inner_issues(shape: Shape, value: Any, path: Path) -> Iterator[Issue]:
+    if kind_of(value) not in shape.kinds or shape.choices is not None:
+        return
+    if isinstance(value, dict):
+        yield from _member_issues(shape, value, path)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _issues(shape.item(index), item, (*path, index))
+    if (branches := shape.branches_for(value)) and not any(branch.fits(value) for branch in branches):
+        # Only the nearest is followed: to follow all would take exponential time in a recursive union.
+        yield from _issues(min(branches, key=lambda branch: _distance(branch, value)), value, path)
+
+
+def _distance(shape: Shape, value: Any) -> int:
+    if not isinstance(value, dict):
+        return 0
+    return sum(shape.member(name) is None for name in value) + sum(name not in value for name in shape.required)
+
+
+def _member_issues(shape: Shape, value: dict[str, Any], path: Path) -> Iterator[Issue]:
+    for name in shape.required:
+        if name not in value:
+            wanted = f" It must be {expected(shape.properties[name])}." if name in shape.properties else ""
+            yield Issue(field_name((*path, name)), f"is required, but missing.{wanted}")
+    for name, member in value.items():
+        if (inner := shape.member(name)) is not None:
+            yield from _issues(inner, member, (*path, name))
+        else:
+            known = f"The known keys are {listing(shape.properties)}." if shape.properties else "No key is expected."
+            hint = did_you_mean(name, shape.properties.keys() - value.keys())
+            yield Issue(field_name((*path, name)), f"is not a known key.{hint} {known}")
+
+
+def _broken_rule(shape: Shape, value: Any) -> str:
+    keyword = ""
+    try:
+        shape.validator.validate(value)
+    except ValidationError as error:
+        steps = error.schema_path
+        keyword = "propertyNames" if "propertyNames" in steps else str(steps[-1]) if steps else ""
+        if isinstance(error.kind, ValidationErrorKind.UnevaluatedProperties):
+            return f"cannot have the keys {listing(error.kind.unexpected, 5)}."
+    typed = kind_of(value) in shape.kinds and shape.choices is None
+    if typed and keyword in _RULES and (bound := shape.get(keyword)) is not None:
+        if keyword == "pattern" and shape.get("format") == "duration":
+            return f"must be {expected(shape)}, in weeks or smaller units, but is {show(value)}."
+        rule = _RULES[keyword].format(clip(bound if isinstance(bound, str) else dumps(bound), 200))
+        return f"must {rule}, but is {show(value)}."
+    if typed and keyword != "format":
+        return f"must keep the schema's {keyword or 'false'} rule, which {show(value)} does not."
+    choices = [choice for choice in shape.choices or () if isinstance(choice, str)]
+    hint = did_you_mean(value, choices) if isinstance(value, str) else ""
+    return f"must be {expected(shape)}, not {show(value)}.{hint}"

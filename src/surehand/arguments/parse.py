@@ -1,0 +1,136 @@
+"""Strict JSON, within the limits of size and depth."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from surehand.arguments.refusal import Refusal
+from surehand.core.limits import Limits
+from surehand.core.result import Issue
+from surehand.core.text import clip
+
+CUT_OFF: Any = object()
+"""Stands for arguments that the provider says were cut off, however whole they look."""
+
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_EXACT_FLOATS = 2**53
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        for name, value in pairs:
+            if value is not result[name] and not same(value, result[name]):
+                raise Refusal.of([Issue(clip(name), "is given twice, with different values. Send it once.")])
+    return result
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equality as JSON has it, where `true` is not 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(one[name], other[name]) for name in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _float(text: str) -> float:
+    number = float(text)
+    if -_EXACT_FLOATS < number < _EXACT_FLOATS:
+        return number
+    whole, _, fraction = text.partition(".")
+    if fraction and not fraction.strip("0") and int(whole) != number:
+        return int(whole)  # As a float it would become a neighbouring number.
+    return number if math.isfinite(number) else _not_a_number(text)
+
+
+def _not_a_number(text: str) -> float:
+    raise Refusal(f"Nothing ran. The arguments hold {clip(text, 20)}, which is not a finite number.")
+
+
+def _plain(value: Any) -> Any:
+    """The JSON form of a Python value that a program passed in a mapping."""
+    from pydantic_core import to_jsonable_python
+
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "get_secret_value"):
+        return value.get_secret_value()
+    if hasattr(value, "model_dump"):  # In Python mode, so that a secret inside is not turned into stars.
+        return value.model_dump(by_alias=True, round_trip=True)
+    return to_jsonable_python(value)
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_not_a_number).decode
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain).encode
+
+
+def as_text(arguments: Any, limits: Limits) -> str:
+    """The arguments as JSON text within the size limit. A mapping goes through text too, so that both read alike."""
+    try:
+        if isinstance(arguments, str):
+            text = arguments
+        elif isinstance(arguments, bytes):
+            # Too many bytes may have been cut inside a character, which is not the fault to report.
+            text = arguments.decode("latin-1" if len(arguments) > limits.argument_bytes else "utf-8-sig")
+        elif arguments is CUT_OFF:
+            raise cut_off()
+        else:
+            text = "{}" if arguments is None else _encode(arguments)
+        too_large = len(text) > limits.argument_bytes or (
+            not text.isascii() and len(text.encode()) > limits.argument_bytes
+        )
+    except RecursionError:
+        raise too_deep(limits) from None
+    except UnicodeError:
+        raise _not_unicode() from None
+    except (TypeError, ValueError):
+        raise Refusal("Nothing ran. The arguments hold a value that JSON cannot express.") from None
+    if too_large:
+        raise Refusal(f"Nothing ran. The arguments are over the limit of {limits.argument_bytes:,} bytes.", "too_large")
+    return text
+
+
+def parse(text: str, limits: Limits) -> Any:
+    """Read strict JSON. Raises `JSONDecodeError` for bad syntax, and `Refusal` for what no repair could mend."""
+    try:
+        value = _decode(text)
+        if "\\u" in text and _SURROGATE.search(text):
+            _encode(value).encode()
+    except RecursionError:
+        raise too_deep(limits) from None
+    except UnicodeError:
+        raise _not_unicode() from None
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise Refusal("Nothing ran. A number in the arguments has too many digits.") from None
+    if len(text) > 2 * limits.depth and text.count("{") + text.count("[") > limits.depth:
+        check_depth(value, limits)
+    return value
+
+
+def check_depth(value: Any, limits: Limits) -> None:
+    """Refuse a value that nests too deeply."""
+    level = [value]
+    for _ in range(limits.depth):
+        groups = (part.values() if type(part) is dict else part for part in level if type(part) in (dict, list))
+        if not (level := [member for group in groups for member in group if type(member) in (dict, list)]):
+            return
+    raise too_deep(limits)
+
+
+def too_deep(limits: Limits) -> Refusal:
+    """The refusal for arguments that nest too deeply."""
+    return Refusal(f"Nothing ran. The arguments nest more than {limits.depth} levels deep.", "too_large")
+
+
+def cut_off() -> Refusal:
+    """The refusal for arguments that end too soon."""
+    return Refusal("Nothing ran. The arguments were cut off before their end. Send the whole call again.")
+
+
+def _not_unicode() -> Refusal:
+    return Refusal("Nothing ran. The arguments are not valid Unicode text.")

@@ -1,0 +1,22 @@
+"""Why arguments are not taken."""
+
+from collections.abc import Sequence
+
+from surehand.core.errors import ErrorCode
+from surehand.core.result import Failure, Issue
+
+MOST_ISSUES = 10
+
+
+class Refusal(Exception):
+    """Ends the reading of arguments. The call path turns it into a failed result."""
+
+    def __init__(self, message: str, code: ErrorCode = "invalid_arguments", issues: Sequence[Issue] = ()) -> None:
+        self.failure = Failure(code, message, issues=tuple(issues))
+
+    @classmethod
+    def of(cls, issues: Sequence[Issue]) -> "Refusal":
+        """A refusal whose message lists the issues."""
+        shown = issues[:MOST_ISSUES]
+        more = " There are more problems." if len(issues) > len(shown) else ""
+        return cls(f"Nothing ran. {' '.join(map(str, shown))}{more}", issues=shown)

@@ -1,0 +1,134 @@
+"""One call on its way through the stages, and what the stages share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, Protocol
+
+from surehand.calling.blocking import wait_for
+from surehand.calling.resources import Resources
+from surehand.core.context import Arguments, Context
+from surehand.core.errors import RETRYABLE, ErrorCode
+from surehand.core.limits import Limits
+from surehand.core.result import Failure, Repair, Result
+from surehand.core.skill import Skill
+
+Stage = Callable[["Call"], Coroutine[Any, Any, Result]]
+Middleware = Callable[["Call", Stage], Awaitable[Result]]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Host:
+    """What a `SkillSet` lends to the stages of its skills."""
+
+    limits: Limits
+    resources: Resources
+    middleware: tuple[Middleware, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Route:
+    """A skill in a set.
+
+    Attributes:
+        scope: The skills that its handler can call, by the names that it knows them by.
+        chain: Its stages, composed at its first call.
+    """
+
+    skill: Skill
+    host: Host
+    scope: Mapping[str, Route]
+    chain: Stage | None = None
+
+
+class Enter(Protocol):
+    """The start of the call path."""
+
+    def __call__(
+        self, routes: Mapping[str, Route], host: Host, name: str, arguments: Any, context: Context, key: str | None
+    ) -> Coroutine[Any, Any, Result]: ...
+
+
+class _Ids:
+    """A random prefix for the process and a count: unique, and far cheaper than a random id for each call."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.prefix = os.urandom(6).hex()
+        self.numbers = count(1)
+
+
+_ids = _Ids()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.reset)
+
+
+class Call:
+    """One call, as middleware sees it.
+
+    Attributes:
+        id: The result's `call_id`.
+        name: The skill's name.
+        arguments: As they were sent. Middleware may replace them; they are checked afterwards.
+        context: The caller.
+        key: The idempotency key.
+        values: The arguments as checked JSON values, once they have been read.
+        acted: Whether a write has begun, or may have, in this call or in one nested in it.
+    """
+
+    route: Route
+    inputs: Any
+
+    def __init__(self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None) -> None:
+        self.id = f"{_ids.prefix}-{next(_ids.numbers):x}"
+        self.enter = enter
+        self.name = name
+        self.arguments = arguments
+        self.context = context
+        self.key = key
+        self.parent = context.running if isinstance(context.running, Call) else None
+        self.values: dict[str, Any] | None = None
+        self.repairs: list[Repair] = []
+        self.acted = 0
+
+    @property
+    def skill(self) -> Skill:
+        """The skill that is called."""
+        return self.route.skill
+
+    @property
+    def depth(self) -> int:
+        """How many calls this one is nested in."""
+        return self.parent.depth + 1 if self.parent else 0
+
+    def count_write(self, change: int) -> None:
+        """Note that a write began (1), or is known to have done nothing (-1), here and in every call above."""
+        self.acted += change
+        if self.parent:
+            self.parent.count_write(change)
+
+    def fail(self, code: ErrorCode, message: str, *, retry_after: float | None = None) -> Result:
+        """A failed result for this call."""
+        return Result(self.id, error=Failure(code, message, code in RETRYABLE, retry_after=retry_after))
+
+    def fail_unknown(self, cause: str) -> Result:
+        """The result of a write that may have happened."""
+        advice = "It may have taken effect. Do not repeat it; tell the user, who can check."
+        return self.fail("outcome_unknown", f"{cause} {advice} (call {self.id})")
+
+    def own_context(self) -> Context:
+        """The caller's context, able to nest calls in this one."""
+        return replace(self.context, running=self)
+
+    async def nest(self, name: str, arguments: Arguments, key: str | None) -> Result:
+        """Call another skill from this one's handler."""
+        return await self.enter(self.route.scope, self.route.host, name, arguments, self.own_context(), key)
+
+    def nest_sync(self, name: str, arguments: Arguments, key: str | None) -> Result:
+        """`nest`, from a handler's thread."""
+        return wait_for(self.nest(name, arguments, key))

@@ -1,0 +1,86 @@
+"""The time limit of a call."""
+
+import asyncio
+import math
+import types
+from collections.abc import Coroutine, Generator
+from time import monotonic
+from typing import Any
+
+from surehand.calling.call import Call, Route, Stage
+from surehand.core.result import Result
+
+# A handler that swallows its cancellation is cancelled again, after this long to clean up.
+_GRACE = 1.0
+
+
+def timeout_of(route: Route) -> float:
+    """The seconds that a call of this skill may take."""
+    return route.skill.timeout or route.host.limits.timeout
+
+
+def deadline(route: Route, inner: Stage) -> Stage:
+    """A timer costs as much as the rest of a call, so it is set only once the call first waits for something."""
+    seconds = timeout_of(route)
+    if seconds == math.inf:
+        return inner
+
+    async def stage(call: Call) -> Result:
+        ends = monotonic() + seconds
+        running = inner(call)
+        try:
+            waiting_on = running.send(None)
+        except StopIteration as done:
+            result: Result | None = done.value
+        else:
+            result = await _finish_by(ends, running, waiting_on)
+        if result is not None:
+            return result
+        cause = f"The skill did not finish within {seconds:g} seconds."
+        return call.fail_unknown(cause) if call.acted else call.fail("timeout", cause)
+
+    return stage
+
+
+async def _finish_by(ends: float, running: Coroutine[Any, Any, Result], waiting_on: Any) -> Result | None:
+    """Carry on with a coroutine in this same task, whose cancel scopes it may have entered. None if time runs out."""
+    loop = asyncio.get_running_loop()
+    task = asyncio.current_task()
+    assert task is not None
+    before, cancels = task.cancelling(), 0
+    timer: asyncio.TimerHandle
+
+    def expire() -> None:
+        nonlocal timer, cancels
+        cancels += 1
+        task.cancel()
+        timer = loop.call_later(_GRACE, expire)
+
+    timer = loop.call_later(ends - monotonic(), expire)
+    try:
+        result: Result = await _resume(running, waiting_on)
+    except asyncio.CancelledError:
+        if cancels and task.cancelling() - cancels <= before:
+            return None
+        raise
+    finally:
+        timer.cancel()
+        for _ in range(cancels):
+            task.uncancel()
+    # A success is the truth however late it is. A failure that the cancellation brought about is the timeout.
+    return result if result.ok or not cancels else None
+
+
+@types.coroutine
+def _resume(running: Coroutine[Any, Any, Result], waiting_on: Any) -> Generator[Any, None, Result]:
+    while True:
+        thrown = None
+        try:
+            yield waiting_on
+        except BaseException as error:
+            thrown = error
+        try:
+            waiting_on = running.send(None) if thrown is None else running.throw(thrown)
+        except StopIteration as done:
+            result: Result = done.value
+            return result

@@ -1,0 +1,16 @@
+"""The answer to a name that no skill has."""
+
+from collections.abc import Mapping
+
+from surehand.calling.call import Call, Route
+from surehand.core.result import Result
+from surehand.core.text import did_you_mean, listing, show
+
+
+def refuse_unknown(call: Call, routes: Mapping[str, Route]) -> Result:
+    """Suggest near names, but never call one."""
+    # The table also has each skill under the name that providers know it by. A skill is listed once.
+    names = list({route: name for name, route in reversed(list(routes.items()))}.values())[::-1]
+    name = str(call.name)
+    known = f"The skills are {listing(names)}." if names else "There are no skills."
+    return call.fail("unknown_skill", f"There is no skill called {show(name)}.{did_you_mean(name, names)} {known}")

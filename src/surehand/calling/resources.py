@@ -1,0 +1,163 @@
+"""What `Inject` supplies: made on first use, reused, and closed with the set."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from surehand.calling.factories import is_async, is_factory, needs_of, open_async, open_sync
+from surehand.calling.gate import wake
+from surehand.calling.settings import explain_settings
+from surehand.calling.threads import in_thread
+from surehand.core.errors import DefinitionError
+
+_Key = tuple[Any, asyncio.AbstractEventLoop | None]
+_ABANDONED = object()  # The loop that was making a resource ended first; a waiter on another loop starts again.
+_CLOSE_SECONDS = 5.0
+
+
+@dataclass
+class _Recipe:
+    """How to make one type of resource."""
+
+    factory: Callable[..., Any]
+    needs: Mapping[str, Any]
+    # An async pool works only on the loop that made it, so each loop gets its own.
+    per_loop: bool
+
+
+@dataclass
+class _Held:
+    """One resource, from before it is made until after it is closed."""
+
+    made: Future[Any] = field(default_factory=Future)
+    closing: ExitStack = field(default_factory=ExitStack)
+    keeper: asyncio.Task[None] | None = None
+    release: asyncio.Future[None] | None = None
+    closed: Future[None] = field(default_factory=Future)
+
+
+class Resources:
+    """The resources of one set.
+
+    Args:
+        provide: For each type, a ready object or a factory. A type that is not listed is its own factory.
+    """
+
+    def __init__(self, provide: Mapping[Any, Any]) -> None:
+        self.provide = provide
+        self._given = {kind: thing for kind, thing in provide.items() if not is_factory(thing)}
+        self._factories = {kind: thing for kind, thing in provide.items() if is_factory(thing)}
+        self._recipes: dict[Any, _Recipe] = {}
+        self._held: dict[_Key, _Held] = {}
+        self._lock = threading.Lock()
+        for kind in self._factories:
+            self._recipe(kind)
+
+    async def get(self, kind: Any) -> Any:
+        """The resource of this type. Concurrent first uses make it once, and a failure is not remembered."""
+        if kind in self._given:
+            return self._given[kind]
+        recipe = self._recipe(kind)
+        key = (kind, asyncio.get_running_loop() if recipe.per_loop else None)
+        while True:
+            with self._lock:
+                if (held := self._held.get(key)) is None:
+                    held = self._held[key] = _Held()
+                    held.made.set_running_or_notify_cancel()  # One waiter's timeout must not cancel it for all.
+                    held.keeper = asyncio.create_task(self._keep(key, recipe, held))
+            value = held.made.result() if held.made.done() else await asyncio.wrap_future(held.made)
+            if value is not _ABANDONED:
+                return value
+
+    @contextmanager
+    def override(self, kind: Any, replacement: Any) -> Iterator[None]:
+        """Inside the block, supply `replacement`, and make afresh whatever is built from it."""
+        given, held = self._given, self._held
+        affected = {made for made in self._recipes if self._depends(made, kind)}
+        aside = {key: held.pop(key) for key in list(held) if key[0] in affected}
+        self._given = given | {kind: replacement}
+        try:
+            yield
+        finally:
+            self._given = given
+            # What was built from the replacement is out of reach from now on, and is closed with the rest.
+            for key in [key for key in held if key[0] in self._recipes and self._depends(key[0], kind)]:
+                held[(object(), key[1])] = held.pop(key)
+            held.update(aside)
+
+    async def aclose(self) -> None:
+        """Close what was made here, the last made first. Objects that the host gave stay open."""
+        with self._lock:
+            resources = [held for held in self._held.values() if held.made.done()]
+            self._held.clear()
+        async with AsyncExitStack() as stack:
+            for held in resources:
+                stack.push_async_callback(_close, held)
+
+    def _depends(self, kind: Any, on: Any) -> bool:
+        needs = self._recipes[kind].needs.values() if kind in self._recipes else ()
+        return any(need == on or self._depends(need, on) for need in needs)
+
+    def _recipe(self, kind: Any, above: tuple[Any, ...] = ()) -> _Recipe:
+        if kind in self._recipes:
+            return self._recipes[kind]
+        if kind in above:
+            raise DefinitionError(f"The factory of {kind!r} needs its own result.")
+        factory = self._factories.get(kind, kind)
+        needs = needs_of(kind, factory) if kind in self._factories else {}
+        below = [self._recipe(need, (*above, kind)) for need in needs.values() if need not in self._given]
+        recipe = self._recipes[kind] = _Recipe(
+            factory, needs, is_async(kind, factory) or any(r.per_loop for r in below)
+        )
+        return recipe
+
+    async def _keep(self, key: _Key, recipe: _Recipe, held: _Held) -> None:
+        """Make a resource. One that belongs to a loop is also closed by this task, at the latest with that loop."""
+        try:
+            async with AsyncExitStack() as stack:
+                make = partial(recipe.factory, **{name: await self.get(need) for name, need in recipe.needs.items()})
+                with explain_settings(key[0]):
+                    if recipe.per_loop:
+                        value = await open_async(make, stack)
+                    else:
+                        value = await in_thread(partial(open_sync, make, held.closing))
+                with self._lock:  # Move it behind what it needs, which makes the order of closing right.
+                    self._held[key] = self._held.pop(key, held)
+                held.release = asyncio.get_running_loop().create_future() if recipe.per_loop else None
+                held.made.set_result(value)
+                if held.release is None:
+                    return
+                with suppress(asyncio.CancelledError):
+                    await held.release
+                self._forget(key, held)
+        except BaseException as error:
+            self._forget(key, held)
+            if held.made.done():
+                held.closed.set_exception(error)
+            elif isinstance(error, asyncio.CancelledError):
+                held.made.set_result(_ABANDONED)
+            else:
+                held.made.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+        else:
+            held.closed.set_result(None)
+
+    def _forget(self, key: _Key, held: _Held) -> None:
+        with self._lock:
+            if self._held.get(key) is held:
+                del self._held[key]
+
+
+async def _close(held: _Held) -> None:
+    if held.release is None:
+        await in_thread(held.closing.close)
+        return
+    wake(held.release)
+    # A loop that is stopped, or is blocked waiting for this very call, closes the resource when it next runs.
+    with suppress(TimeoutError):
+        if held.release.get_loop().is_running():
+            await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(held.closed)), _CLOSE_SECONDS)

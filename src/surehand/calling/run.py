@@ -1,0 +1,59 @@
+"""The innermost stage, and the only place where a handler is called."""
+
+from functools import partial
+from inspect import isawaitable
+from typing import Any
+
+from surehand.calling.call import Call, Route, Stage
+from surehand.calling.faults import fault, must_propagate
+from surehand.calling.gate import Gate
+from surehand.calling.output import output
+from surehand.calling.threads import in_thread
+from surehand.core.errors import SkillError
+from surehand.core.result import Result
+
+# More calls of one sync skill wait their turn. A call that timed out no longer counts, so stuck ones starve nobody.
+MOST_THREADS = 256
+
+
+def run(route: Route) -> Stage:
+    """Inject what the handler asks for, call it, and check what it returns."""
+    handler = route.skill.handler
+    function, is_async, bundle = handler.function, handler.is_async, handler.bundle
+    asks_the_host = bool(handler.contexts or handler.injected)
+    writes = route.skill.effect == "write"
+    finish = output(route)
+    threads = Gate(MOST_THREADS)
+
+    async def stage(call: Call) -> Result:
+        began = False
+        try:
+            arguments = {bundle: call.inputs} if bundle else call.inputs
+            if asks_the_host:
+                arguments = arguments | await _supplied(call)
+            if not is_async:
+                await threads.acquire()
+            if began := writes:
+                call.count_write(1)
+            if is_async:
+                return finish(call, await function(**arguments))
+            try:
+                value = await in_thread(partial(function, **arguments))
+            finally:
+                threads.release()
+            # A plain decorator can hide an async function.
+            return finish(call, await value if isawaitable(value) else value)
+        except BaseException as error:
+            if must_propagate(error):
+                raise
+            if began and isinstance(error, SkillError) and error.code != "outcome_unknown":
+                call.count_write(-1)
+            return fault(call, error)
+
+    return stage
+
+
+async def _supplied(call: Call) -> dict[str, Any]:
+    handler, resources = call.skill.handler, call.route.host.resources
+    supplied = {name: await resources.get(kind) for name, kind in handler.injected.items()}
+    return supplied | dict.fromkeys(handler.contexts, call.own_context()) if handler.contexts else supplied

@@ -1,0 +1,39 @@
+"""`surehand show`."""
+
+import click
+
+from surehand.arguments.explain import expected
+from surehand.arguments.shape import Shape
+from surehand.cli.common import json_option, loaded, print_json, print_table, printable, skill_data, source_option
+from surehand.core.text import dumps
+
+
+@click.command("show")
+@click.argument("name")
+@source_option
+@json_option
+def command(name: str, source: str | None, as_json: bool) -> None:
+    """Show one skill and its parameters."""
+    with loaded(source) as skills:
+        try:
+            skill = skills[name]
+        except KeyError as error:
+            raise click.ClickException(error.args[0]) from None
+    if as_json:
+        print_json(skill_data(skill) | {"output_schema": skill.output_schema})
+        return
+    title = " ".join(filter(None, (skill.name, skill.version, f"({skill.effect})")))
+    click.echo(printable(f"{title}\n\n{skill.description}\n"))
+    notes = {"Use when": skill.use_when, "Avoid when": skill.avoid_when, "Examples": skill.examples, "Tags": skill.tags}
+    for label, texts in notes.items():
+        if texts:
+            click.echo(printable(f"{label}: {'; '.join(texts)}\n"))
+    shape = Shape(skill.schema)
+    defaults = {name: dumps(value) for name, value in shape.defaults.items()} | dict.fromkeys(
+        shape.required, "required"
+    )
+    rows = [
+        (name, expected(f), defaults.get(name), f.schema.get("description")) for name, f in shape.properties.items()
+    ]
+    if rows:
+        print_table(("Parameter", "Takes", "Default", "Description"), rows)

@@ -1,0 +1,80 @@
+"""Who is calling, where and when."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import Any, Protocol
+
+from surehand.core.result import Result
+from surehand.core.zones import find_zone
+
+Arguments = str | bytes | Mapping[str, Any] | None
+
+
+class Running(Protocol):
+    """The call that a handler's context belongs to."""
+
+    id: str
+
+    async def nest(self, name: str, arguments: Arguments, key: str | None) -> Result: ...
+
+    def nest_sync(self, name: str, arguments: Arguments, key: str | None) -> Result: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Facts about a call that the host sets, and the model never can.
+
+    A handler gets it by annotating a parameter as `Context`.
+
+    Args:
+        user: Who the call is made for.
+        roles: What that user may do.
+        timezone: The user's zone, as an IANA name or a `tzinfo`.
+        now: The current time, for a host or a test that fixes the clock.
+        session_id: The conversation that the call belongs to.
+    """
+
+    user: str | None = None
+    roles: Collection[str] = ()
+    timezone: str | tzinfo | None = None
+    now: datetime | None = None
+    session_id: str | None = None
+    running: Running | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        # One role given as text would otherwise be read as a set of letters.
+        object.__setattr__(self, "roles", (self.roles,) if isinstance(self.roles, str) else tuple(self.roles or ()))
+        if isinstance(self.timezone, str):
+            find_zone(self.timezone)
+
+    @property
+    def zone(self) -> tzinfo:
+        """`timezone` if it is set, else the configured zone, else the machine's."""
+        return self.timezone if isinstance(self.timezone, tzinfo) else find_zone(self.timezone)
+
+    def local_now(self) -> datetime:
+        """The current time in the caller's zone. A `now` with no zone is taken to be in that zone."""
+        if self.now is None:
+            return datetime.now(self.zone)
+        return self.now.astimezone(self.zone) if self.now.tzinfo else self.now.replace(tzinfo=self.zone)
+
+    @property
+    def call_id(self) -> str | None:
+        """The id of the running call."""
+        return self.running.id if self.running else None
+
+    async def call(self, name: str, arguments: Arguments = None, *, key: str | None = None) -> Result:
+        """Call another skill of the same set, as the same caller and within this call's deadline."""
+        return await self._running().nest(name, arguments, key)
+
+    def call_sync(self, name: str, arguments: Arguments = None, *, key: str | None = None) -> Result:
+        """`call`, for a handler that is not async."""
+        return self._running().nest_sync(name, arguments, key)
+
+    def _running(self) -> Running:
+        if self.running is None:
+            raise RuntimeError("Only the context that a SkillSet hands to a handler can call other skills.")
+        return self.running

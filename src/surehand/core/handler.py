@@ -1,0 +1,130 @@
+"""A skill's function, and what its signature asks of the host."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from surehand.core.context import Context
+from surehand.core.errors import DefinitionError
+
+T = TypeVar("T")
+_INJECTED = object()
+
+Inject: TypeAlias = Annotated[T, _INJECTED]
+"""Marks a parameter that the host supplies, such as settings or a pool. It is in no schema."""
+
+EMPTY: Any = inspect.Parameter.empty
+
+
+@dataclass(frozen=True, slots=True)
+class Handler:
+    """How to run a skill.
+
+    Attributes:
+        function: Called with keyword arguments.
+        is_async: Whether it runs on the event loop. If not, it runs in a thread.
+        contexts: The parameters that take the `Context`.
+        injected: The parameters that take a resource, with its type.
+        convert: Turns valid JSON arguments into the keyword arguments of a typed function.
+        bundle: The one parameter that takes all of the arguments, if the function is written so.
+        unwrap: Splits what the function returned into a value and a message.
+    """
+
+    function: Callable[..., Any]
+    is_async: bool
+    contexts: tuple[str, ...] = ()
+    injected: Mapping[str, Any] = field(default_factory=dict)
+    convert: Callable[[dict[str, Any]], Any] | None = None
+    bundle: str | None = None
+    unwrap: Callable[[Any], tuple[Any, str | None]] | None = None
+
+
+class Signature:
+    """A callable's parameters, sorted by who supplies them."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise DefinitionError(f"The handler must be callable, not {type(function).__name__}.")
+        self.function = function
+        fixed: set[str] = set()
+        target = function
+        while isinstance(target, partial):
+            fixed.update(target.keywords)  # Bound by the author, so the model can neither see nor set them.
+            target = target.func
+        self.documented = target
+        self.code = target if inspect.isroutine(target) or inspect.isclass(target) else type(target).__call__
+        self.is_async = inspect.iscoroutinefunction(self.code)
+        try:
+            signature = inspect.signature(function)
+        except ValueError as error:
+            raise DefinitionError(f"Its signature cannot be read: {error}.") from None
+        self.returns = signature.return_annotation
+        self.contexts: list[str] = []
+        self.injected: dict[str, Any] = {}
+        self.parameters = [parameter for name, parameter in signature.parameters.items() if name not in fixed]
+
+    def split(self, *, lenient: bool = False) -> list[inspect.Parameter]:
+        """Note the host's parameters, and return the model's with their annotations resolved.
+
+        With `lenient`, the types of the model's parameters are not needed, so one that is unresolvable may stay so.
+        """
+        rest = []
+        for parameter in self.parameters:
+            name, annotation = parameter.name, parameter.annotation
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                raise DefinitionError(f"The parameter {name!r} is positional-only, but arguments come by name.")
+            try:
+                annotation = self.resolve(annotation, f"the parameter {name!r}")
+            except DefinitionError:
+                if not lenient or "Context" in str(annotation) or "Inject" in str(annotation):
+                    raise
+            bare = _without_none(annotation)
+            if get_origin(bare) is Annotated and _INJECTED in bare.__metadata__:
+                self.injected[name] = _without_none(get_args(bare)[0])
+            elif (get_args(bare)[0] if get_origin(bare) is Annotated else bare) is Context:
+                self.contexts.append(name)
+            else:
+                rest.append(parameter.replace(annotation=annotation))
+        return rest
+
+    def resolve(self, annotation: Any, what: str) -> Any:
+        """Evaluate a postponed annotation."""
+        if isinstance(annotation, type):
+            return annotation
+        holder = SimpleNamespace(__annotations__={"it": annotation})
+        module = getattr(inspect.unwrap(self.code), "__globals__", {})
+        try:
+            try:
+                return get_type_hints(holder, module, {}, include_extras=True)["it"]
+            except NameError:
+                return get_type_hints(holder, module, _names_in_scope(module), include_extras=True)["it"]
+        except Exception as error:
+            raise DefinitionError(
+                f"The type of {what} cannot be resolved: {error}. Import it at run time, not under TYPE_CHECKING."
+            ) from None
+
+    def handler(self, **how: Any) -> Handler:
+        """The function as a `Handler`. Call `split` first."""
+        if inspect.isgeneratorfunction(self.code) or inspect.isasyncgenfunction(self.code):
+            raise DefinitionError("A handler cannot be a generator. Return a list.")
+        return Handler(self.function, self.is_async, tuple(self.contexts), self.injected, **how)
+
+
+def _without_none(annotation: Any) -> Any:
+    members = [member for member in get_args(annotation) if member is not NoneType]
+    return members[0] if get_origin(annotation) in (Union, UnionType) and len(members) == 1 else annotation
+
+
+def _names_in_scope(module: dict[str, Any]) -> dict[str, Any]:
+    """The locals of the module's running frames, where the types of a skill defined in a function live."""
+    names: dict[str, Any] = {}
+    frame: Any = sys._getframe()
+    while frame is not None:
+        if frame.f_globals is module:
+            names = dict(frame.f_locals) | names
+        frame = frame.f_back
+    return names

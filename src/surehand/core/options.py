@@ -1,0 +1,86 @@
+"""The options of a skill, however it is written, and their checks."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import Any, Literal, TypedDict, get_args
+
+from surehand.core.errors import DefinitionError
+from surehand.core.text import did_you_mean
+
+Effect = Literal["read", "idempotent", "write"]
+
+
+class Options(TypedDict, total=False):
+    """The keyword options of `@skill` and `Skill.from_schema`. `Skill` describes each."""
+
+    output_model: Any
+    effect: Effect
+    timeout: float | timedelta | None
+    examples: str | Iterable[str]
+    use_when: str | Iterable[str]
+    avoid_when: str | Iterable[str]
+    priority: int
+    tags: str | Iterable[str]
+    version: str | int | None
+    summary: Callable[[Any], Any] | None
+    say: Callable[[Any], str] | None
+
+
+def seconds(value: Any) -> float:
+    """A length of time that is above zero."""
+    value = value.total_seconds() if isinstance(value, timedelta) else value
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+        raise ValueError("a number of seconds above zero")
+    return float(value)
+
+
+def _effect(value: Any) -> Any:
+    if value not in get_args(Effect):
+        raise ValueError('"read", "idempotent" or "write"')
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    texts = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else (value,)
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        raise ValueError("a text or a list of texts")
+    return texts
+
+
+def _kind(kind: Any, wanted: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if not isinstance(value, kind):
+            raise ValueError(wanted)
+        return value
+
+    return check
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "output_model": lambda value: value,
+    "effect": _effect,
+    "timeout": seconds,
+    "examples": _texts,
+    "use_when": _texts,
+    "avoid_when": _texts,
+    "priority": _kind(int, "a whole number"),
+    "tags": _texts,
+    "version": lambda value: str(_kind(str | int, 'a text such as "1.10"')(value)),
+    "summary": _kind(Callable, "a function of the result's value"),
+    "say": _kind(Callable, "a function of the result's value"),
+}
+OPTION_NAMES = tuple(_CHECKS)
+
+
+def check_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options in the form that `Skill` keeps. `None` stands for an option's default."""
+    checked = {}
+    for name, value in options.items():
+        if name not in _CHECKS:
+            raise DefinitionError(f"There is no option {name!r}.{did_you_mean(name, _CHECKS)}")
+        if value is not None:
+            try:
+                checked[name] = _CHECKS[name](value)
+            except ValueError as wanted:
+                raise DefinitionError(f"The option {name} must be {wanted}, not {value!r}.") from None
+    return checked

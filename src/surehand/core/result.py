@@ -1,0 +1,110 @@
+"""What a call gives back."""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from time import time
+from typing import Any
+
+from surehand.core.budget import fit
+from surehand.core.errors import ErrorCode
+from surehand.core.text import dumps
+
+
+@dataclass(frozen=True, slots=True)
+class Issue:
+    """What is wrong with one field of the arguments."""
+
+    field: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a call failed."""
+
+    code: ErrorCode
+    message: str
+    retryable: bool = False
+    issues: tuple[Issue, ...] = ()
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """One change made to the arguments. `field` is empty for a change to the text as a whole."""
+
+    field: str
+    kind: str
+    before: Any = None
+    after: Any = None
+
+
+class Result:
+    """The outcome of one call.
+
+    Attributes:
+        ok: Whether the skill ran and succeeded.
+        value: The handler's own object.
+        error: Why the call failed, when it did.
+        repairs: The changes made to the arguments.
+        call_id: Names this call in the log.
+        message: The skill's sentence for the model to quote, if it has one.
+    """
+
+    def __init__(self, call_id: str, value: Any = None, value_json: str = "null", error: Failure | None = None) -> None:
+        self.ok = error is None
+        self.value = value
+        self.error = error
+        self.call_id = call_id
+        self.repairs: tuple[Repair, ...] = ()
+        self.message: str | None = None
+        self.value_json = value_json
+        self.summary_json: str | None = None
+        self.budget = 16_000
+        self.created = time()
+
+    @property
+    def timestamp(self) -> datetime:
+        """When the call ended."""
+        return datetime.fromtimestamp(self.created, UTC)
+
+    @property
+    def text(self) -> str:
+        """What the model reads: a JSON object within the output budget."""
+        if (error := self.error) is not None:
+            told: dict[str, Any] = {"code": error.code, "message": error.message, "retryable": error.retryable}
+            if error.retry_after is not None:
+                told["retry_after"] = error.retry_after
+            text = f'{{"ok":false,"error":{dumps(told)}'
+        elif self.summary_json is not None:
+            text = f'{{"ok":true,"summary":{self.summary_json}'
+        else:
+            text = f'{{"ok":true,"value":{self.value_json}'
+        if self.message:
+            text += f',"message":{dumps(self.message)}'
+        return fit(text + "}", self.budget)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form, as plain data. Its `value` is whole, whatever the output budget."""
+        error = self.error and asdict(self.error) | {"issues": [asdict(issue) for issue in self.error.issues]}
+        return {
+            "ok": self.ok,
+            "value": json.loads(self.value_json),
+            "error": error,
+            "repairs": [asdict(repair) for repair in self.repairs],
+            "call_id": self.call_id,
+            "text": self.text,
+            "message": self.message,
+            "timestamp": self.timestamp.isoformat(),
+        }
+
+    def to_json(self) -> str:
+        """The JSON form, as text."""
+        return dumps(self.to_dict())
+
+    def __repr__(self) -> str:
+        return f"<Result {self.call_id} {fit(self.text, 500)}>"

@@ -1,0 +1,209 @@
+"""The one thing that every way of writing a skill becomes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+
+from surehand.core.errors import DefinitionError
+from surehand.core.handler import EMPTY, Handler, Signature
+from surehand.core.options import Effect, Options, check_options
+from surehand.core.schema import Schema, canonical
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    from surehand.core.output import Output
+
+    # With these defaults, a bare `Skill` is a full annotation.
+    P = typing_extensions.ParamSpec("P", default=...)
+    R_co = typing_extensions.TypeVar("R_co", covariant=True, default=Any)
+else:
+    P = ParamSpec("P")
+    R_co = TypeVar("R_co", covariant=True)
+
+Q = ParamSpec("Q")
+LONGEST_NAME = 128
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Skill(Generic[P, R_co]):
+    """A named, described operation that a model can call. Make one with `@skill` or `Skill.from_schema`.
+
+    Calling a skill like a function runs the bare handler, as a unit test wants. `SkillSet.call` runs the call path.
+
+    Attributes:
+        name: Any short text. Each dialect maps it to a name that its provider takes.
+        description: What the skill does, for the model.
+        parameters: The JSON Schema of the arguments, as declared.
+        schema: `parameters` in canonical form. This is the schema that is enforced and exported.
+        effect: `"read"` changes nothing, `"idempotent"` is safe to repeat, and `"write"` is neither.
+        timeout: Seconds that a call may take, in place of the set's default.
+        examples: Requests in plain words that the skill serves.
+        use_when: When the model should choose this skill.
+        avoid_when: When it should not.
+        priority: Breaks a tie between skills that fit a request equally well. Higher wins.
+        tags: Labels to filter a set by.
+        version: The author's version of the skill.
+        summary: Makes what the model reads in place of the value.
+        say: Makes a sentence for the model to quote, from the value.
+    """
+
+    name: str
+    description: str
+    parameters: Schema = field(repr=False)
+    schema: Schema = field(repr=False)
+    handler: Handler = field(repr=False)
+    output: Output | None = field(default=None, repr=False)
+    unbound: bool = field(default=False, repr=False)
+    effect: Effect = "write"
+    timeout: float | None = field(default=None, repr=False)
+    examples: tuple[str, ...] = field(default=(), repr=False)
+    use_when: tuple[str, ...] = field(default=(), repr=False)
+    avoid_when: tuple[str, ...] = field(default=(), repr=False)
+    priority: int = field(default=0, repr=False)
+    tags: tuple[str, ...] = field(default=(), repr=False)
+    version: str | None = field(default=None, repr=False)
+    summary: Callable[[Any], Any] | None = field(default=None, repr=False)
+    say: Callable[[Any], str] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        name = self.name
+        if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+            raise DefinitionError(f"A name must be 1 to {LONGEST_NAME} printable characters.")
+        if name != name.strip():
+            raise DefinitionError("A name cannot begin or end with a space.")
+        if not isinstance(self.description, str) or not self.description.strip():
+            raise DefinitionError("It has no description. Write a docstring, or pass description=.")
+
+    @staticmethod
+    def from_schema(
+        *,
+        name: str,
+        description: str,
+        parameters: Mapping[str, Any],
+        handler: Callable[..., Any],
+        **options: Unpack[Options],
+    ) -> Skill:
+        """Make a skill of a JSON Schema and a function.
+
+        The call is `handler(**arguments)` with JSON values: declared defaults filled in, times as ISO 8601 text.
+        The handler can also ask for the `Context` and for `Inject` parameters.
+        """
+        with defining(name):
+            declared, schema = read_parameters(parameters)
+            signature = Signature(handler)
+            schema = _fit_to_handler(schema, signature)
+            return build(name, description, declared, schema, signature.handler(), options)
+
+    @property
+    def output_schema(self) -> Schema | None:
+        """The JSON Schema of the result's value, if the skill declares a type for it."""
+        return self.output.schema if self.output else None
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        return self.handler.function  # `inspect.signature` follows this.
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:
+        result: R_co = self.handler.function(*args, **kwargs)
+        return result
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+
+    @overload
+    def __get__(self: Skill[Concatenate[Any, Q], R_co], instance: object, owner: type) -> Skill[Q, R_co]: ...
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is None or not self.unbound:
+            return self
+        bound = replace(self.handler, function=MethodType(self.handler.function, instance))
+        return replace(self, handler=bound, unbound=False)
+
+
+@contextmanager
+def defining(name: object) -> Iterator[None]:
+    """Put the skill's name on a mistake found inside the block."""
+    try:
+        yield
+    except DefinitionError as error:
+        raise DefinitionError(f"Skill {name!r}: {error}") from error.__cause__
+
+
+def build(
+    name: str,
+    description: str,
+    parameters: Schema,
+    schema: Schema,
+    handler: Handler,
+    options: Mapping[str, Any],
+    *,
+    unbound: bool = False,
+) -> Skill:
+    """Check the options and make the skill."""
+    checked = check_options(options)
+    if "output_model" in checked:
+        from surehand.core.output import output_of
+
+        checked["output"] = output_of(checked.pop("output_model"))
+    return Skill(
+        name=name,
+        description=description,
+        parameters=parameters,
+        schema=schema,
+        handler=handler,
+        unbound=unbound,
+        **checked,
+    )
+
+
+def read_parameters(parameters: Any) -> tuple[Schema, Schema]:
+    """Check a schema that an author wrote. Returns a copy of it, and its canonical form."""
+    from surehand.core.validator import compile_schema
+
+    if not isinstance(parameters, Mapping):
+        raise DefinitionError(f"The parameters must be a JSON Schema object, not {type(parameters).__name__}.")
+    try:
+        declared = json.loads(json.dumps(dict(parameters), allow_nan=False))
+        if _is_bare_fields(declared):
+            raise DefinitionError('The fields must stand inside {"type": "object", "properties": {...}}.')
+        schema = canonical(declared)
+        compile_schema(schema)
+    except RecursionError:
+        raise DefinitionError('The schema nests without end. A $ref beside "properties" cannot recur.') from None
+    except (TypeError, ValueError) as error:
+        place = "/".join(map(str, getattr(error, "instance_path", ())))
+        problem = getattr(error, "message", error)
+        raise DefinitionError(f"The schema is not valid{f' at {place}' if place else ''}: {problem}.") from None
+    return declared, schema
+
+
+def _is_bare_fields(schema: Schema) -> bool:
+    """Whether the author wrote only the map of fields, which as a schema would allow anything."""
+    fields = [value for name, value in schema.items() if name not in ("properties", "additionalProperties", "not")]
+    return bool(fields) and len(fields) == len(schema) and all(isinstance(f, dict) and "type" in f for f in fields)
+
+
+def _fit_to_handler(schema: Schema, signature: Signature) -> Schema:
+    """Make sure that arguments which fit the schema can be passed to the function."""
+    parameters = signature.split(lenient=True)
+    fields = schema.get("properties", {})
+    if taken := fields.keys() & {*signature.contexts, *signature.injected}:
+        raise DefinitionError(f"The host supplies {min(taken)!r}, so the schema cannot list it.")
+    named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    if not schema.keys().isdisjoint({"allOf", "anyOf", "oneOf"}):
+        return schema
+    for name, parameter in named.items():
+        has_default = isinstance(fields.get(name), dict) and "default" in fields[name]
+        if parameter.default is EMPTY and name not in schema.get("required", ()) and not has_default:
+            raise DefinitionError(f"The handler needs {name!r}. Make it required in the schema, or give it a default.")
+    if any(p.kind is p.VAR_KEYWORD for p in parameters):
+        return schema
+    if unknown := fields.keys() - named.keys():
+        raise DefinitionError(f"The schema lists {min(unknown)!r}, but the handler has no such parameter.")
+    return schema if fields else {"additionalProperties": False} | schema

@@ -1,0 +1,1 @@
+"""Python functions and classes, read as skills."""

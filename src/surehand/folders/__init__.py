@@ -1,0 +1,1 @@
+"""Skills that are found in files, folders and packages."""

@@ -1,0 +1,234 @@
+"""A set of skills: what is handed to a model, and what runs the model's calls."""
+
+from __future__ import annotations
+
+import os
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from copy import copy
+from dataclasses import replace
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+from surehand.arguments.parse import CUT_OFF
+from surehand.calling.batch import run_batch
+from surehand.calling.blocking import wait_for
+from surehand.calling.call import Host, Middleware, Route
+from surehand.calling.path import enter
+from surehand.calling.resources import Resources
+from surehand.core.context import Arguments, Context
+from surehand.core.errors import DefinitionError
+from surehand.core.limits import Limits
+from surehand.core.result import Result
+from surehand.core.skill import Skill
+from surehand.core.text import did_you_mean
+from surehand.defining.decorator import as_skill
+from surehand.dialects import get_dialect
+from surehand.dialects.names import wire_name
+
+if TYPE_CHECKING:
+    from surehand.dialects.base import ToolCall
+
+_NOBODY = Context()
+
+
+class SetOptions(TypedDict, total=False):
+    """The keyword options of a `SkillSet`."""
+
+    limits: Limits
+    provide: Mapping[Any, Any]
+    middleware: Iterable[Middleware]
+
+
+class SkillSet:
+    """Skills by name, with the limits, resources and middleware that they share.
+
+    Args:
+        skills: Skills, or what `@skill` could make one of: functions, bound methods, classes and instances.
+            Other sets are merged in.
+        limits: The bounds on each call.
+        provide: What `Inject[T]` supplies, by `T`: an object, or a factory of one.
+        middleware: Async functions `(call, proceed)` around every call, the first outermost.
+    """
+
+    def __init__(
+        self,
+        skills: Iterable[Any] = (),
+        *,
+        limits: Limits | None = None,
+        provide: Mapping[Any, Any] | None = None,
+        middleware: Iterable[Middleware] = (),
+    ) -> None:
+        self._host = Host(limits or Limits(), Resources(provide or {}), tuple(middleware))
+        # Each skill stands here under its name, and under the name that providers know it by if that differs.
+        self._routes: dict[str, Route] = {}
+        self._scope = self._routes
+        for thing in [skills] if isinstance(skills, SkillSet) else skills:
+            if isinstance(thing, SkillSet):
+                self._adopt(thing, "", limits, provide)
+            else:
+                self.add(thing)
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | ModuleType, **options: Unpack[SetOptions]) -> Self:
+        """Load the skills of a `.py` file, a folder, or a module or package by name.
+
+        Where a file builds a `SkillSet` of its own, that set is what is loaded, with its providers and middleware.
+        """
+        from surehand.folders.python import modules_of, origins, skills_in
+
+        found: list[Any] = []
+        seen: set[int] = set()
+        modules = {m: [thing for thing in vars(m).values() if isinstance(thing, SkillSet)] for m in modules_of(source)}
+        for inner in sorted((inner for sets in modules.values() for inner in sets), key=len, reverse=True):
+            found.append(inner._subset(lambda skill: id(skill.handler) not in seen))
+            seen.update(identity for skill in inner for identity in origins(skill))
+        loose = skills_in([module for module, sets in modules.items() if not sets])
+        loaded = cls([*found, *(thing for thing in loose if id(thing) not in seen)], **options)
+        if not loaded._routes:
+            raise DefinitionError(f"There is no skill in {source}. Mark a function with @skill.")
+        return loaded
+
+    @property
+    def limits(self) -> Limits:
+        """The bounds on each call."""
+        return self._host.limits
+
+    def add(self, skill: Any) -> Skill:
+        """Register a skill, and return it as a `Skill`."""
+        made = as_skill(skill)
+        if made.unbound:
+            raise DefinitionError(f"Skill {made.name!r}: It is a method. Take it from an instance, not the class.")
+        self._register([Route(made, self._host, self._scope)])
+        return made
+
+    def merge(self, other: SkillSet, *, prefix: str = "") -> None:
+        """Add the skills of another set, as `prefix_name` if a prefix is given.
+
+        They keep their own set's limits, resources and middleware, and call one another by their own names. This
+        set's middleware goes around them too.
+        """
+        self._adopt(other, prefix, None, None)
+
+    def filter(self, *tags: str) -> Self:
+        """The skills that have any of these tags. The new set shares everything else with this one."""
+        return self._subset(lambda skill: not set(tags).isdisjoint(skill.tags))
+
+    def tools(self, dialect: str, *, strict: bool = False, context: Context | None = None) -> Any:
+        """The skills as a provider's tool definitions; for the `prompt` dialect, as text for the system prompt."""
+        return get_dialect(dialect).tools(list(self), strict=strict)
+
+    async def call(
+        self, name: str, arguments: Arguments = None, *, context: Context | None = None, key: str | None = None
+    ) -> Result:
+        """Call a skill with JSON text or a mapping. Only cancellation and Ctrl-C are raised; all else is a `Result`."""
+        return await enter(self._routes, self._host, name, arguments, context or _NOBODY, key)
+
+    def call_sync(
+        self, name: str, arguments: Arguments = None, *, context: Context | None = None, key: str | None = None
+    ) -> Result:
+        """`call`, for code that is not async. It also works inside a running loop, as in Jupyter."""
+        return wait_for(self.call(name, arguments, context=context, key=key))
+
+    async def answer(self, reply: Any, dialect: str, *, context: Context | None = None) -> list[dict[str, Any]]:
+        """Run the tool calls in a provider's reply, and return the messages to send back: none if it called nothing."""
+        speaker = get_dialect(dialect)
+        calls = speaker.read_calls(reply)
+
+        def is_read(call: ToolCall) -> bool:
+            return call.name not in self._routes or self[call.name].effect == "read"
+
+        async def run(call: ToolCall) -> Result:
+            return await self.call(call.name, CUT_OFF if call.cut_off else call.arguments, context=context)
+
+        return speaker.write_results(list(zip(calls, await run_batch(calls, is_read, run), strict=True)))
+
+    def answer_sync(self, reply: Any, dialect: str, *, context: Context | None = None) -> list[dict[str, Any]]:
+        """`answer`, for code that is not async."""
+        return wait_for(self.answer(reply, dialect, context=context))
+
+    def override(self, kind: Any, replacement: Any) -> AbstractContextManager[Any]:
+        """Use as `with skills.override(Pool, fake):`. Inside the block, `Inject[Pool]` supplies the fake."""
+        stack = ExitStack()
+        for resources in self._resources():
+            stack.enter_context(resources.override(kind, replacement))
+        return stack
+
+    async def aclose(self) -> None:
+        """Close the resources that were made for the skills. A later call makes them anew."""
+        for resources in self._resources():
+            await resources.aclose()
+
+    def close(self) -> None:
+        """`aclose`, for code that is not async."""
+        wait_for(self.aclose())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def __iter__(self) -> Iterator[Skill]:
+        return (route.skill for route in self._each())
+
+    def __len__(self) -> int:
+        return len(self._each())
+
+    def __contains__(self, name: object) -> bool:
+        return (name.name if isinstance(name, Skill) else name) in self._routes
+
+    def __getitem__(self, name: str) -> Skill:
+        if name not in self._routes:
+            raise KeyError(f"There is no skill called {name!r}.{did_you_mean(name, (skill.name for skill in self))}")
+        return self._routes[name].skill
+
+    def __repr__(self) -> str:
+        return f"SkillSet({[skill.name for skill in self]})"
+
+    def _each(self) -> list[Route]:
+        return list(dict.fromkeys(self._routes.values()))
+
+    def _resources(self) -> list[Resources]:
+        return list(dict.fromkeys([self._host.resources, *(route.host.resources for route in self._each())]))
+
+    def _adopt(self, other: SkillSet, prefix: str, limits: Limits | None, provide: Mapping[Any, Any] | None) -> None:
+        hosts = {
+            host: Host(
+                limits or host.limits,
+                Resources({**host.resources.provide, **provide}) if provide else host.resources,
+                self._host.middleware + host.middleware,
+            )
+            for host in {route.host for route in other._each()}
+        }
+        moved = {}
+        for route in other._each():
+            skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if prefix else route.skill
+            moved[route] = Route(skill, hosts[route.host], route.scope)
+        scopes = {id(route.scope): route.scope for route in moved}
+        for identity, scope in scopes.items():
+            scopes[identity] = ChainMap({name: moved.get(route, route) for name, route in scope.items()}, self._scope)
+        for route in moved.values():
+            route.scope = scopes[id(route.scope)]
+        self._register(moved.values())
+
+    def _subset(self, wanted: Callable[[Skill], bool]) -> Self:
+        subset = copy(self)
+        subset._routes = {name: route for name, route in self._routes.items() if wanted(route.skill)}
+        return subset
+
+    def _register(self, routes: Iterable[Route]) -> None:
+        new: dict[str, Route] = {}
+        for route in routes:
+            for name in dict.fromkeys((route.skill.name, wire_name(route.skill.name))):
+                if name in self._routes or name in new:
+                    raise DefinitionError(f"Two skills are called {name!r}. Rename one, or merge under a prefix.")
+                new[name] = route
+        self._routes.update(new)

@@ -1,0 +1,56 @@
+"""The manual's examples run, each page top to bottom in a process and a folder of its own.
+
+A block that follows `<!-- not run -->` is left out, and one that follows `<!-- file: NAME -->` is saved as that file.
+In a `console` block each `$ surehand ...` line is run, and the lines under it must appear in its output.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support import ROOT, python
+
+BLOCK = re.compile(r"(?:<!-- (not run|file: \S+) -->\n+)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
+RUNNER = """
+import ast, asyncio, sys
+code = compile(open(sys.argv[1], encoding="utf-8").read(), "page", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+if (waiting := eval(code, globals())) is not None:
+    asyncio.run(waiting)
+"""
+
+
+def run_console(text):
+    for command, shown in re.findall(r"^\$ (surehand .*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+        done = python("-m", *shlex.split(command, comments=True))
+        printed = " ".join((done.stdout + done.stderr).split())
+        assert done.returncode == 0 or (done.returncode == 1 and shown), printed
+        for piece in re.split(r"\n|\.\.\.", shown):
+            assert " ".join(piece.split()) in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    text, program = page.read_text("utf-8"), []
+    for mark, language, block in BLOCK.findall(text):
+        if mark.startswith("file: "):
+            file = Path(mark.removeprefix("file: "))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(block, "utf-8")
+        elif not mark and language == "python":
+            program.append(block)
+        elif not mark and language == "console":
+            run_console(block)
+    if program:
+        Path("page.txt").write_text("\n".join(program), "utf-8")
+        done = python("-c", RUNNER, "page.txt")
+        assert done.returncode == 0, done.stderr
+    for link in re.findall(r"\]\((?!https?:|#)([^)#]*[./][^)#]*)", BLOCK.sub("", text)):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_demo():
+    done = python("-X", "utf8", ROOT / "examples/demo.py")
+    assert done.returncode == 0, done.stderr
+    assert '{"ok":true,"value":212.0}' in done.stdout
