@@ -1,0 +1,47 @@
+"""Amazon Bedrock's Converse API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from surehand.core.skill import Skill
+from surehand.dialects.anthropic import AnthropicWalker
+from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.replies import field, inside
+from surehand.dialects.strict import parameters
+
+
+class Bedrock(Dialect):
+    name = "bedrock"
+    expects = "a Converse response, its message or its content list"
+
+    def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
+        tools = []
+        for skill in skills:
+            # Bedrock serves many makers' models, and Anthropic's strict subset is the narrowest that we know.
+            schema, is_strict = parameters(skill, AnthropicWalker if strict else None)
+            spec = {**self._heading(skill), "inputSchema": {"json": schema}}
+            tools.append({"toolSpec": {**spec, "strict": True} if is_strict else spec})
+        return tools
+
+    def _find_calls(self, reply: Any) -> list[ToolCall] | None:
+        blocks = [reply] if field(reply, "toolUse") is not None else inside(reply, "output", "message", "content")
+        if not isinstance(blocks, list) or not all(isinstance(block, dict) and len(block) == 1 for block in blocks):
+            return None
+        stopped = field(reply, "stopReason") not in (None, "tool_use", "end_turn")
+        return [
+            ToolCall.of(
+                field(use, "toolUseId"),
+                field(use, "name"),
+                field(use, "input"),
+                cut_off=stopped and number == len(blocks),
+            )
+            for number, block in enumerate(blocks, 1)
+            if (use := block.get("toolUse")) is not None and field(use, "type") != "server_tool_use"
+        ]
+
+    def write_results(self, answers: Answers) -> list[dict[str, Any]]:
+        # Only some models take `status`, and the text already says whether the call worked.
+        blocks = [
+            {"toolResult": {"toolUseId": call.id, "content": [{"text": result.text}]}} for call, result in answers
+        ]
+        return [{"role": "user", "content": blocks}] if blocks else []

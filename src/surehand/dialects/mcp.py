@@ -1,0 +1,44 @@
+"""The shapes of the Model Context Protocol's `tools/list` and `tools/call`."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from surehand.core.skill import Skill
+from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.replies import field
+from surehand.dialects.walker import Walker
+
+
+class MCP(Dialect):
+    name = "mcp"
+    expects = "a tools/call request or its params"
+    legal_name = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+
+    def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
+        # No `outputSchema`: a result's text may be shortened or redacted, and then it would not fit.
+        return [
+            {
+                **self._heading(skill),
+                "inputSchema": Walker(skill.schema).export(),
+                "annotations": {
+                    "readOnlyHint": skill.effect == "read",
+                    "destructiveHint": skill.effect != "read",
+                    "idempotentHint": skill.effect != "write",
+                },
+            }
+            for skill in skills
+        ]
+
+    def _find_calls(self, reply: Any) -> list[ToolCall] | None:
+        method = field(reply, "method")
+        if method == "tools/call":
+            params = field(reply, "params")
+            return [ToolCall.of(field(reply, "id"), field(params, "name"), field(params, "arguments"))]
+        # Other providers' calls and messages have a name too.
+        if field(reply, "name", "arguments") is None or field(reply, "method", "type", "role", "args", "input"):
+            return None
+        return [ToolCall.of(None, field(reply, "name"), field(reply, "arguments"))]
+
+    def write_results(self, answers: Answers) -> list[dict[str, Any]]:
+        return [{"content": [{"type": "text", "text": result.text}], "isError": not result.ok} for _, result in answers]

@@ -1,0 +1,138 @@
+"""OpenAI's Chat Completions, which many other servers speak too, and its Responses API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from surehand.core.errors import DefinitionError
+from surehand.core.schema import Schema
+from surehand.core.skill import Skill
+from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.flatten import ref_name
+from surehand.dialects.replies import field, inside, listed
+from surehand.dialects.strict import StrictWalker, children, nodes, parameters
+from surehand.dialects.walker import types_of
+
+
+class OpenAIWalker(StrictWalker):
+    keywords = frozenset(
+        {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"}
+    )
+    recursion = True
+
+    def finish(self, schema: Schema) -> Schema:
+        if "properties" in schema:
+            # Every field must be required, so null stands for "left out". The call path drops it again.
+            fields, required = schema["properties"], set(schema.get("required", ()))
+            schema["properties"] = {name: one if name in required else _nullable(one) for name, one in fields.items()}
+            schema["required"] = list(fields)
+        return super().finish(schema)
+
+
+class OpenAIChat(Dialect):
+    name = "openai"
+    expects = "a chat completion, its message or its list of tool calls"
+
+    def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
+        # Some compatible servers refuse keys that they do not know, so `strict` is sent only on request.
+        return [{"type": "function", "function": self._heading(skill) | _signature(skill, strict)} for skill in skills]
+
+    def _find_calls(self, reply: Any) -> list[ToolCall] | None:
+        if (choices := field(reply, "choices")) == []:
+            return []
+        choice = listed(choices)[0] if choices else reply
+        message = inside(choice, "message")
+        if isinstance(message, list | tuple):
+            calls = message
+            if not all(field(call, "function") for call in calls):
+                return None
+        elif (calls := field(message, "tool_calls")) is None:
+            is_message = field(message, "role", "content") is not None and field(message, "type", "parts") is None
+            return [] if is_message and field(message, "function_call") is None else None
+        stopped = field(choice, "finish_reason") in ("length", "content_filter")
+        return [
+            ToolCall.of(
+                field(call, "id"),
+                field(field(call, "function"), "name"),
+                field(field(call, "function"), "arguments"),
+                cut_off=stopped and number == len(calls),
+            )
+            for number, call in enumerate(calls, 1)
+        ]
+
+    def write_results(self, answers: Answers) -> list[dict[str, Any]]:
+        return [{"role": "tool", "tool_call_id": call.id, "content": result.text} for call, result in answers]
+
+
+class OpenAIResponses(Dialect):
+    name = "openai-responses"
+    expects = "a response, its output list or one output item"
+
+    def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
+        # This API attempts strict mode unless it is told not to.
+        return [
+            {"type": "function", **self._heading(skill), "strict": False, **_signature(skill, strict)}
+            for skill in skills
+        ]
+
+    def _find_calls(self, reply: Any) -> list[ToolCall] | None:
+        items = listed(inside(reply, "output"))
+        if not all(field(item, "type") for item in items):
+            return None
+        stopped = field(reply, "status") not in (None, "completed")
+        return [
+            ToolCall.of(
+                field(item, "call_id"),
+                field(item, "name"),
+                field(item, "arguments"),
+                cut_off=field(item, "status") not in (None, "completed") or (stopped and number == len(items)),
+            )
+            for number, item in enumerate(items, 1)
+            if field(item, "type") == "function_call"
+        ]
+
+    def write_results(self, answers: Answers) -> list[dict[str, Any]]:
+        return [{"type": "function_call_output", "call_id": call.id, "output": result.text} for call, result in answers]
+
+
+def _signature(skill: Skill[..., Any], strict: bool) -> dict[str, Any]:
+    schema, is_strict = parameters(skill, OpenAIWalker if strict else None)
+    if is_strict:
+        _check_limits(skill, schema)
+    return {"parameters": schema, "strict": is_strict} if strict else {"parameters": schema}
+
+
+def _nullable(schema: Schema) -> Schema:
+    labels: Schema = {key: schema.pop(key) for key in ("title", "description") if key in schema}
+    branches = schema.get("anyOf", [schema])
+    if any("null" in types_of(one) and None in one.get("enum", [None]) for one in branches):
+        return schema | labels
+    return {"anyOf": [*branches, {"type": "null"}], **labels}
+
+
+def _check_limits(skill: Skill[..., Any], schema: Schema) -> None:
+    defs = schema.get("$defs", {})
+    everything = list(nodes(schema))
+    names = [name for node in everything for name in node.get("properties", ())]
+    choices = [choice for node in everything for choice in node.get("enum", ())]
+    characters = sum(len(str(text)) for text in (*names, *choices, *defs))
+    for count, limit, what, fix in (
+        (len(names), 5000, "properties", "Split the skill"),
+        (_depth(schema, defs, {}), 10, "levels of nested objects", "Flatten its parameters"),
+        (len(choices), 1000, "enum values", "Take a string in place of the longest enum"),
+        (characters, 120_000, "characters of names and enum values", "Shorten them"),
+    ):
+        if count > limit:
+            raise DefinitionError(
+                f"Skill {skill.name!r} has {count:,} {what}, and OpenAI's strict mode allows {limit:,}. "
+                f"{fix}, or use strict=False."
+            )
+
+
+def _depth(schema: Schema, defs: Schema, known: dict[str, int]) -> int:
+    if "$ref" not in schema:
+        return ("properties" in schema) + max((_depth(child, defs, known) for child in children(schema)), default=0)
+    name = ref_name(schema["$ref"])
+    if name not in known:
+        known[name] = 0  # Recursion is allowed, and counts once.
+        known[name] = _depth(defs[name], defs, known)
+    return known[name]
