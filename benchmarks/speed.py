@@ -19,6 +19,7 @@ from statistics import median
 from time import perf_counter
 
 from environments import CONTENDERS, FLOOR, OURS, BenchmarkError, Contender
+from probes.answers import expect, value_in
 
 BATCH_SECONDS = 0.02
 WARM_UP_CALLS = 200
@@ -77,13 +78,14 @@ def measure_calls(run: Run, kind: str, column: Column) -> None:
 def measure_start(run: Run) -> None:
     for contender in run.contenders:  # Untimed: fills the page cache and compiles the probe.
         with contender.probe("start") as probe:
-            probe.read()
+            probe.process.communicate()
     for contender in run.turns(full=15, quick=3):
         start = perf_counter()
         with contender.probe("start") as probe:
-            memory = probe.read()
+            answer = probe.read()
             run.samples[START, contender].append(perf_counter() - start)
-            run.samples[MEMORY, contender].append(float(memory))
+            run.samples[MEMORY, contender].append(float(probe.read()))
+        expect(value_in(answer), 3)
 
 
 def measure_defining(run: Run) -> None:
@@ -188,7 +190,7 @@ def main() -> int:
         for section in options.sections:
             print(f"Measuring: {section}", file=sys.stderr)
             SECTIONS[section](run)
-    except BenchmarkError as error:
+    except (BenchmarkError, ValueError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     verdicts = list(judge(run))

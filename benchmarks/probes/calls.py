@@ -12,7 +12,7 @@ from time import perf_counter
 
 from contenders import load
 
-from probes import expect
+from probes.answers import expect, value_in
 
 
 async def add_async(a: int, b: int) -> int:
@@ -33,7 +33,7 @@ def thread_id() -> int:
 async def main(contender: str, kind: str) -> None:
     tools = load(contender)([add_async, add_sync, thread_id])
     name = f"add_{kind}"
-    print(json.dumps(int(await tools.call("thread_id", "{}")) == threading.get_ident()), flush=True)
+    print(json.dumps(value_in(await tools.call("thread_id", "{}")) == threading.get_ident()), flush=True)
     used = 0
     for line in sys.stdin:
         numbers = range(used, used + int(line))  # No two calls are alike, so no cache can answer.
@@ -43,7 +43,7 @@ async def main(contender: str, kind: str) -> None:
         answers = [await tools.call(name, request) for request in requests]
         await asyncio.sleep(0)  # Whatever the calls left for the loop to clear up is theirs to pay for.
         seconds = perf_counter() - start
-        expect(answers, [str(number + 2) for number in numbers])
+        expect([value_in(answer) for answer in answers], [number + 2 for number in numbers])
         print(seconds / len(numbers), flush=True)
 
 

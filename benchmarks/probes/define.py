@@ -8,7 +8,7 @@ from time import perf_counter
 
 from contenders import load
 
-from probes import expect
+from probes.answers import expect, value_in
 from probes.catalogue import Entry, generate
 
 WARM_UP = 20
@@ -28,7 +28,7 @@ async def measure(contender: str, entries: list[Entry]) -> float:
         text = json.dumps(definition)
         expect([name for name in (entry.function.__name__, *entry.arguments) if f'"{name}"' not in text], [])
     for entry in entries[-CALLED:]:
-        expect(await tools.call(entry.function.__name__, json.dumps(entry.arguments)), str(entry.answer))
+        expect(value_in(await tools.call(entry.function.__name__, json.dumps(entry.arguments))), entry.answer)
     return seconds
 
 

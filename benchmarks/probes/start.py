@@ -1,6 +1,6 @@
-"""`python -m probes.start CONTENDER`: import, define one tool, call it, and print the peak memory in bytes.
+"""`python -m probes.start CONTENDER`: import, define one tool, call it, print the answer, then the peak bytes.
 
-The driver stops its clock when that line arrives, so the interpreter's start counts and its exit does not.
+The driver stops its clock when the answer arrives, so the interpreter's start counts and its exit does not.
 """
 
 import asyncio
@@ -8,8 +8,6 @@ import resource
 import sys
 
 from contenders import load
-
-from probes import expect
 
 
 async def add(a: int, b: int) -> int:
@@ -27,8 +25,8 @@ def peak_memory() -> int:
 
 async def main(contender: str) -> None:
     tools = load(contender)([add])
-    expect(await tools.call("add", '{"a": 1, "b": 2}'), "3")
-    print(peak_memory(), flush=True)
+    print(await tools.call("add", '{"a": 1, "b": 2}'), flush=True)
+    print(peak_memory())
 
 
 if __name__ == "__main__":
