@@ -12,7 +12,7 @@ from contenders import Functions
 
 class Tools:
     def __init__(self, functions: Functions) -> None:
-        self.functions: Sequence[Any] = functions
+        self.functions: list[Any] = [*functions]
         self.adapters: dict[str, TypeAdapter[Any]] = {each.__name__: TypeAdapter(each) for each in self.functions}
 
     async def export(self) -> Sequence[object]:

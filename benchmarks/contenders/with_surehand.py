@@ -9,7 +9,8 @@ class Tools:
         self.skills = SkillSet([skill(function) for function in functions])
 
     async def export(self) -> Sequence[object]:
-        return self.skills.tools("openai")
+        definitions: Sequence[object] = self.skills.tools("openai")
+        return definitions
 
     async def call(self, name: str, arguments: str) -> str:
         result = await self.skills.call(name, arguments)
