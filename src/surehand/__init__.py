@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from surehand.calling.call import Call as Call
     from surehand.core.context import Context as Context
+    from surehand.core.date_range import DateRange as DateRange
     from surehand.core.errors import DefinitionError as DefinitionError
     from surehand.core.errors import SkillError as SkillError
     from surehand.core.handler import Inject as Inject
     from surehand.core.limits import Limits as Limits
+    from surehand.core.marks import Aliases as Aliases
+    from surehand.core.marks import Prefer as Prefer
     from surehand.core.result import Result as Result
     from surehand.core.skill import Skill as Skill
     from surehand.defining.decorator import skill as skill
@@ -17,11 +20,14 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _HOMES = {
+    "Aliases": "core.marks",
     "Call": "calling.call",
     "Context": "core.context",
+    "DateRange": "core.date_range",
     "DefinitionError": "core.errors",
     "Inject": "core.handler",
     "Limits": "core.limits",
+    "Prefer": "core.marks",
     "Result": "core.result",
     "Skill": "core.skill",
     "SkillError": "core.errors",

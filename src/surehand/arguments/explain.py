@@ -1,6 +1,6 @@
 """Say why a value does not fit, so that a model can mend it in one turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -46,9 +46,12 @@ _RULES = {
 }
 
 
-def explain(shape: Shape, value: Any) -> list[Issue]:
-    """The first issues of a value that does not fit."""
-    return list(islice(_issues(shape, value, ()), MOST_ISSUES + 1))
+def explain(shape: Shape, value: Any, doubts: Mapping[Path, str]) -> list[Issue]:
+    """The first issues of a value that does not fit. Where repair had a doubt, that is the message."""
+    issues = []
+    for path, message in islice(_issues(shape, value, ()), MOST_ISSUES + 1):
+        issues.append(Issue(field_name(path), doubts.get(path) or (message if path else f"The arguments {message}")))
+    return issues
 
 
 def expected(shape: Shape) -> str:
@@ -65,7 +68,7 @@ def expected(shape: Shape) -> str:
     return "a value" if len(kinds) >= 6 else " or ".join(words for kind, words in _KINDS.items() if kind in kinds)
 
 
-def _issues(shape: Shape, value: Any, path: Path) -> Iterator[Issue]:
+def _issues(shape: Shape, value: Any, path: Path) -> Iterator[tuple[Path, str]]:
     if shape.fits(value):
         return
     found = False
@@ -73,14 +76,10 @@ def _issues(shape: Shape, value: Any, path: Path) -> Iterator[Issue]:
         found = True
         yield found_issue
     if not found:
-        yield _issue(path, _broken_rule(shape, value))
+        yield path, _broken_rule(shape, value)
 
 
-def _issue(path: Path, message: str) -> Issue:
-    return Issue(field_name(path), message if path else f"The arguments {message}")
-
-
-def _inner_issues(shape: Shape, value: Any, path: Path) -> Iterator[Issue]:
+def _inner_issues(shape: Shape, value: Any, path: Path) -> Iterator[tuple[Path, str]]:
     if kind_of(value) not in shape.kinds or shape.choices is not None:
         return
     if isinstance(value, dict):
@@ -99,18 +98,18 @@ def _distance(shape: Shape, value: Any) -> int:
     return sum(shape.member(name) is None for name in value) + sum(name not in value for name in shape.required)
 
 
-def _member_issues(shape: Shape, value: dict[str, Any], path: Path) -> Iterator[Issue]:
+def _member_issues(shape: Shape, value: dict[str, Any], path: Path) -> Iterator[tuple[Path, str]]:
     for name in shape.required:
         if name not in value:
             wanted = f" It must be {expected(shape.properties[name])}." if name in shape.properties else ""
-            yield Issue(field_name((*path, name)), f"is required, but missing.{wanted}")
+            yield (*path, name), f"is required, but missing.{wanted}"
     for name, member in value.items():
         if (inner := shape.member(name)) is not None:
             yield from _issues(inner, member, (*path, name))
         else:
             known = f"The known keys are {listing(shape.properties)}." if shape.properties else "No key is expected."
             hint = did_you_mean(name, shape.properties.keys() - value.keys())
-            yield Issue(field_name((*path, name)), f"is not a known key.{hint} {known}")
+            yield (*path, name), f"is not a known key.{hint} {known}"
 
 
 def _broken_rule(shape: Shape, value: Any) -> str:

@@ -127,6 +127,12 @@ def too_deep(limits: Limits) -> Refusal:
     return Refusal(f"Nothing ran. The arguments nest more than {limits.depth} levels deep.", "too_large")
 
 
+def not_json(error: json.JSONDecodeError) -> Refusal:
+    """The refusal for bad syntax. It quotes nothing, since the text may hold a secret."""
+    cause = error.msg.removesuffix(" at")
+    return Refusal(f"Nothing ran. The arguments are not JSON ({cause}). Send one whole JSON object, and nothing else.")
+
+
 def cut_off() -> Refusal:
     """The refusal for arguments that end too soon."""
     return Refusal("Nothing ran. The arguments were cut off before their end. Send the whole call again.")

@@ -3,12 +3,11 @@
 from json import JSONDecodeError
 from typing import Any
 
-from surehand.arguments.explain import explain
-from surehand.arguments.parse import as_text, parse
+from surehand.arguments.parse import check_depth, not_json, parse, too_deep
 from surehand.arguments.refusal import Refusal
-from surehand.arguments.repair import drop_nulls
 from surehand.arguments.settle import needs_settling, settle
 from surehand.arguments.shape import Shape
+from surehand.core.context import Context
 from surehand.core.limits import Limits
 from surehand.core.result import Issue, Repair
 from surehand.core.skill import Skill
@@ -21,21 +20,45 @@ class Reader:
     def __init__(self, skill: Skill, limits: Limits) -> None:
         self.shape = Shape(skill.schema)
         self.limits = limits
+        self._name = skill.name
+        self._repairs = skill.repair
         self._convert = skill.handler.convert
         self._settles = self._convert is None and needs_settling(self.shape)
 
-    def read(self, arguments: Any, repairs: list[Repair]) -> dict[str, Any]:
+    def read(self, text: str, context: Context, repairs: list[Repair]) -> dict[str, Any]:
         """JSON values that fit the schema."""
         try:
-            value = parse(as_text(arguments, self.limits), self.limits)
+            value = parse(text, self.limits)
         except JSONDecodeError as error:
-            raise Refusal(f"Nothing ran. The arguments are not JSON: {error}. Send one whole JSON object.") from None
+            if not self._repairs:
+                raise not_json(error) from None
+            from surehand.arguments.unwrap import read_text
+
+            value = read_text(text, self.limits, repairs)
         if not self.shape.fits(value):
-            value = drop_nulls(self.shape, value, (), repairs)
-            if not self.shape.fits(value):
-                raise Refusal.of(explain(self.shape, value))
+            value = self._repair(value, context, repairs)
         values: dict[str, Any] = settle(self.shape, value) if self._settles else value
         return values
+
+    def _repair(self, value: Any, context: Context, repairs: list[Repair]) -> Any:
+        # Imported here, so that a process that only sees valid calls never pays for it.
+        from surehand.arguments.explain import explain
+        from surehand.arguments.repair import Mender, Place
+        from surehand.arguments.unwrap import unwrap
+
+        if self._repairs:
+            value = unwrap(value, self.shape, self._name, self.limits, repairs)
+        # Null for an optional field is how strict modes say "not given", so it is read even with repair off.
+        mender = Mender(context, self.limits, only_nulls=not self._repairs)
+        try:
+            value = mender.mend(self.shape, value, Place())
+        except RecursionError:
+            raise too_deep(self.limits) from None
+        check_depth(value, self.limits)
+        if not self.shape.fits(value):
+            raise Refusal.of(explain(self.shape, value, mender.doubts))
+        repairs += mender.repairs
+        return value
 
     def convert(self, values: dict[str, Any]) -> Any:
         """What the handler takes. The author's own validators run here."""

@@ -59,6 +59,10 @@ class Shape:
         return next((part[keyword] for part in self.parts if keyword in part), default)
 
     @cached_property
+    def has_marks(self) -> bool:
+        return any("x-prefer" in part or "x-aliases" in part for part in self.parts)
+
+    @cached_property
     def branches(self) -> list[Shape]:
         """The alternatives of a union."""
         return [self._shape(branch) for branch in self.get("anyOf") or self.get("oneOf") or ()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from surehand.arguments.parse import CUT_OFF, cut_off
 from surehand.calling.call import Call, Route
 from surehand.core.result import Result
 from surehand.core.text import did_you_mean, listing, show
@@ -9,6 +10,8 @@ from surehand.core.text import did_you_mean, listing, show
 
 def refuse_unknown(call: Call, routes: Mapping[str, Route]) -> Result:
     """Suggest near names, but never call one."""
+    if call.arguments is CUT_OFF:  # The name may be what was cut.
+        return Result(call.id, error=cut_off().failure)
     # The table also has each skill under the name that providers know it by. A skill is listed once.
     names = list({route: name for name, route in reversed(list(routes.items()))}.values())[::-1]
     name = str(call.name)

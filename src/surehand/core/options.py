@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
     output_model: Any
     effect: Effect
     timeout: float | timedelta | None
+    repair: bool
     examples: str | Iterable[str]
     use_when: str | Iterable[str]
     avoid_when: str | Iterable[str]
@@ -60,6 +61,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "output_model": lambda value: value,
     "effect": _effect,
     "timeout": seconds,
+    "repair": _kind(bool, "True or False"),
     "examples": _texts,
     "use_when": _texts,
     "avoid_when": _texts,

@@ -86,6 +86,8 @@ class Result:
             text = f'{{"ok":true,"value":{self.value_json}'
         if self.message:
             text += f',"message":{dumps(self.message)}'
+        if self.repairs and (read_as := {r.field: r.after for r in self.repairs if r.kind == "time"}):
+            text += f',"read_as":{dumps(read_as)}'
         return fit(text + "}", self.budget)
 
     def to_dict(self) -> dict[str, Any]:

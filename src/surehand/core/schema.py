@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from surehand.core.errors import DefinitionError
+from surehand.core.marks import check_marks
 
 Schema = dict[str, Any]
 
@@ -70,6 +71,7 @@ class _References:
         self.defs: dict[str, Schema] = {}
 
     def rewrite(self, schema: Schema) -> Schema:
+        check_marks(schema)
         schema = map_subschemas(_upgrade(schema), self.rewrite)
         if "$dynamicRef" in schema or "$recursiveRef" in schema:
             raise DefinitionError("Dynamic references are not supported. Use $ref.")

@@ -43,6 +43,7 @@ class Skill(Generic[P, R_co]):
         schema: `parameters` in canonical form. This is the schema that is enforced and exported.
         effect: `"read"` changes nothing, `"idempotent"` is safe to repeat, and `"write"` is neither.
         timeout: Seconds that a call may take, in place of the set's default.
+        repair: Whether arguments that do not fit are repaired, where they have one reading.
         examples: Requests in plain words that the skill serves.
         use_when: When the model should choose this skill.
         avoid_when: When it should not.
@@ -62,6 +63,7 @@ class Skill(Generic[P, R_co]):
     unbound: bool = field(default=False, repr=False)
     effect: Effect = "write"
     timeout: float | None = field(default=None, repr=False)
+    repair: bool = field(default=True, repr=False)
     examples: tuple[str, ...] = field(default=(), repr=False)
     use_when: tuple[str, ...] = field(default=(), repr=False)
     avoid_when: tuple[str, ...] = field(default=(), repr=False)

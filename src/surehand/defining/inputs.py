@@ -34,9 +34,22 @@ class _Generator(GenerateJsonSchema):
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value
 
+    def model_field_schema(self, schema: core_schema.ModelField) -> Schema:
+        return _with_names(super().model_field_schema(schema), schema.get("validation_alias"))
+
+    def typed_dict_field_schema(self, schema: core_schema.TypedDictField) -> Schema:
+        return _with_names(super().typed_dict_field_schema(schema), schema.get("validation_alias"))
+
     def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> Schema:
         # A month or a year has no fixed length, yet Pydantic would read them as 30 and 365 days.
         return {"type": "string", "format": "duration", "pattern": "^-?P[0-9WD]*(T.*)?$"}
+
+
+def _with_names(field: Schema, alias: Any) -> Schema:
+    """The schema has only the first of a field's `AliasChoices`. Repair reads the others."""
+    paths = alias if isinstance(alias, list) else []
+    names = [path[0] for path in paths if isinstance(path, list) and len(path) == 1]
+    return field | {"x-names": names[1:]} if names[1:] else field
 
 
 def model_inputs(model: Any, descriptions: Mapping[str, str]) -> Inputs:

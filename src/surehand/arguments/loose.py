@@ -1,0 +1,115 @@
+"""Rewrite almost-JSON as JSON, token by token.
+
+Nothing is ever added: no closing quote, bracket or missing comma. So text that was cut off stays cut off, and the
+strict parser that reads the rewritten text refuses it.
+"""
+
+import re
+from json import JSONDecodeError
+from typing import Any
+
+from surehand.arguments.parse import parse
+from surehand.core.limits import Limits
+from surehand.core.text import dumps
+
+_TOKEN = re.compile(
+    r"""(?P<space>[\s\ufeff\u200b]++)
+    |(?P<comment>//[^\n]*+\n|/\*.*?\*/)
+    |(?P<string>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|“(?:[^“”"\\]++|\\.)*+”|‘(?:[^‘’'\\]++|\\.)*+’|＂[^＂"\\]*+＂)
+    |(?P<mark>[][{}(),:［］｛｝【】（），：])
+    |(?P<word>[\w$.+-]++)""",
+    re.VERBOSE | re.DOTALL,
+)
+_MARKS = str.maketrans("［］｛｝【】（），：", "[]{}[](),:")
+_LITERALS = {"True": "true", "False": "false", "None": "null"}
+_IN_STRING = re.compile(r'\\(?:x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)|["\x00-\x1f]', re.DOTALL)
+_FENCE = re.compile(r"```[A-Za-z]*+5?(.*)```", re.DOTALL)
+
+
+class CutOff(JSONDecodeError):
+    """The text ends inside a value."""
+
+
+def read_loosely(text: str, limits: Limits) -> tuple[Any, list[str]]:
+    """The value, and the kinds of repair that it took. Raises as `parse` does."""
+    kinds: dict[str, None] = {}
+    text = text.strip().lstrip("\ufeff")
+    if text.startswith("```"):
+        if not (fenced := _FENCE.fullmatch(text)):
+            raise (JSONDecodeError if "```" in text[3:] else CutOff)("Text outside the code fence", text, len(text))
+        text, kinds["code_fence"] = fenced[1], None
+    try:
+        return parse(text, limits), list(kinds)
+    except JSONDecodeError:
+        strict = _rewrite(text, kinds)
+    return parse(strict, limits), list(kinds)
+
+
+def _rewrite(text: str, kinds: dict[str, None]) -> str:
+    tokens: list[str] = []
+    opened: list[str] = []
+    position, bare = 0, ""
+    while position < len(text):
+        if (match := _TOKEN.match(text, position)) is None:
+            unclosed = text[position] in "\"'" and opened and not text.rstrip().endswith("}")
+            raise (CutOff if unclosed else JSONDecodeError)("Unexpected character", text, position)
+        token, kind, position = match[0], match.lastgroup, match.end()
+        if kind == "mark":
+            if not token.isascii():
+                token, kinds["full_width"] = token.translate(_MARKS), None
+            if token == ":" and bare:
+                tokens[-1], kinds["bare_key"] = dumps(bare), None
+            token = _mark(token, tokens, opened, kinds)
+        elif kind == "string":
+            token = _string(token, kinds)
+        elif kind == "word":
+            token = _LITERALS.get(token, token)
+        else:
+            if kind == "comment" or not token.isascii():
+                kinds["comment" if kind == "comment" else "full_width"] = None
+            continue
+        if kind == "word" and token != match[0]:
+            kinds["python_literal"] = None
+        bare = match[0] if kind == "word" else ""
+        tokens.append(token)
+    if opened:
+        raise CutOff("Unclosed bracket", text, len(text))
+    return " ".join(tokens)  # With spaces, so that `1 2` does not become 12.
+
+
+def _mark(token: str, tokens: list[str], opened: list[str], kinds: dict[str, None]) -> str:
+    if token in "{[(":
+        opened.append(token)
+    elif token in "}])":
+        if not opened or opened.pop() + token not in ("{}", "[]", "()"):
+            return "!"  # No JSON has this, so the parser stops here.
+        if tokens[-1] == "," and tokens[-2] not in ("{", "[", ","):
+            tokens.pop()
+            kinds["trailing_comma"] = None
+    if token in "()":
+        kinds["python_literal"] = None
+        return "[" if token == "(" else "]"
+    return token
+
+
+def _string(token: str, kinds: dict[str, None]) -> str:
+    if token[0] != '"':
+        kinds["single_quotes" if token[0] == "'" else "full_width"] = None
+
+    def respell(match: re.Match[str]) -> str:
+        found = match[0]
+        if len(found) == 1:
+            if found != '"':
+                kinds["raw_newline"] = None
+            return dumps(found)[1:-1]
+        # Python's escapes are read in Python's quotes. Any other stray backslash has several readings, and is refused.
+        if found == "\\'" or (len(found) > 2 and token[0] == "'"):
+            kinds["python_literal"] = None
+            return "'" if found == "\\'" else "".join(f"\\u{unit:04x}" for unit in _utf16(int(found[2:], 16)))
+        return found
+
+    return f'"{_IN_STRING.sub(respell, token[1:-1])}"'
+
+
+def _utf16(code: int) -> tuple[int, ...]:
+    return (code,) if code < 0x10000 else (0xD7C0 + (code >> 10), 0xDC00 + (code & 0x3FF))

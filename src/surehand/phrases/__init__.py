@@ -1,0 +1,1 @@
+"""Numbers and times as people write them, in Chinese and English. Each has one reading, or is refused."""
