@@ -12,7 +12,7 @@ for tool in skills.tools("openai"):
     print(json.dumps(tool, ensure_ascii=False))
 
 calls = [
-    ("convert", '{"degrees": 100, "to": "F"}'),
+    ("convert", '{"degrees": "100", "to": "f",}'),
     ("reserve", '{"item": "茶壶", "count": 2}'),
     ("reserve", '{"item": "茶壶", "count": 2}'),
     ("convert", '{"degres": 100, "to": "K"}'),

@@ -4,9 +4,10 @@ import json
 import sys
 import threading
 from datetime import datetime
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 from support import from_schema, python
 
 from surehand import Context, Limits, SkillError, SkillSet, skill
@@ -74,6 +75,10 @@ class Public(BaseModel):
     name: str
 
 
+class Cents(BaseModel):
+    amount: Annotated[int, AfterValidator(lambda amount: amount * 100)]
+
+
 class Private(Public):
     salary: int
 
@@ -85,6 +90,7 @@ class Private(Public):
         (list[int], (1, 2), [1, 2]),
         (Public, {"name": "li", "salary": 1}, {"name": "li"}),
         (Public, Private(name="li", salary=1), {"name": "li"}),
+        (list[Cents], (Cents(amount=1),), [{"amount": 100}]),
         (float, float("nan"), "NaN"),
         (int, "5", ...),
         (int, True, ...),
@@ -157,12 +163,17 @@ async def test_stuck_threads_starve_nobody():
 
 def test_a_stuck_thread_does_not_stop_the_exit():
     program = """
-import threading, surehand
+import asyncio, threading, surehand
 @surehand.skill(timeout=0.05)
 def hang():
     "Hang."
     threading.Event().wait()
-print(surehand.SkillSet([hang]).call_sync("hang").error.code)
+@surehand.skill(timeout=0.05)
+async def hang_aside():
+    "Hang."
+    await asyncio.to_thread(threading.Event().wait)
+skills = surehand.SkillSet([hang, hang_aside])
+print(*{skills.call_sync(each.name).error.code for each in skills})
 """
     done = python("-c", program)
     assert (done.stdout, done.stderr, done.returncode) == ("outcome_unknown\n", "", 0)
@@ -250,6 +261,35 @@ async def test_a_failure_after_a_nested_write_is_not_reported_as_harmless():
     result = await SkillSet([charge, order]).call("order")
     assert result.error.code == "outcome_unknown"
     assert "Out of stock." in result.error.message
+
+
+async def test_no_write_starts_after_its_parent_was_reported_as_timed_out():
+    timed_out, tried, paid = threading.Event(), [], []
+
+    @skill
+    def pay():
+        """Pay."""
+        paid.append(1)
+
+    @skill(effect="idempotent", timeout=0.02)
+    def slow(context: Context):
+        """Slow."""
+        timed_out.wait()
+        tried.append(context.call_sync("pay"))
+
+    assert (await SkillSet([pay, slow]).call("slow")).error.code == "timeout"
+    timed_out.set()
+    while not tried:
+        await asyncio.sleep(0.01)
+    assert (tried[0].ok, paid) == (False, [])
+
+
+async def test_a_skill_error_from_a_task_group_is_told():
+    async def handler():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(as_async(raises(SkillError("No.")))())
+
+    assert (await one(handler).call("probe")).error.message == "No."
 
 
 async def test_middleware_wraps_in_order_and_cannot_skip_the_checks():

@@ -75,6 +75,22 @@ def test_docstring_styles(docstring):
     }
 
 
+def test_the_rest_of_a_docstring_reaches_the_model():
+    @skill
+    def wipe(disk: str, why: Annotated[str, "The reason."]):
+        """清空磁盘。
+
+        参数：
+            disk：磁盘名
+
+        Warning:
+            Ask the user first.
+        """
+
+    assert wipe.description == "清空磁盘。\n\nWarning:\n    Ask the user first."
+    assert [field["description"] for field in wipe.parameters["properties"].values()] == ["磁盘名", "The reason."]
+
+
 def test_a_skill_is_frozen_callable_and_a_write_by_default():
     @skill
     def add(a: int, b: int = 2) -> int:

@@ -4,7 +4,7 @@ import pytest
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from surehand import DefinitionError, Inject, SkillSet, skill
+from surehand import DefinitionError, Inject, Limits, SkillSet, skill
 
 
 class Settings(BaseSettings):
@@ -126,3 +126,39 @@ def test_factory_mistakes():
     for factory in (itself, lambda port: Pool(port)):
         with pytest.raises(DefinitionError, match="factory"):
             SkillSet(provide={Pool: factory})
+
+
+async def test_a_stuck_factory_is_tried_anew():
+    tries = []
+
+    async def factory():
+        tries.append(1)
+        await asyncio.sleep(3600 if len(tries) == 1 else 0)
+        return Pool()
+
+    skills, _ = asking_for(Pool, provide={Pool: factory}, limits=Limits(timeout=0.2))
+    assert (await skills.call("use")).error.code == "timeout"
+    assert (await skills.call("use")).ok
+
+
+async def test_a_merged_set_falls_back_on_its_new_home():
+    pool, (inner, seen) = Pool(), asking_for(Pool)
+    outer = SkillSet(provide={Pool: pool})
+    outer.merge(inner)
+    await outer.call("use")
+    assert seen == [pool]
+
+
+async def test_a_builtin_is_not_made_up():
+    skills, seen = asking_for(str)
+    assert ((await skills.call("use")).error.code, seen) == ("internal", [])
+
+
+async def test_settings_are_named_from_inside_a_factory(monkeypatch):
+    class Hosts(BaseSettings, env_prefix="SHOP_"):
+        hosts: list[str]
+
+    skills, _ = asking_for(Pool, provide={Pool: lambda: Pool(Hosts())})
+    assert "SHOP_HOSTS is not set" in (await skills.call("use")).text
+    monkeypatch.setenv("SHOP_HOSTS", "a,b")
+    assert "SHOP_HOSTS is not valid" in (await skills.call("use")).text

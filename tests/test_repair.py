@@ -168,7 +168,7 @@ async def test_values_are_repaired(annotation, sent, value):
         (Row, {"goods": "a", "itemName": "b"}, "another value"),
         (date, "02/01/2027", "2027-01-02"),
         (date | None, "6月1日", "It is now Thursday 2026-12-31T10:00:00+08:00"),
-        (datetime, "20270101", "2027-01-01"),
+        (datetime, "20270101", "no time of day"),
         (timedelta, 30, "PT1H30M"),
         (DateRange, {"start": "今天", "end": "昨天"}, "before the start"),
     ],
@@ -225,7 +225,8 @@ async def test_a_deep_recursive_union_ends(leaf, ok):
     value = leaf
     for _ in range(30):
         value = {"terms": [value], "op": "times"}
-    assert (await from_type(Add | Times).call("probe", {"value": value})).ok == ok
+    skills = from_schema(from_type(Add | Times)["probe"].parameters)
+    assert (await skills.call("probe", {"value": value})).ok == ok
 
 
 async def test_depth_cannot_hide_in_a_string():

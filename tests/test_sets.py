@@ -54,7 +54,11 @@ def test_folders_have_their_own_neighbours_and_hide_no_library():
     for name in ("one", "two"):
         write(f"{name}/helpers.py", f"VALUE = '{name}'")
         write(f"{name}/calendar.py", SKILL.format("import calendar, helpers", "get", "helpers.VALUE, calendar.MONDAY"))
-        write(f"{name}/again.py", "from .calendar import get")
+        write(
+            f"{name}/again.py",
+            f"from . import START\nfrom .calendar import get\nfrom {name}.calendar import get as too",
+        )
+        write(f"{name}/__init__.py", "START = 1")
         write(f"{name}/test_it.py", "raise SystemExit")
     values = [SkillSet.load(name).call_sync("get").to_dict()["value"] for name in ("one", "two")]
     assert values == [["one", 0], ["two", 0]]

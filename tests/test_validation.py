@@ -1,10 +1,10 @@
 import json
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, field_validator
 from support import from_fields, from_schema, from_type
 
 from surehand import Limits, SkillSet
@@ -63,6 +63,10 @@ class Login(BaseModel):
         (date, "0"),
         (timedelta, '"P1M"'),
         (set[int], "[1, 1]"),
+        (int, "123456789012345678.5"),
+        (Decimal, "0.12345678901234567891"),
+        (dict[int, str], '{"1": "a", "01": "b"}'),
+        (Annotated[str, Field(pattern=r"^\w+$")], '"a b"'),
         (Any, '{"a": 1, "a": 2}'),
         (Any, '{"a": [1], "a": [true]}'),
         (list[Address], '[{"city": "a", "flor": 1}]'),
@@ -81,6 +85,14 @@ async def test_nothing_is_bent(annotation, raw):
         (int, "5.0", 5),
         (int, "9007199254740993.0", 9007199254740993),
         (int | str, '"5"', "5"),
+        (int, "9007199254740993e0", 9007199254740993),
+        (float, "0.10000000000000001", 0.1),
+        (Decimal, '"0.12345678901234567891"', Decimal("0.12345678901234567891")),
+        (date | datetime, '"2027-01-01T00:00:00Z"', datetime(2027, 1, 1, tzinfo=UTC)),
+        (datetime | date, '"2027-01-01"', date(2027, 1, 1)),
+        (bool | Decimal, "1", Decimal(1)),
+        (Annotated[str, Field(pattern=r"^\w+$")], '"上海"', "上海"),
+        (HttpUrl, '"https://example.com/中国"', HttpUrl("https://example.com/中国")),
         (Decimal, "0.1", Decimal("0.1")),
         (tuple[int, str], '[1, "a"]', (1, "a")),
         (Any, '{"a": 1, "a": 1}', {"a": 1}),

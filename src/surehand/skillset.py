@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -74,18 +75,18 @@ class SkillSet:
     def load(cls, source: str | os.PathLike[str] | ModuleType, **options: Unpack[SetOptions]) -> Self:
         """Load the skills of a `.py` file, a folder, or a module or package by name.
 
-        Where a file builds a `SkillSet` of its own, that set is what is loaded, with its providers and middleware.
+        Where the source builds a `SkillSet`, the skills in it keep its providers and middleware.
         """
-        from surehand.folders.python import modules_of, origins, skills_in
+        from surehand.folders.python import is_among, modules_of, origins, skills_in
 
+        modules = modules_of(source)
+        sets = [thing for module in modules for thing in vars(module).values() if isinstance(thing, SkillSet)]
         found: list[Any] = []
         seen: set[int] = set()
-        modules = {m: [thing for thing in vars(m).values() if isinstance(thing, SkillSet)] for m in modules_of(source)}
-        for inner in sorted((inner for sets in modules.values() for inner in sets), key=len, reverse=True):
+        for inner in sorted(sets, key=len, reverse=True):
             found.append(inner._subset(lambda skill: id(skill.handler) not in seen))
             seen.update(identity for skill in inner for identity in origins(skill))
-        loose = skills_in([module for module, sets in modules.items() if not sets])
-        loaded = cls([*found, *(thing for thing in loose if id(thing) not in seen)], **options)
+        loaded = cls([*found, *(thing for thing in skills_in(modules) if not is_among(thing, seen))], **options)
         if not loaded._routes:
             raise DefinitionError(f"There is no skill in {source}. Mark a function with @skill.")
         return loaded
@@ -162,7 +163,12 @@ class SkillSet:
 
     def close(self) -> None:
         """`aclose`, for code that is not async."""
-        wait_for(self.aclose())
+        try:
+            blocked = asyncio.get_running_loop()
+        except RuntimeError:
+            blocked = None
+        for resources in self._resources():
+            wait_for(resources.aclose(blocked))
 
     def __enter__(self) -> Self:
         return self
@@ -197,13 +203,18 @@ class SkillSet:
         return list(dict.fromkeys(self._routes.values()))
 
     def _resources(self) -> list[Resources]:
-        return list(dict.fromkeys([self._host.resources, *(route.host.resources for route in self._each())]))
+        return list(dict.fromkeys([*(route.host.resources for route in self._each()), self._host.resources]))
 
     def _adopt(self, other: SkillSet, prefix: str, limits: Limits | None, provide: Mapping[Any, Any] | None) -> None:
+        def lent(own: Resources) -> Resources:
+            outer = self._host.resources
+            kept = {kind: thing for kind, thing in own.provide.items() if kind not in (provide or {})}
+            return Resources(kept, outer) if outer.provide else own
+
         hosts = {
             host: Host(
                 limits or host.limits,
-                Resources({**host.resources.provide, **provide}) if provide else host.resources,
+                lent(host.resources),
                 self._host.middleware + host.middleware,
             )
             for host in {route.host for route in other._each()}

@@ -15,9 +15,12 @@ READ = """
 a hundred and six=106 | nineteen hundred=1900 | 2.5 million=2500000 | negative one point two five=-1.25
 """
 REFUSED = """
-| . | - | 1,5 | 1,23,456 | 0,123 | 1.234,5 | 1 2 | 1.2.3 | 3-5 | 1/2 | 15% | 百分之五 | 5 km | 10k | $5 | 3个 | 五元 | 10² | ①
-两三 | 三四五 | 七八十 | 十二三 | 三五百 | 十多 | 几十 | 一百左右 | 约五 | 万一 | 千万 | 十十 | 一百百 | 三万四万 | 一亿五千 | 3万25
-三点 | 三点十五 | 两万三点五 | 零分之一 | 负负三 | one two | twenty ten | thousand | about five | two thousand million thousand
+| . | - | 1,5 | 1,23,456 | 0,123 | 1.234,5 | 1 2 | 1.2.3 | 3-5 | 1/2
+15% | 百分之五 | 5 km | 10k | $5 | 3个 | 五元 | 10² | ①
+两三 | 三四五 | 七八十 | 十二三 | 三五百 | 十多 | 几十 | 一百左右 | 约五
+万一 | 千万 | 十十 | 一百百 | 三万四万 | 一亿五千 | 3万25
+三点 | 三点十五 | 两万三点五 | 零分之一 | 负负三
+one two | twenty ten | thousand | about five | two thousand million thousand
 one hundred and | NaN | inf | 0x10 | 1e9999 | ٣
 """
 

@@ -15,7 +15,7 @@ CUT_OFF: Any = object()
 """Stands for arguments that the provider says were cut off, however whole they look."""
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_EXACT_FLOATS = 2**53
+_LONG_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(?<![\d.])(?=[\d.]{17})(\d++\.\d++)')
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -38,12 +38,31 @@ def same(one: Any, other: Any) -> bool:
 
 def _float(text: str) -> float:
     number = float(text)
-    if -_EXACT_FLOATS < number < _EXACT_FLOATS:
+    if not math.isfinite(number):
+        return _not_a_number(text)
+    if not number.is_integer() or (len(text) < 16 and number):
         return number
-    whole, _, fraction = text.partition(".")
-    if fraction and not fraction.strip("0") and int(whole) != number:
-        return int(whole)  # As a float it would become a neighbouring number.
-    return number if math.isfinite(number) else _not_a_number(text)
+    # A whole float passes for an integer, so it must be the very number that was written.
+    from decimal import Decimal
+
+    if (written := Decimal(text)) == Decimal(repr(number)):
+        return number
+    if written != written.to_integral_value():
+        raise _rounded(text)
+    return int(written)
+
+
+def refuse_rounding(text: str) -> None:
+    """For a skill that takes a `Decimal`: refuse a JSON number with more digits than a float keeps."""
+    from decimal import Decimal
+
+    for number in _LONG_NUMBER.findall(text):
+        if number and Decimal(number) != Decimal(repr(float(number))):
+            raise _rounded(number)
+
+
+def _rounded(number: str) -> Refusal:
+    return Refusal(f"Nothing ran. {clip(number, 40)} has more digits than a JSON number keeps. Send it as text.")
 
 
 def _not_a_number(text: str) -> float:
@@ -63,7 +82,7 @@ def _plain(value: Any) -> Any:
     return to_jsonable_python(value)
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_not_a_number).decode
+_decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_not_a_number)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain).encode
 
 
@@ -96,7 +115,10 @@ def as_text(arguments: Any, limits: Limits) -> str:
 def parse(text: str, limits: Limits) -> Any:
     """Read strict JSON. Raises `JSONDecodeError` for bad syntax, and `Refusal` for what no repair could mend."""
     try:
-        value = _decode(text)
+        # `decode` spends as long on the space around a short call as on the call.
+        value, end = _decoder.raw_decode(text) if text[:1] == "{" else (None, -1)
+        if end != len(text):
+            value = _decoder.decode(text)
         if "\\u" in text and _SURROGATE.search(text):
             _encode(value).encode()
     except RecursionError:
@@ -105,7 +127,7 @@ def parse(text: str, limits: Limits) -> Any:
         raise _not_unicode() from None
     except json.JSONDecodeError:
         raise
-    except ValueError:
+    except (ValueError, ArithmeticError):
         raise Refusal("Nothing ran. A number in the arguments has too many digits.") from None
     if len(text) > 2 * limits.depth and text.count("{") + text.count("[") > limits.depth:
         check_depth(value, limits)

@@ -3,7 +3,7 @@
 from json import JSONDecodeError
 from typing import Any
 
-from surehand.arguments.parse import check_depth, not_json, parse, too_deep
+from surehand.arguments.parse import check_depth, not_json, parse, refuse_rounding, too_deep
 from surehand.arguments.refusal import Refusal
 from surehand.arguments.settle import needs_settling, settle
 from surehand.arguments.shape import Shape
@@ -22,7 +22,8 @@ class Reader:
         self.limits = limits
         self._name = skill.name
         self._repairs = skill.repair
-        self._convert = skill.handler.convert
+        self._convert = skill.handler.converter() if skill.handler.converter else None
+        self._exact = self.shape.reaches(lambda shape: shape.get("x-exact", False))
         self._settles = self._convert is None and needs_settling(self.shape)
 
     def read(self, text: str, context: Context, repairs: list[Repair]) -> dict[str, Any]:
@@ -35,6 +36,8 @@ class Reader:
             from surehand.arguments.unwrap import read_text
 
             value = read_text(text, self.limits, repairs)
+        if self._exact:
+            refuse_rounding(text)
         if not self.shape.fits(value):
             value = self._repair(value, context, repairs)
         values: dict[str, Any] = settle(self.shape, value) if self._settles else value

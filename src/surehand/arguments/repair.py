@@ -111,7 +111,7 @@ class Mender:
         if isinstance(value, str):
             if value.lstrip()[:1] in ("[", "{") and not shape.kinds.isdisjoint(("array", "object")):
                 return self._decode(shape, value, place)
-            if _says_null(shape, value) and "null" in shape.kinds:
+            if _says_null(shape, value) and shape.fits(None):
                 return self._note(place, "null_as_text", value, None)
         if type(value) is int and kind == "date" and 10**7 <= value < 10**8:
             return self._note(place, "time", value, read_moment(kind, str(value), self.now, place.prefer))
@@ -124,7 +124,8 @@ class Mender:
                 return self._note(place, "choice", value, found[0])
         if isinstance(value, str) and (scalar := self._scalar(shape, value, place)) is not value:
             return scalar
-        return self._wrap(shape, value, place) if "array" in shape.kinds and place.may_wrap else value
+        wants_list = "array" in shape.kinds and kind_of(value) not in shape.kinds
+        return self._wrap(shape, value, place) if wants_list and place.may_wrap else value
 
     def _scalar(self, shape: Shape, text: str, place: Place) -> Any:
         if "string" in shape.kinds and shape.choices is None:
@@ -203,9 +204,12 @@ class Mender:
             return value
         if not fitting:
             # Nothing will run. The nearest reading is kept, so that the refusal names only the real faults.
-            meant = shape.branches_for(value) or shape.branches
-            tried = [reading for branch, reading in readings if branch in meant and (reading.repairs or reading.doubts)]
-            fitting = tried[:1] if len(tried) == 1 or not isinstance(value, dict) else []
+            tried = [(branch, reading) for branch, reading in readings if reading.repairs or reading.doubts]
+            meant = shape.branches_for(value)
+            fitting = [reading for branch, reading in tried if branch in meant] or [reading for _, reading in tried]
+            fitting = [] if isinstance(value, dict) and len(fitting) > 1 else fitting
+        elif value == "None" and any(branch.choices for branch in shape.branches) and fitting[0].value is None:
+            return value
         for reading in fitting[:1]:
             self.repairs += reading.repairs
             self.doubts |= reading.doubts

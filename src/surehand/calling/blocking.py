@@ -6,8 +6,12 @@ The coroutines run on a loop in a background thread. That loop lasts, so a pool 
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
+
+from surehand.calling.threads import Job
 
 T = TypeVar("T")
 
@@ -16,6 +20,20 @@ _lock = threading.Lock()
 _thread = threading.local()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
+
+
+class _DaemonExecutor(ThreadPoolExecutor):
+    """So that a handler's stuck `asyncio.to_thread` starves nobody either. A loop takes no other kind of executor."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+
+        def ended(job: Job[T]) -> None:
+            future.set_exception(job.error) if job.error else future.set_result(job.value)
+
+        Job(partial(function, *args, **kwargs), ended).start()
+        return future
 
 
 def _serve(loop: asyncio.AbstractEventLoop, level: int) -> None:
@@ -33,6 +51,7 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     with _lock:
         while len(_loops) <= level:
             loop = asyncio.new_event_loop()
+            loop.set_default_executor(_DaemonExecutor())
             threading.Thread(target=_serve, args=(loop, len(_loops)), name="surehand-loop", daemon=True).start()
             _loops.append(loop)
         return _loops[level]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, replace
@@ -78,7 +79,9 @@ class Call:
         context: The caller.
         key: The idempotency key.
         values: The arguments as checked JSON values, once they have been read.
-        acted: Whether a write has begun, or may have, in this call or in one nested in it.
+        acted: How many writes have begun, or may have, in this call and in those nested in it.
+        ends: Its deadline, on the monotonic clock.
+        ended: Whether its outcome is settled, although a thread of its may still run.
     """
 
     route: Route
@@ -95,6 +98,8 @@ class Call:
         self.values: dict[str, Any] | None = None
         self.repairs: list[Repair] = []
         self.acted = 0
+        self.ends = math.inf
+        self.ended = False
 
     @property
     def skill(self) -> Skill:
@@ -105,6 +110,11 @@ class Call:
     def depth(self) -> int:
         """How many calls this one is nested in."""
         return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def orphaned(self) -> bool:
+        """Whether a call that this one is nested in has ended, so that nobody would hear of what it does."""
+        return self.parent is not None and (self.parent.ended or self.parent.orphaned)
 
     def count_write(self, change: int) -> None:
         """Note that a write began (1), or is known to have done nothing (-1), here and in every call above."""

@@ -1,7 +1,6 @@
 """The time limit of a call."""
 
 import asyncio
-import math
 import types
 from collections.abc import Coroutine, Generator
 from time import monotonic
@@ -12,6 +11,7 @@ from surehand.core.result import Result
 
 # A handler that swallows its cancellation is cancelled again, after this long to clean up.
 _GRACE = 1.0
+_FOR_EVER = 1e9
 
 
 def timeout_of(route: Route) -> float:
@@ -22,11 +22,11 @@ def timeout_of(route: Route) -> float:
 def deadline(route: Route, inner: Stage) -> Stage:
     """A timer costs as much as the rest of a call, so it is set only once the call first waits for something."""
     seconds = timeout_of(route)
-    if seconds == math.inf:
-        return inner
 
     async def stage(call: Call) -> Result:
-        ends = monotonic() + seconds
+        ends = call.ends = monotonic() + seconds
+        if call.parent:  # A moment later than the parent, whose own timeout is the one to report.
+            ends = call.ends = min(ends, call.parent.ends + 0.05)
         running = inner(call)
         try:
             waiting_on = running.send(None)
@@ -36,6 +36,7 @@ def deadline(route: Route, inner: Stage) -> Stage:
             result = await _finish_by(ends, running, waiting_on)
         if result is not None:
             return result
+        call.ended = True  # Before `acted` is read: a nested write in another thread does the two the other way round.
         cause = f"The skill did not finish within {seconds:g} seconds."
         return call.fail_unknown(cause) if call.acted else call.fail("timeout", cause)
 
@@ -56,7 +57,7 @@ async def _finish_by(ends: float, running: Coroutine[Any, Any, Result], waiting_
         task.cancel()
         timer = loop.call_later(_GRACE, expire)
 
-    timer = loop.call_later(ends - monotonic(), expire)
+    timer = loop.call_later(min(ends - monotonic(), _FOR_EVER), expire)
     try:
         result: Result = await _resume(running, waiting_on)
     except asyncio.CancelledError:

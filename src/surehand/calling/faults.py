@@ -22,6 +22,9 @@ def must_propagate(error: BaseException) -> bool:
 
 def fault(call: Call, error: BaseException) -> Result:
     """The model reads a `SkillError`. Of anything else it learns only the call id; the details go to the log."""
+    # From a task group. It counts as written if the call is a write, since its other tasks may have acted.
+    while isinstance(error, BaseExceptionGroup) and error.split(SkillError)[1] is None:
+        error = error.exceptions[0]
     if not isinstance(error, SkillError):
         logger.error("Skill %s failed in call %s", call.name, call.id, exc_info=error)
         if call.acted:

@@ -48,6 +48,8 @@ async def enter(
         if must_propagate(error):
             raise
         result = fault(call, error)
+    finally:
+        call.ended = True
     result.budget = host.limits.text
     if call.repairs:
         result.repairs = tuple(call.repairs)

@@ -46,9 +46,11 @@ class Resources:
 
     Args:
         provide: For each type, a ready object or a factory. A type that is not listed is its own factory.
+        outer: The resources of the set that this one was merged into, which serve the types that only it lists.
     """
 
-    def __init__(self, provide: Mapping[Any, Any]) -> None:
+    def __init__(self, provide: Mapping[Any, Any], outer: "Resources | None" = None) -> None:
+        self.outer = outer
         self.provide = provide
         self._given = {kind: thing for kind, thing in provide.items() if not is_factory(thing)}
         self._factories = {kind: thing for kind, thing in provide.items() if is_factory(thing)}
@@ -62,6 +64,10 @@ class Resources:
         """The resource of this type. Concurrent first uses make it once, and a failure is not remembered."""
         if kind in self._given:
             return self._given[kind]
+        if self.outer and kind not in self._factories and self.outer.provides(kind):
+            return await self.outer.get(kind)
+        if kind not in self._factories and getattr(kind, "__module__", "") == "builtins":
+            raise DefinitionError(f"Nothing provides Inject[{kind.__name__}]. Pass it to SkillSet in provide=.")
         recipe = self._recipe(kind)
         key = (kind, asyncio.get_running_loop() if recipe.per_loop else None)
         while True:
@@ -70,9 +76,20 @@ class Resources:
                     held = self._held[key] = _Held()
                     held.made.set_running_or_notify_cancel()  # One waiter's timeout must not cancel it for all.
                     held.keeper = asyncio.create_task(self._keep(key, recipe, held))
-            value = held.made.result() if held.made.done() else await asyncio.wrap_future(held.made)
+            value = held.made.result() if held.made.done() else await self._wait_for(key, held)
             if value is not _ABANDONED:
                 return value
+
+    def provides(self, kind: Any) -> bool:
+        """Whether the host said how to get this type."""
+        return kind in self.provide or (self.outer is not None and self.outer.provides(kind))
+
+    async def _wait_for(self, key: _Key, held: _Held) -> Any:
+        try:
+            return await asyncio.wrap_future(held.made)
+        finally:
+            if not held.made.done():  # A call ran out of time on it. The factory may be stuck, so the next tries anew.
+                self._forget(key, held)
 
     @contextmanager
     def override(self, kind: Any, replacement: Any) -> Iterator[None]:
@@ -90,14 +107,17 @@ class Resources:
                 held[(object(), key[1])] = held.pop(key)
             held.update(aside)
 
-    async def aclose(self) -> None:
-        """Close what was made here, the last made first. Objects that the host gave stay open."""
+    async def aclose(self, blocked: asyncio.AbstractEventLoop | None = None) -> None:
+        """Close what was made here, the last made first. Objects that the host gave stay open.
+
+        The `blocked` loop is waiting for this very call, so it closes its resources when it next runs.
+        """
         with self._lock:
             resources = [held for held in self._held.values() if held.made.done()]
             self._held.clear()
         async with AsyncExitStack() as stack:
             for held in resources:
-                stack.push_async_callback(_close, held)
+                stack.push_async_callback(_close, held, blocked)
 
     def _depends(self, kind: Any, on: Any) -> bool:
         needs = self._recipes[kind].needs.values() if kind in self._recipes else ()
@@ -121,12 +141,14 @@ class Resources:
         try:
             async with AsyncExitStack() as stack:
                 make = partial(recipe.factory, **{name: await self.get(need) for name, need in recipe.needs.items()})
-                with explain_settings(key[0]):
+                with explain_settings():
                     if recipe.per_loop:
                         value = await open_async(make, stack)
                     else:
                         value = await in_thread(partial(open_sync, make, held.closing))
                 with self._lock:  # Move it behind what it needs, which makes the order of closing right.
+                    is_late = self._held.get(key, held) is not held
+                    key = (object(), key[1]) if is_late else key
                     self._held[key] = self._held.pop(key, held)
                 held.release = asyncio.get_running_loop().create_future() if recipe.per_loop else None
                 held.made.set_result(value)
@@ -152,12 +174,11 @@ class Resources:
                 del self._held[key]
 
 
-async def _close(held: _Held) -> None:
+async def _close(held: _Held, blocked: asyncio.AbstractEventLoop | None) -> None:
     if held.release is None:
         await in_thread(held.closing.close)
         return
     wake(held.release)
-    # A loop that is stopped, or is blocked waiting for this very call, closes the resource when it next runs.
     with suppress(TimeoutError):
-        if held.release.get_loop().is_running():
+        if (loop := held.release.get_loop()).is_running() and loop is not blocked:
             await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(held.closed)), _CLOSE_SECONDS)

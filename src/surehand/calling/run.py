@@ -35,12 +35,17 @@ def run(route: Route) -> Stage:
                 await threads.acquire()
             if began := writes:
                 call.count_write(1)
-            if is_async:
-                return finish(call, await function(**arguments))
             try:
+                if call.parent and call.orphaned:
+                    raise SkillError(
+                        "The call that this one is nested in has already ended.", "timeout", retryable=False
+                    )
+                if is_async:
+                    return finish(call, await function(**arguments))
                 value = await in_thread(partial(function, **arguments))
             finally:
-                threads.release()
+                if not is_async:
+                    threads.release()
             # A plain decorator can hide an async function.
             return finish(call, await value if isawaitable(value) else value)
         except BaseException as error:

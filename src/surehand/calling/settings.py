@@ -1,5 +1,7 @@
 """Settings classes as resources."""
 
+import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +10,7 @@ from surehand.core.errors import SkillError
 
 
 @contextmanager
-def explain_settings(kind: Any) -> Iterator[None]:
+def explain_settings() -> Iterator[None]:
     """Turn a settings class's refusal into an error that names each variable, and never a value."""
     try:
         yield
@@ -16,13 +18,18 @@ def explain_settings(kind: Any) -> Iterator[None]:
         from pydantic import ValidationError
         from pydantic_settings import BaseSettings
 
-        if not (isinstance(error, ValidationError) and isinstance(kind, type) and issubclass(kind, BaseSettings)):
+        held = (thing for frame, _ in traceback.walk_tb(error.__traceback__) for thing in frame.f_locals.values())
+        kinds = [type(thing) for thing in held if isinstance(thing, BaseSettings)]
+        if kinds and isinstance(error, ValidationError) and error.title == kinds[-1].__name__:
+            problems = {found["loc"]: found["type"] == "missing" for found in error.errors()}
+        elif kinds and (unparsed := re.match(r'error parsing value for field "(\w+)"', str(error))):
+            problems = {(unparsed[1],): False}
+        else:
             raise
-        problems = [
-            f"{_variable(kind, found['loc'])} is {'not set' if found['type'] == 'missing' else 'not valid'}"
-            for found in error.errors()
-        ]
-        message = f"The skill is not set up: {'; '.join(problems)}. Its operator must set that in the environment."
+        said = (
+            f"{_variable(kinds[-1], at)} is not {'set' if missing else 'valid'}" for at, missing in problems.items()
+        )
+        message = f"The skill is not set up: {'; '.join(said)}. Its operator must set that in the environment."
         raise SkillError(message, "unavailable", retryable=False) from None
 
 

@@ -20,24 +20,42 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
-class _Job(Generic[T]):
+class Job(Generic[T]):
+    """A function on its way through a thread. `then` is called in that thread, once it is free for other work."""
+
     value: T
 
-    def __init__(self, function: Callable[[], T]) -> None:
+    def __init__(self, function: Callable[[], T], then: Callable[["Job[T]"], object]) -> None:
         self.function = function
+        self.then = then
         self.variables = contextvars.copy_context()
-        self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.error: BaseException | None = None
 
-    def run(self) -> None:
+    def start(self) -> None:
+        try:
+            worker = _idle.pop()
+        except IndexError:
+            worker = _Worker()
+        worker.run = self._run
+        worker.has_work.release()
+
+    def result(self) -> T:
+        """What the function returned. What it raised is raised."""
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+    def _run(self, worker: "_Worker") -> None:
         try:
             self.value = self.variables.run(self.function)
         except BaseException as error:
             self.error = error
+        _idle.append(worker)  # Before the caller wakes, so that its next call finds this thread.
+        self.then(self)
 
 
 class _Worker:
-    job: "_Job[object] | None"
+    run: Callable[["_Worker"], None]
 
     def __init__(self) -> None:
         self.has_work = threading.Lock()
@@ -46,12 +64,7 @@ class _Worker:
 
     def _serve(self) -> None:
         while self.has_work.acquire(timeout=_IDLE_SECONDS) or self._still_wanted():
-            job, self.job = self.job, None
-            assert job is not None
-            job.run()
-            _idle.append(self)  # Before the caller wakes, so that its next call finds this thread.
-            wake(job.done)
-            del job
+            self.__dict__.pop("run")(self)
 
     def _still_wanted(self) -> bool:
         try:
@@ -61,16 +74,24 @@ class _Worker:
         return False
 
 
-async def in_thread(function: Callable[[], T]) -> T:
-    """Run `function` in a thread. If the caller is cancelled, the function runs on alone."""
-    job = _Job(function)
+async def in_thread(function: Callable[[], T], late: Callable[[Job[T]], object] | None = None) -> T:
+    """Run `function` in a thread. If the caller is cancelled it runs on, and `late` gets its job in the end."""
+    done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    second = threading.Lock()  # Of the thread's end and the caller's leaving, whichever comes second calls `late`.
+
+    def hand_over(job: Job[T]) -> None:
+        if late and not second.acquire(blocking=False):
+            Job(lambda: late(job), lambda _: None).start()
+
+    def ended(job: Job[T]) -> None:
+        hand_over(job)
+        wake(done)
+
+    job = Job(function, ended)
+    job.start()
     try:
-        worker = _idle.pop()
-    except IndexError:
-        worker = _Worker()
-    worker.job = job  # type: ignore[assignment]
-    worker.has_work.release()
-    await job.done
-    if job.error is not None:
-        raise job.error
-    return job.value
+        await done
+    except BaseException:
+        hand_over(job)
+        raise
+    return job.result()

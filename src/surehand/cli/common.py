@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -54,12 +55,27 @@ def default_source() -> str:
 
 
 @contextmanager
+def stdout_aside() -> Iterator[None]:
+    """Send all that is written to standard output, by child processes too, to standard error."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+@contextmanager
 def loaded(source: str | None) -> Iterator[SkillSet]:
     """The skills of a source. Whatever their code prints goes to standard error, so that our output stays clean."""
     # As with `python -m`, the project's own modules can be imported.
     sys.path += [folder for folder in (str(Path.cwd()), str(project_root())) if folder not in sys.path]
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
-    with redirect_stdout(sys.stderr):
+    with stdout_aside():
         try:
             skills = SkillSet.load(source or default_source())
         except MissingSource as error:

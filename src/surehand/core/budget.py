@@ -9,6 +9,7 @@ from surehand.core.text import dumps
 
 SMALLEST_BUDGET = 500
 _CHARACTERS_AN_ITEM = 80  # Strings and lists shrink together, at this rate of exchange.
+_KEYS_AN_ITEM = 20
 _SHORTEST_STRING = 160  # Names, ids and links are scalars to a reader, so they stay whole.
 
 
@@ -72,7 +73,8 @@ def fit(text: str, budget: int) -> str:
 
     return (
         _largest(attempt, 1, budget)
+        or _largest(lambda keys: attempt(keys // _KEYS_AN_ITEM, keys), _KEYS_AN_ITEM, budget)
         or attempt(0)
-        or _largest(lambda keys: attempt(1, keys), 2, budget)
+        or _largest(lambda keys: attempt(0, keys), 2, _KEYS_AN_ITEM)
         or dumps({"ok": envelope["ok"], "shortened": True, "note": f"All {len(text)} characters are left out."})
     )

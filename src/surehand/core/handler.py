@@ -17,6 +17,7 @@ _INJECTED = object()
 Inject: TypeAlias = Annotated[T, _INJECTED]
 """Marks a parameter that the host supplies, such as settings or a pool. It is in no schema."""
 
+Convert = Callable[[dict[str, Any]], Any]
 EMPTY: Any = inspect.Parameter.empty
 
 
@@ -29,7 +30,7 @@ class Handler:
         is_async: Whether it runs on the event loop. If not, it runs in a thread.
         contexts: The parameters that take the `Context`.
         injected: The parameters that take a resource, with its type.
-        convert: Turns valid JSON arguments into the keyword arguments of a typed function.
+        converter: Makes the function that turns valid JSON arguments into what a typed handler takes.
         bundle: The one parameter that takes all of the arguments, if the function is written so.
         unwrap: Splits what the function returned into a value and a message.
     """
@@ -38,7 +39,7 @@ class Handler:
     is_async: bool
     contexts: tuple[str, ...] = ()
     injected: Mapping[str, Any] = field(default_factory=dict)
-    convert: Callable[[dict[str, Any]], Any] | None = None
+    converter: Callable[[], Convert] | None = None
     bundle: str | None = None
     unwrap: Callable[[Any], tuple[Any, str | None]] | None = None
 
@@ -128,3 +129,9 @@ def _names_in_scope(module: dict[str, Any]) -> dict[str, Any]:
             names = dict(frame.f_locals) | names
         frame = frame.f_back
     return names
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """The fields of a model, a dataclass or a TypedDict, by name."""
+    names = getattr(value, "__dataclass_fields__", None)
+    return {name: getattr(value, name) for name in names} if names else dict(value)

@@ -10,7 +10,8 @@ from pydantic_core import to_json
 from surehand.core.errors import DefinitionError
 from surehand.core.schema import Schema
 
-# JSON has no NaN. As null it would read as a missing value, so it is written as the text "NaN".
+# JSON has no NaN. As null it would read as a missing value, so it is the text "NaN", unless a model's own
+# configuration says otherwise.
 _CONFIG = ConfigDict(ser_json_inf_nan="strings")
 
 
@@ -32,18 +33,30 @@ class Output:
                 self.adapter = TypeAdapter(annotation)
             self.adapter.rebuild(raise_errors=True)
         except Exception as error:
-            raise DefinitionError(f"The result type {annotation!r} cannot be written as JSON.") from error
+            cause = str(error).splitlines()[0].partition(" Set `arbitrary")[0]
+            raise DefinitionError(f"The result type cannot be written as JSON. {cause}") from error
+        self._scalar = annotation if annotation in (str, int, float, bool, type(None)) else None
         self._validate = self.adapter.validator.validate_python
         self._serialise = self.adapter.serializer.to_json
 
     def to_json(self, value: Any) -> str:
         """Check `value` against the type and serialise it. Fields that the type does not declare are left out."""
+        if type(value) is self._scalar:
+            return self._serialise(value).decode()
         try:
             checked = self._validate(value, strict=True)
         except ValidationError:
-            # A dict will do for a model and a tuple for a list, but "5" will not do for 5.
-            checked = self.adapter.validate_json(plain_json(value), strict=True, by_name=True)
+            checked = self._validate(value, by_name=True)
+            self._refuse_coercion(value)
         return self._serialise(checked, by_alias=True, warnings="error").decode()
+
+    def _refuse_coercion(self, value: Any) -> None:
+        """A dict will do for a model and a tuple for a list, but "5" will not do for 5."""
+        try:
+            self.adapter.validate_json(plain_json(value), strict=True, by_name=True)
+        except ValidationError as error:
+            if any(found["type"].endswith("_type") for found in error.errors()):
+                raise
 
     @cached_property
     def schema(self) -> Schema:

@@ -60,7 +60,7 @@ class Skill(Generic[P, R_co]):
     schema: Schema = field(repr=False)
     handler: Handler = field(repr=False)
     output: Output | None = field(default=None, repr=False)
-    unbound: bool = field(default=False, repr=False)
+    unbound: str | None = field(default=None, repr=False)
     effect: Effect = "write"
     timeout: float | None = field(default=None, repr=False)
     repair: bool = field(default=True, repr=False)
@@ -81,6 +81,8 @@ class Skill(Generic[P, R_co]):
             raise DefinitionError("A name cannot begin or end with a space.")
         if not isinstance(self.description, str) or not self.description.strip():
             raise DefinitionError("It has no description. Write a docstring, or pass description=.")
+        object.__setattr__(self, "__doc__", self.description)
+        object.__setattr__(self, "__name__", getattr(self.handler.function, "__name__", name))
 
     @staticmethod
     def from_schema(
@@ -122,10 +124,11 @@ class Skill(Generic[P, R_co]):
     def __get__(self: Skill[Concatenate[Any, Q], R_co], instance: object, owner: type) -> Skill[Q, R_co]: ...
 
     def __get__(self, instance: object, owner: type) -> Any:
-        if instance is None or not self.unbound:
+        receiver = owner if self.unbound == "cls" else instance
+        if receiver is None or not self.unbound:
             return self
-        bound = replace(self.handler, function=MethodType(self.handler.function, instance))
-        return replace(self, handler=bound, unbound=False)
+        bound = replace(self.handler, function=MethodType(self.handler.function, receiver))
+        return replace(self, handler=bound, unbound=None)
 
 
 @contextmanager
@@ -145,7 +148,7 @@ def build(
     handler: Handler,
     options: Mapping[str, Any],
     *,
-    unbound: bool = False,
+    unbound: str | None = None,
 ) -> Skill:
     """Check the options and make the skill."""
     checked = check_options(options)

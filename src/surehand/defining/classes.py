@@ -83,13 +83,13 @@ def _inputs(source: Any, annotation: Any, handler: Handler) -> tuple[Schema, Sch
         raise DefinitionError("It has no parameters_schema. Give a JSON Schema or a Pydantic model.")
     if not isinstance(source, type):
         return *read_parameters(source), handler
-    from surehand.defining.functions import fields_of
+    from surehand.defining.functions import by_field
     from surehand.defining.inputs import model_inputs
 
     inputs = model_inputs(source, {})
     wants_dict = (get_origin(annotation) or annotation) in (dict, Mapping)
-    convert = (lambda arguments: fields_of(inputs.convert(arguments))) if wants_dict else inputs.convert
-    return inputs.parameters, canonical(inputs.parameters), replace(handler, convert=convert)
+    converter = by_field(inputs.converter) if wants_dict else inputs.converter
+    return inputs.parameters, canonical(inputs.parameters), replace(handler, converter=converter)
 
 
 def _read_outcome(returned: Any) -> tuple[Any, str | None]:
@@ -99,7 +99,8 @@ def _read_outcome(returned: Any) -> tuple[Any, str | None]:
     rest = {name: value for name, value in returned.items() if name not in ("status", "message")}
     message = None if returned.get("message") is None else str(returned["message"])
     if returned["status"] == "error":
-        raise SkillError(message or str(rest.get("error") or "The skill reported an error."))
+        reason = next((rest[key] for key in ("error", "result", "data") if isinstance(rest.get(key), str)), None)
+        raise SkillError(message or reason or "The skill reported an error.")
     if rest.keys() in ({"result"}, {"data"}):
         return rest.popitem()[1], message
     return rest or None, message  # Keys beside the result, such as a total, are not dropped.

@@ -68,7 +68,7 @@ def skill(target: Any = None, /, **options: Any) -> Any:
         return target
     if isinstance(target, Skill):
         raise DefinitionError(f"Skill {target.name!r}: It is a skill already. Give all of its options in one @skill.")
-    if isinstance(target, staticmethod):
+    if isinstance(target, staticmethod | classmethod):
         target = target.__func__
     return as_skill(target, options)
 

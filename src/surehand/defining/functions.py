@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from surehand.core.errors import DefinitionError
-from surehand.core.handler import EMPTY, Signature
+from surehand.core.handler import EMPTY, Convert, Signature, fields_of
 from surehand.core.schema import canonical
 from surehand.core.skill import Skill, build, defining
 from surehand.defining.docstrings import read_docstring
@@ -22,7 +22,7 @@ def from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> S
         if name == "<lambda>":
             raise DefinitionError("A lambda needs name=.")
         signature = Signature(function)
-        unbound = _is_method(function, signature)
+        unbound = _receiver(function, signature)
         if unbound:
             del signature.parameters[0]
         model = options.pop("input_model", None)
@@ -30,14 +30,14 @@ def from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> S
         description, fields = read_docstring(inspect.getdoc(signature.documented))
         if model is None:
             inputs = function_inputs(parameters, fields)
-            handler = signature.handler(convert=inputs.convert)
+            handler = signature.handler(converter=inputs.converter)
         else:
             inputs = model_inputs(model, fields)
             description = description or inputs.parameters.get("description", "")
             if bundle := _bundle(parameters, model):
-                handler = signature.handler(convert=inputs.convert, bundle=bundle)
+                handler = signature.handler(converter=inputs.converter, bundle=bundle)
             else:
-                handler = signature.handler(convert=lambda arguments: fields_of(inputs.convert(arguments)))
+                handler = signature.handler(converter=by_field(inputs.converter))
         if options.get("output_model") is None and signature.returns is not EMPTY:
             options["output_model"] = signature.resolve(signature.returns, "the result")
         description = options.pop("description", None) or description
@@ -45,17 +45,22 @@ def from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> S
         return build(name, description, inputs.parameters, schema, handler, options, unbound=unbound)
 
 
-def fields_of(value: Any) -> dict[str, Any]:
-    """The fields of a model, a dataclass or a TypedDict, by name."""
-    names = getattr(value, "__dataclass_fields__", None)
-    return {name: getattr(value, name) for name in names} if names else dict(value)
+def by_field(converter: Callable[[], Convert]) -> Callable[[], Convert]:
+    """A conversion that gives a model's fields in place of the model."""
+
+    def make() -> Convert:
+        convert = converter()
+        return lambda values: fields_of(convert(values))
+
+    return make
 
 
-def _is_method(function: Callable[..., Any], signature: Signature) -> bool:
-    """Whether this is a method that is being decorated in the body of its class."""
+def _receiver(function: Callable[..., Any], signature: Signature) -> str | None:
+    """Either "self" or "cls", for a method that is being decorated in the body of its class."""
     owner = getattr(function, "__qualname__", "").rpartition(".")[0]
     in_class = inspect.isfunction(function) and owner and not owner.endswith("<locals>")
-    return bool(in_class and signature.parameters and signature.parameters[0].name in ("self", "cls"))
+    first = signature.parameters[0].name if in_class and signature.parameters else None
+    return first if first in ("self", "cls") else None
 
 
 def _bundle(parameters: list[inspect.Parameter], model: Any) -> str | None:

@@ -5,85 +5,95 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from enum import Enum
-from functools import partial
-from typing import Annotated, Any, NotRequired
+from functools import lru_cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NotRequired, Union, get_args, get_origin
 
-from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import PydanticSerializationError, core_schema, to_json
+from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError, to_json
 from typing_extensions import TypedDict
 
 from surehand.core.errors import DefinitionError
-from surehand.core.handler import EMPTY
-from surehand.core.schema import Schema
+from surehand.core.handler import EMPTY, Convert
+from surehand.core.schema import Schema, map_subschemas
+from surehand.defining.generator import Generator
+
+_SCALARS = (str, int, float, bool, NoneType)
+_PLAIN = (*_SCALARS, date, datetime, time, timedelta, list, dict, Any)
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
-    """The schema of a skill's arguments, and the conversion of arguments that fit it."""
+    """The schema of a skill's arguments, and a way to make the conversion of arguments that fit it."""
 
     parameters: Schema
-    convert: Callable[[dict[str, Any]], Any]
-
-
-class _Generator(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False  # A title only repeats the name, at a cost in tokens.
-
-    def sort(self, value: Any, parent_key: str | None = None) -> Any:
-        return value
-
-    def model_field_schema(self, schema: core_schema.ModelField) -> Schema:
-        return _with_names(super().model_field_schema(schema), schema.get("validation_alias"))
-
-    def typed_dict_field_schema(self, schema: core_schema.TypedDictField) -> Schema:
-        return _with_names(super().typed_dict_field_schema(schema), schema.get("validation_alias"))
-
-    def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> Schema:
-        # A month or a year has no fixed length, yet Pydantic would read them as 30 and 365 days.
-        return {"type": "string", "format": "duration", "pattern": "^-?P[0-9WD]*(T.*)?$"}
-
-
-def _with_names(field: Schema, alias: Any) -> Schema:
-    """The schema has only the first of a field's `AliasChoices`. Repair reads the others."""
-    paths = alias if isinstance(alias, list) else []
-    names = [path[0] for path in paths if isinstance(path, list) and len(path) == 1]
-    return field | {"x-names": names[1:]} if names[1:] else field
+    converter: Callable[[], Convert]
 
 
 def model_inputs(model: Any, descriptions: Mapping[str, str]) -> Inputs:
     """The inputs of a Pydantic model, a dataclass or a TypedDict."""
-    try:
-        adapter = TypeAdapter(model)
-        parameters = adapter.json_schema(schema_generator=_Generator)
-    except Exception as error:
-        raise DefinitionError(f"{model!r} has no JSON Schema: {str(error).splitlines()[0]}") from error
-    parameters.pop("title", None)
-    for name, field in parameters.get("properties", {}).items():
-        if name in descriptions:
-            field.setdefault("description", descriptions[name])
-    if not parameters.get("properties") and "$ref" not in parameters:
-        parameters.setdefault("additionalProperties", False)
-    # The schema has been enforced by now, so lax mode can only turn JSON into Python; it has nothing left to bend.
-    return Inputs(parameters, partial(adapter.validator.validate_python, strict=False))
+    adapter, parameters = _read(model, repr(model))
+    _describe(parameters, descriptions)
+    return Inputs(parameters, lambda: _converter(adapter, parameters))
 
 
 def function_inputs(parameters: Sequence[inspect.Parameter], descriptions: Mapping[str, str]) -> Inputs:
-    """The inputs of a function's own parameters."""
+    """The inputs of a function's own parameters.
+
+    Most parameters have one of a few plain types, whose schemas are worked out once for all skills. Their conversion
+    is built at the skill's first call, which for most of a large catalogue never comes.
+    """
     fields = {parameter.name: _field(parameter) for parameter in parameters}
-    try:
-        inputs = model_inputs(_record(fields), descriptions)
-    except DefinitionError as error:
-        name = next((name for name, field in fields.items() if not _has_schema(field)), None)
-        raise DefinitionError(
-            f"The type of the parameter {name!r} cannot be written as JSON Schema. "
-            "If the host supplies it, annotate it as Inject[...]."
-        ) from error.__cause__
+    plain = {p.name: p for p in parameters if _is_plain(p.annotation) and not _is_field_info(p.default)}
+    rest = _read_fields({name: field for name, field in fields.items() if name not in plain})
+    others = iter(rest.get("properties", {}).items())
+    properties: Schema = {}
     for parameter in parameters:
-        if _is_shown(parameter.default) and (field := inputs.parameters["properties"].get(parameter.name)) is not None:
+        if parameter.name in plain:
+            name, field = parameter.name, json.loads(_plain_schema(parameter.annotation, repr(parameter.annotation)))
+        else:
+            name, field = next(others)
+        properties[name] = field
+        if parameter.default is not EMPTY and not _is_field_info(parameter.default):
             _note_default(field, parameter.default)
-    return inputs
+        if get_origin(parameter.annotation) is Annotated:
+            for note in parameter.annotation.__metadata__:
+                if isinstance(note, str):
+                    field.setdefault("description", note)
+    needed = {name for name, parameter in plain.items() if parameter.default is EMPTY}.union(rest.get("required", ()))
+    schema = (
+        rest | {"properties": properties} | ({"required": [n for n in properties if n in needed]} if needed else {})
+    )
+    _describe(schema, descriptions)
+    return Inputs(schema, lambda: _converter(TypeAdapter(_record(fields)), schema))
+
+
+def _read(annotation: Any, label: str) -> tuple[TypeAdapter[Any], Schema]:
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+        schema = adapter.json_schema(schema_generator=Generator)
+    except Exception as error:
+        foreign = isinstance(error, PydanticSchemaGenerationError)
+        cause = "If the host supplies it, annotate it as Inject[...]." if foreign else str(error).splitlines()[0]
+        raise DefinitionError(f"The type of {label} cannot be written as JSON Schema. {cause}") from error
+    schema.pop("title", None)
+    return adapter, schema
+
+
+def _read_fields(fields: dict[str, Any]) -> Schema:
+    if not fields:
+        return {"type": "object"}
+    try:
+        schema = _read(_record(fields), "a parameter")[1]
+    except DefinitionError:
+        for name, field in fields.items():  # Again one by one, to name it.
+            _read(_record({name: field}), f"the parameter {name!r}")
+        raise
+    if len(schema["properties"]) != len(fields):
+        raise DefinitionError("A parameter is missing from the schema. To hide one from the model, use Inject[...].")
+    return schema
 
 
 def _record(fields: dict[str, Any]) -> Any:
@@ -91,24 +101,57 @@ def _record(fields: dict[str, Any]) -> Any:
     return TypedDict("Arguments", fields)  # type: ignore[operator]
 
 
-def _has_schema(field: Any) -> bool:
-    try:
-        model_inputs(_record({"field": field}), {})
-    except DefinitionError:
-        return False
-    return True
+def _is_plain(annotation: Any) -> bool:
+    origin = get_origin(annotation)
+    if origin is Literal:
+        return all(type(choice) in _SCALARS for choice in get_args(annotation))
+    if origin in (list, dict, Union, UnionType):
+        return all(map(_is_plain, get_args(annotation)))
+    return annotation in _PLAIN
+
+
+@lru_cache(maxsize=512)
+def _plain_schema(annotation: Any, spelling: str) -> str:
+    """The spelling is in the key because unions that are equal can differ in their order."""
+    return json.dumps(_read(annotation, spelling)[1])
+
+
+def _describe(parameters: Schema, descriptions: Mapping[str, str]) -> None:
+    for name, field in parameters.get("properties", {}).items():
+        if name in descriptions:
+            field.setdefault("description", descriptions[name])
+    if not parameters.get("properties") and "$ref" not in parameters:
+        parameters.setdefault("additionalProperties", False)
+
+
+def _converter(adapter: TypeAdapter[Any], schema: Schema) -> Convert:
+    validate = adapter.validator.validate_python
+
+    def convert(values: dict[str, Any]) -> Any:
+        return validate(values, strict=False)  # The schema has been enforced, so lax mode only turns JSON into Python.
+
+    def convert_unions(values: dict[str, Any]) -> Any:
+        # Lax mode may pick another member than the schema did: a midnight for `date | datetime` loses its zone.
+        try:
+            return adapter.validate_json(to_json(values), strict=True)
+        except ValidationError:
+            return convert(values)
+
+    return convert_unions if _has_union(schema) else convert
+
+
+def _has_union(schema: Schema) -> bool:
+    inner: list[Schema] = []
+    map_subschemas(schema, inner.append)
+    return sum(branch.get("type") != "null" for branch in schema.get("anyOf", ())) > 1 or any(map(_has_union, inner))
 
 
 def _is_field_info(default: Any) -> bool:
-    if default is EMPTY or default is None or isinstance(default, str | int | float | Enum):
+    if default is EMPTY or isinstance(default, (*_SCALARS, Enum)):
         return False
     from pydantic.fields import FieldInfo
 
     return isinstance(default, FieldInfo)
-
-
-def _is_shown(default: Any) -> bool:
-    return default is not EMPTY and not _is_field_info(default)
 
 
 def _field(parameter: inspect.Parameter) -> Any:

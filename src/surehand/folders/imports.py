@@ -31,6 +31,14 @@ class Package:
         if _Finder not in sys.meta_path:
             sys.meta_path.insert(0, _Finder)
 
+    def start(self) -> ModuleType:
+        """Run the folder's `__init__.py`, if it has one."""
+        module = sys.modules[self.name]
+        if (file := Path(module.__path__[0], "__init__.py")).is_file():
+            module.__file__ = str(file)
+            _Loader(self.name, str(file)).exec_module(module)
+        return module
+
     def load(self, module: str) -> ModuleType:
         """Import one of the folder's modules, by its dotted name."""
         return importlib.import_module(f"{self.name}.{module}")
@@ -55,7 +63,10 @@ class _Loader(SourceFileLoader):
         folder = Path(sys.modules[package].__path__[0])
 
         def find(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
-            top = name.partition(".")[0]
+            top, dot, rest = name.partition(".")
+            # `from skills.a import x` inside `skills/` must not run the file a second time.
+            if not level and top == folder.name and rest and _holds(folder, rest.partition(".")[0]):
+                return builtins.__import__(f"{package}{dot}{rest}", globals, locals, fromlist)
             # A skill file called `calendar.py` or `openai.py` must not hide the library that it imports.
             if level or top == own_name or top in sys.stdlib_module_names or not _holds(folder, top):
                 return builtins.__import__(name, globals, locals, fromlist, level)

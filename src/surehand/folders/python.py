@@ -32,8 +32,8 @@ def modules_of(source: str | os.PathLike[str] | ModuleType) -> list[ModuleType]:
         return [_imported(str(path), partial(Package(path.parent).load, path.stem))]
     if path.is_dir():
         package = Package(path)
-        files = [file for file in sorted(path.glob("*.py")) if _is_public(file.stem) or file.stem == "__init__"]
-        return [_imported(str(file), partial(package.load, file.stem)) for file in files]
+        files = [file for file in sorted(path.glob("*.py")) if _is_public(file.stem)]
+        return [_imported(str(path), package.start), *(_imported(str(f), partial(package.load, f.stem)) for f in files)]
     name = os.fspath(source)
     if name.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
         raise MissingSource(f"There is no file or folder {name}.")
@@ -87,7 +87,12 @@ def skills_in(modules: list[ModuleType]) -> list[Any]:
 def origins(skill: Skill) -> tuple[int, ...]:
     """The ids of all that a module could hold of this skill."""
     instance = getattr(skill.handler.function, "__self__", None) if skill.handler.unwrap else None
-    return id(skill), id(skill.handler), id(instance), id(type(instance))
+    return id(skill.handler), id(instance), id(type(instance))
+
+
+def is_among(thing: Any, seen: set[int]) -> bool:
+    """Whether a module's member is a skill whose `origins` have been seen."""
+    return id(thing.handler if isinstance(thing, Skill) else thing) in seen
 
 
 def _is_base(base: type, cls: type) -> bool:
