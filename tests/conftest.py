@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from servers import postgres, redis_url, store_url  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -10,9 +11,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def own_project(tmp_path, monkeypatch):
+def own_project(tmp_path, tmp_path_factory, monkeypatch):
     """Each test runs in an empty folder, with none of the developer's settings."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     for name in [name for name in os.environ if name.startswith("SUREHAND_") and "_TESTS_" not in name]:
         monkeypatch.delenv(name)
 

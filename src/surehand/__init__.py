@@ -13,14 +13,27 @@ if TYPE_CHECKING:
     from surehand.core.limits import Limits as Limits
     from surehand.core.marks import Aliases as Aliases
     from surehand.core.marks import Prefer as Prefer
+    from surehand.core.marks import Sensitive as Sensitive
+    from surehand.core.policies import AllowList as AllowList
+    from surehand.core.policies import Approval as Approval
+    from surehand.core.policies import ApprovalRequest as ApprovalRequest
+    from surehand.core.policies import Cache as Cache
+    from surehand.core.policies import RateLimit as RateLimit
+    from surehand.core.policies import Retry as Retry
     from surehand.core.result import Result as Result
     from surehand.core.skill import Skill as Skill
     from surehand.defining.decorator import skill as skill
     from surehand.skillset import SkillSet as SkillSet
+    from surehand.store import Store as Store
+    from surehand.store import StoreError as StoreError
 
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _HOMES = {
     "Aliases": "core.marks",
+    "AllowList": "core.policies",
+    "Approval": "core.policies",
+    "ApprovalRequest": "core.policies",
+    "Cache": "core.policies",
     "Call": "calling.call",
     "Context": "core.context",
     "DateRange": "core.date_range",
@@ -28,10 +41,15 @@ _HOMES = {
     "Inject": "core.handler",
     "Limits": "core.limits",
     "Prefer": "core.marks",
+    "RateLimit": "core.policies",
     "Result": "core.result",
+    "Retry": "core.policies",
+    "Sensitive": "core.marks",
     "Skill": "core.skill",
     "SkillError": "core.errors",
     "SkillSet": "skillset",
+    "Store": "store",
+    "StoreError": "store",
     "skill": "defining.decorator",
 }
 

@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 from surehand.arguments.parse import CUT_OFF
 from surehand.calling.batch import run_batch
 from surehand.calling.blocking import wait_for
-from surehand.calling.call import Host, Middleware, Route
+from surehand.calling.call import Approver, Host, Middleware, Route
 from surehand.calling.path import enter
 from surehand.calling.resources import Resources
+from surehand.calling.threads import in_thread
 from surehand.core.context import Arguments, Context
 from surehand.core.errors import DefinitionError
 from surehand.core.limits import Limits
@@ -27,6 +28,7 @@ from surehand.core.text import did_you_mean
 from surehand.defining.decorator import as_skill
 from surehand.dialects import get_dialect
 from surehand.dialects.names import wire_name
+from surehand.store import Store
 
 if TYPE_CHECKING:
     from surehand.dialects.base import ToolCall
@@ -37,9 +39,12 @@ _NOBODY = Context()
 class SetOptions(TypedDict, total=False):
     """The keyword options of a `SkillSet`."""
 
+    store: str | Store | None
     limits: Limits
     provide: Mapping[Any, Any]
     middleware: Iterable[Middleware]
+    approver: Approver
+    record: bool
 
 
 class SkillSet:
@@ -48,24 +53,36 @@ class SkillSet:
     Args:
         skills: Skills, or what `@skill` could make one of: functions, bound methods, classes and instances.
             Other sets are merged in.
+        store: A SQLAlchemy URL or a `Store`. Default: that of a merged set, else `SUREHAND_STORE`, else a file.
         limits: The bounds on each call.
         provide: What `Inject[T]` supplies, by `T`: an object, or a factory of one.
         middleware: Async functions `(call, proceed)` around every call, the first outermost.
+        approver: Asks a person about an `ApprovalRequest`. True allows it, False declines, None leaves it in the store.
+        record: Whether each call's record is kept in the store, for `surehand logs`.
     """
 
     def __init__(
         self,
         skills: Iterable[Any] = (),
+        store: str | Store | None = None,
         *,
         limits: Limits | None = None,
         provide: Mapping[Any, Any] | None = None,
         middleware: Iterable[Middleware] = (),
+        approver: Approver | None = None,
+        record: bool = False,
     ) -> None:
-        self._host = Host(limits or Limits(), Resources(provide or {}), tuple(middleware))
+        things = [skills] if isinstance(skills, SkillSet) else list(skills)
+        if not isinstance(store, Store):
+            inner = [thing.store for thing in things if isinstance(thing, SkillSet) and not store]
+            store = next((each for each in inner if not each.is_default), None) or Store(store)
+        self._host = Host(
+            limits or Limits(), Resources(provide or {}, store), tuple(middleware), store, approver, record
+        )
         # Each skill stands here under its name, and under the name that providers know it by if that differs.
         self._routes: dict[str, Route] = {}
         self._scope = self._routes
-        for thing in [skills] if isinstance(skills, SkillSet) else skills:
+        for thing in things:
             if isinstance(thing, SkillSet):
                 self._adopt(thing, "", limits, provide)
             else:
@@ -96,6 +113,11 @@ class SkillSet:
         """The bounds on each call."""
         return self._host.limits
 
+    @property
+    def store(self) -> Store:
+        """Where keys, approvals, secrets and records are kept."""
+        return self._host.store
+
     def add(self, skill: Any) -> Skill:
         """Register a skill, and return it as a `Skill`."""
         made = as_skill(skill)
@@ -108,7 +130,7 @@ class SkillSet:
         """Add the skills of another set, as `prefix_name` if a prefix is given.
 
         They keep their own set's limits, resources and middleware, and call one another by their own names. This
-        set's middleware goes around them too.
+        set's middleware goes around them too. They use this set's store, unless only theirs was given one.
         """
         self._adopt(other, prefix, None, None)
 
@@ -116,9 +138,13 @@ class SkillSet:
         """The skills that have any of these tags. The new set shares everything else with this one."""
         return self._subset(lambda skill: not set(tags).isdisjoint(skill.tags))
 
+    def visible(self, context: Context | None) -> list[Skill]:
+        """The skills that this caller's roles allow."""
+        return [skill for skill in self if skill.allows(context)]
+
     def tools(self, dialect: str, *, strict: bool = False, context: Context | None = None) -> Any:
         """The skills as a provider's tool definitions; for the `prompt` dialect, as text for the system prompt."""
-        return get_dialect(dialect).tools(list(self), strict=strict)
+        return get_dialect(dialect).tools(self.visible(context), strict=strict)
 
     async def call(
         self, name: str, arguments: Arguments = None, *, context: Context | None = None, key: str | None = None
@@ -141,7 +167,8 @@ class SkillSet:
             return call.name not in self._routes or self[call.name].effect == "read"
 
         async def run(call: ToolCall) -> Result:
-            return await self.call(call.name, CUT_OFF if call.cut_off else call.arguments, context=context)
+            arguments = CUT_OFF if call.cut_off else call.arguments
+            return await enter(self._routes, self._host, call.name, arguments, context or _NOBODY, None, call.id)
 
         return speaker.write_results(list(zip(calls, await run_batch(calls, is_read, run), strict=True)))
 
@@ -160,6 +187,7 @@ class SkillSet:
         """Close the resources that were made for the skills. A later call makes them anew."""
         for resources in self._resources():
             await resources.aclose()
+        await in_thread(self._close_stores)
 
     def close(self) -> None:
         """`aclose`, for code that is not async."""
@@ -169,6 +197,7 @@ class SkillSet:
             blocked = None
         for resources in self._resources():
             wait_for(resources.aclose(blocked))
+        self._close_stores()
 
     def __enter__(self) -> Self:
         return self
@@ -205,24 +234,27 @@ class SkillSet:
     def _resources(self) -> list[Resources]:
         return list(dict.fromkeys([*(route.host.resources for route in self._each()), self._host.resources]))
 
-    def _adopt(self, other: SkillSet, prefix: str, limits: Limits | None, provide: Mapping[Any, Any] | None) -> None:
-        def lent(own: Resources) -> Resources:
-            outer = self._host.resources
-            kept = {kind: thing for kind, thing in own.provide.items() if kind not in (provide or {})}
-            return Resources(kept, outer) if outer.provide else own
+    def _close_stores(self) -> None:
+        for store in {resources.store for resources in self._resources()}:
+            store.close()
 
-        hosts = {
-            host: Host(
-                limits or host.limits,
-                lent(host.resources),
-                self._host.middleware + host.middleware,
-            )
-            for host in {route.host for route in other._each()}
-        }
+    def _adopt(self, other: SkillSet, prefix: str, limits: Limits | None, provide: Mapping[Any, Any] | None) -> None:
+        outer = self._host
+
+        def inside(host: Host) -> Host:
+            store = host.store if outer.store.is_default and not host.store.is_default else outer.store
+            resources = host.resources
+            if outer.resources.provide or store.url != host.store.url:
+                kept = {kind: thing for kind, thing in resources.provide.items() if kind not in (provide or {})}
+                resources = Resources(kept, store, outer.resources)
+            middleware, approver = outer.middleware + host.middleware, outer.approver or host.approver
+            return Host(limits or host.limits, resources, middleware, store, approver, outer.record or host.record)
+
+        hosts = {host: inside(host) for host in {route.host for route in other._each()}}
         moved = {}
         for route in other._each():
             skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if prefix else route.skill
-            moved[route] = Route(skill, hosts[route.host], route.scope)
+            moved[route] = Route(skill, hosts[route.host], route.scope, route.memory)
         scopes = {id(route.scope): route.scope for route in moved}
         for identity, scope in scopes.items():
             scopes[identity] = ChainMap({name: moved.get(route, route) for name, route in scope.items()}, self._scope)

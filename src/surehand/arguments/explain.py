@@ -88,8 +88,23 @@ def _inner_issues(shape: Shape, value: Any, path: Path) -> Iterator[tuple[Path, 
         for index, item in enumerate(value):
             yield from _issues(shape.item(index), item, (*path, index))
     if (branches := shape.branches_for(value)) and not any(branch.fits(value) for branch in branches):
+        if isinstance(value, dict) and (issue := _wrong_tag(branches, value, path)):
+            yield issue
+            return
         # Only the nearest is followed: to follow all would take exponential time in a recursive union.
         yield from _issues(min(branches, key=lambda branch: _distance(branch, value)), value, path)
+
+
+def _wrong_tag(branches: list[Shape], value: dict[str, Any], path: Path) -> tuple[Path, str] | None:
+    """Where one key tells the alternatives apart and names none of them, all are listed."""
+    for name in branches[0].required if len(branches) > 1 else ():
+        tags = [tag for branch in branches if (tag := branch.properties.get(name)) and len(tag.choices or ()) == 1]
+        if len(tags) == len(branches) and not (name in value and any(tag.fits(value[name]) for tag in tags)):
+            wanted = f"one of {listing([choice for tag in tags for choice in tag.choices or ()])}"
+            if name not in value:
+                return (*path, name), f"is required, but missing. It must be {wanted}."
+            return (*path, name), f"must be {wanted}, not {show(value[name])}."
+    return None
 
 
 def _distance(shape: Shape, value: Any) -> int:

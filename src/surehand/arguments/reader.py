@@ -24,6 +24,8 @@ class Reader:
         self._repairs = skill.repair
         self._convert = skill.handler.converter() if skill.handler.converter else None
         self._exact = self.shape.reaches(lambda shape: shape.get("x-exact", False))
+        members = [*self.shape.properties.values(), self.shape.member("\0")]
+        self._nests = any(member and not member.kinds.isdisjoint(("array", "object")) for member in members)
         self._settles = self._convert is None and needs_settling(self.shape)
 
     def read(self, text: str, context: Context, repairs: list[Repair]) -> dict[str, Any]:
@@ -65,8 +67,10 @@ class Reader:
 
     def convert(self, values: dict[str, Any]) -> Any:
         """What the handler takes. The author's own validators run here."""
+        if self._nests:  # The handler may change what it gets, and `values` must stay as they were sent.
+            values = _copy(values)
         if self._convert is None:
-            return values
+            return dict(values)
         try:
             return self._convert(values)
         except ValueError as error:
@@ -76,6 +80,12 @@ class Reader:
                 raise
             found = error.errors(include_url=False, include_input=False, include_context=False)
             raise Refusal.of([Issue(field_name(e["loc"]), _sentence(e["msg"])) for e in found]) from None
+
+
+def _copy(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _copy(member) for name, member in value.items()}
+    return [_copy(item) for item in value] if type(value) is list else value
 
 
 def _sentence(message: str) -> str:

@@ -5,20 +5,25 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
-from typing import Any, Protocol
+from typing import Any, cast
 
+from surehand.arguments.reader import Reader
 from surehand.calling.blocking import wait_for
 from surehand.calling.resources import Resources
 from surehand.core.context import Arguments, Context
 from surehand.core.errors import RETRYABLE, ErrorCode
 from surehand.core.limits import Limits
+from surehand.core.policies import ApprovalRequest
 from surehand.core.result import Failure, Repair, Result
 from surehand.core.skill import Skill
+from surehand.store import Store
 
 Stage = Callable[["Call"], Coroutine[Any, Any, Result]]
 Middleware = Callable[["Call", Stage], Awaitable[Result]]
+Approver = Callable[[ApprovalRequest], Awaitable[bool | None] | bool | None]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -28,29 +33,45 @@ class Host:
     limits: Limits
     resources: Resources
     middleware: tuple[Middleware, ...]
+    store: Store
+    approver: Approver | None
+    record: bool
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Route:
     """A skill in a set.
 
     Attributes:
         scope: The skills that its handler can call, by the names that it knows them by.
+        memory: What its stages remember between calls. It goes with the skill into any set that it is merged into.
         chain: Its stages, composed at its first call.
     """
 
     skill: Skill
     host: Host
     scope: Mapping[str, Route]
+    memory: dict[str, Any] = field(default_factory=dict)
     chain: Stage | None = None
 
+    @property
+    def timeout(self) -> float:
+        """The seconds that a call may take."""
+        return self.skill.timeout or self.host.limits.timeout
 
-class Enter(Protocol):
-    """The start of the call path."""
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.skill, self.host.limits)
 
-    def __call__(
-        self, routes: Mapping[str, Route], host: Host, name: str, arguments: Any, context: Context, key: str | None
-    ) -> Coroutine[Any, Any, Result]: ...
+    @cached_property
+    def is_sensitive(self) -> bool:
+        """Whether any of its arguments is."""
+        from surehand.arguments.masking import has_sensitive
+
+        return has_sensitive(self.reader.shape)
+
+
+Enter = Callable[[Mapping[str, Route], Host, str, Any, Context, str | None], Coroutine[Any, Any, Result]]
 
 
 class _Ids:
@@ -82,24 +103,33 @@ class Call:
         acted: How many writes have begun, or may have, in this call and in those nested in it.
         ends: Its deadline, on the monotonic clock.
         ended: Whether its outcome is settled, although a thread of its may still run.
+        error: The exception that the last try raised.
+        late: What a write's thread came to, after the call had ended.
     """
 
     route: Route
     inputs: Any
+    values: dict[str, Any] | None = None
+    acted = 0
+    ends = math.inf
+    ended = False
+    error: BaseException | None = None
+    late: Result | None = None
+    on_late: Callable[[Result], None] | None = None
+    on_approved: Callable[[], Awaitable[Result | None]] | None = None
 
-    def __init__(self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None) -> None:
-        self.id = f"{_ids.prefix}-{next(_ids.numbers):x}"
+    def __init__(
+        self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None, tool_call_id: str | None
+    ) -> None:
+        self.id = f"{_ids.prefix}-{next(_ids.numbers)}"
         self.enter = enter
         self.name = name
         self.arguments = arguments
         self.context = context
         self.key = key
-        self.parent = context.running if isinstance(context.running, Call) else None
-        self.values: dict[str, Any] | None = None
+        self.tool_call_id = tool_call_id
+        self.parent = cast("Call | None", context.running)
         self.repairs: list[Repair] = []
-        self.acted = 0
-        self.ends = math.inf
-        self.ended = False
 
     @property
     def skill(self) -> Skill:
@@ -112,6 +142,11 @@ class Call:
         return self.parent.depth + 1 if self.parent else 0
 
     @property
+    def root(self) -> Call:
+        """The outermost call."""
+        return self.parent.root if self.parent else self
+
+    @property
     def orphaned(self) -> bool:
         """Whether a call that this one is nested in has ended, so that nobody would hear of what it does."""
         return self.parent is not None and (self.parent.ended or self.parent.orphaned)
@@ -122,14 +157,21 @@ class Call:
         if self.parent:
             self.parent.count_write(change)
 
-    def fail(self, code: ErrorCode, message: str, *, retry_after: float | None = None) -> Result:
-        """A failed result for this call."""
-        return Result(self.id, error=Failure(code, message, code in RETRYABLE, retry_after=retry_after))
+    def is_in_doubt(self, result: Result | None) -> bool:
+        """Whether a write may have happened although the call failed, or was cancelled and has no result."""
+        if result is None:
+            return self.acted > 0
+        return result.error is not None and result.error.code == "outcome_unknown"
 
-    def fail_unknown(self, cause: str) -> Result:
-        """The result of a write that may have happened."""
+    def fail(self, code: ErrorCode, message: str, **details: Any) -> Result:
+        """A failed result for this call."""
+        return Result(self.id, error=Failure(code, message, code in RETRYABLE, **details))
+
+    def fail_unknown(self, cause: str, call_id: str | None = None) -> Result:
+        """The result of a write that may have happened, in this call or in an earlier one."""
         advice = "It may have taken effect. Do not repeat it; tell the user, who can check."
-        return self.fail("outcome_unknown", f"{cause} {advice} (call {self.id})")
+        call_id = call_id or self.id
+        return Result(call_id, error=Failure("outcome_unknown", f"{cause} {advice} (call {call_id})"))
 
     def own_context(self) -> Context:
         """The caller's context, able to nest calls in this one."""

@@ -3,7 +3,6 @@
 from functools import partial
 
 from surehand.arguments.parse import as_text
-from surehand.arguments.reader import Reader
 from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.threads import in_thread
@@ -16,7 +15,7 @@ _LARGE = 100_000
 def check(route: Route, inner: Stage) -> Stage:
     """Nothing inside this stage sees arguments that do not fit the schema."""
     limits = route.host.limits
-    reader = Reader(route.skill, limits)
+    reader = route.reader
 
     async def stage(call: Call) -> Result:
         try:

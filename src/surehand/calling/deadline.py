@@ -14,14 +14,9 @@ _GRACE = 1.0
 _FOR_EVER = 1e9
 
 
-def timeout_of(route: Route) -> float:
-    """The seconds that a call of this skill may take."""
-    return route.skill.timeout or route.host.limits.timeout
-
-
 def deadline(route: Route, inner: Stage) -> Stage:
     """A timer costs as much as the rest of a call, so it is set only once the call first waits for something."""
-    seconds = timeout_of(route)
+    seconds = route.timeout
 
     async def stage(call: Call) -> Result:
         ends = call.ends = monotonic() + seconds

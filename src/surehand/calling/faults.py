@@ -2,11 +2,16 @@
 
 import asyncio
 import logging
+import traceback
 
+from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call
+from surehand.calling.redaction import learn_surroundings
 from surehand.core.errors import SkillError
 from surehand.core.result import Failure, Result
+from surehand.core.secrets import pattern_of, redact
 from surehand.core.text import clip
+from surehand.store import StoreError, StoreTooNew
 
 logger = logging.getLogger("surehand")
 
@@ -22,17 +27,44 @@ def must_propagate(error: BaseException) -> bool:
 
 def fault(call: Call, error: BaseException) -> Result:
     """The model reads a `SkillError`. Of anything else it learns only the call id; the details go to the log."""
-    # From a task group. It counts as written if the call is a write, since its other tasks may have acted.
+    # From a task group. In a write it still counts as having acted, since the group's other tasks may have.
     while isinstance(error, BaseExceptionGroup) and error.split(SkillError)[1] is None:
         error = error.exceptions[0]
+    call.error = error
+    learn_surroundings(call)
+    if isinstance(error, Refusal) and not call.acted:
+        return Result(call.id, error=error.failure)
+    if isinstance(error, StoreError) and not call.acted:
+        logger.error("Call %s did not run. %s", call.id, error)
+        cause = error if isinstance(error, StoreTooNew) else f"The store cannot be used. (call {call.id})"
+        return call.fail("unavailable", f"Nothing ran. {cause}")
     if not isinstance(error, SkillError):
-        logger.error("Skill %s failed in call %s", call.name, call.id, exc_info=error)
+        log_exception(call, error)
         if call.acted:
             return call.fail_unknown("The skill failed unexpectedly.")
         return call.fail("internal", f"The skill failed unexpectedly. The details are in the log. (call {call.id})")
-    message = clip(error.message, 100_000)
+    message = clip(redact(error.message), 100_000)
     if error.code == "outcome_unknown":
         return call.fail_unknown(message)
     if call.acted:  # The error speaks for its own code, but not for a write that went before it.
         return call.fail_unknown(f"The call failed after a write had begun: {message}")
     return Result(call.id, error=Failure(error.code, message, error.retryable, retry_after=error.retry_after))
+
+
+def log_exception(call: Call, error: BaseException) -> None:
+    """The traceback is logged as text. As `exc_info`, it would reach each log handler with its secrets."""
+    details = redact(without_sensitive(call, "".join(traceback.format_exception(error)).rstrip()))
+    logger.error("Skill %s failed in call %s\n%s", call.name, call.id, details)
+
+
+def without_sensitive(call: Call, text: str) -> str:
+    """`text` without the sensitive arguments of the call, or of those that it is nested in."""
+    from surehand.arguments.masking import MASKED, mask
+
+    hidden: list[str] = []
+    each: Call | None = call
+    while each:
+        if each.values is not None:
+            mask(each.route.reader.shape, each.values, hidden)
+        each = each.parent
+    return pattern_of(hidden).sub(MASKED, text) if any(hidden) else text

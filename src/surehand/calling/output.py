@@ -4,27 +4,35 @@ from collections.abc import Callable
 from typing import Any
 
 from surehand.calling.call import Call, Route
-from surehand.calling.faults import logger
+from surehand.calling.faults import log_exception
+from surehand.calling.redaction import learn_owner
 from surehand.core.output import plain_json
 from surehand.core.result import Result
+from surehand.core.secrets import redact, redact_json
 from surehand.core.skill import Skill
 from surehand.core.text import clip
 
 
 def output(route: Route) -> Callable[[Call, Any], Result]:
-    """The function raises for a value that is not of the declared type, or that cannot be written as JSON."""
+    """The function raises for a value that is not of the declared type, or that cannot be written as JSON.
+
+    All of the result is redacted but `value`, which is the handler's own object and stays in the process.
+    """
     skill = route.skill
     to_json = skill.output.to_json if skill.output else plain_json
     unwrap = skill.handler.unwrap
+    owner = skill.handler.owner
     phrases = bool(skill.summary or skill.say)
 
     def finish(call: Call, value: Any) -> Result:
         message = None
         if unwrap:
             value, message = unwrap(value)
-        result = Result(call.id, value, to_json(value))
+        if owner is not None:
+            learn_owner(owner)
+        result = Result(call.id, value, redact_json(to_json(value)))
         if message:
-            result.message = clip(message, 100_000)
+            result.message = clip(redact(message), 100_000)
         if phrases:
             _phrase(skill, call, result)
         return result
@@ -35,9 +43,9 @@ def output(route: Route) -> Callable[[Call, Any], Result]:
 def _phrase(skill: Skill, call: Call, result: Result) -> None:
     try:
         if skill.summary:
-            result.summary_json = plain_json(skill.summary(result.value))
+            result.summary_json = redact_json(plain_json(skill.summary(result.value)))
         if skill.say:
-            result.message = clip(str(skill.say(result.value)), 100_000)
-    except Exception:
+            result.message = clip(redact(str(skill.say(result.value))), 100_000)
+    except Exception as error:
         # The skill did its work, so the call stays a success and the model reads the value.
-        logger.exception("The summary or say function of %s failed in call %s", call.name, call.id)
+        log_exception(call, error)

@@ -1,6 +1,7 @@
 """The call path. Every door comes in through `enter`, and this file alone states the order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from importlib import import_module
 from typing import Any
 
 from surehand.calling.call import Call, Host, Route, Stage
@@ -8,42 +9,79 @@ from surehand.calling.check import check
 from surehand.calling.deadline import deadline
 from surehand.calling.faults import fault, must_propagate
 from surehand.calling.middleware import middleware
+from surehand.calling.once import once
+from surehand.calling.redaction import learn_surroundings, redact_the_rest
 from surehand.calling.resolve import refuse_unknown
 from surehand.calling.run import run
+from surehand.calling.trace import is_watched, trace
 from surehand.core.context import Context
 from surehand.core.result import Result
 
-# Outermost first. Each takes the stages inside it, and hands them straight back if the skill has no use for it.
-STAGES: tuple[Callable[[Route, Stage], Stage], ...] = (
+Builder = Callable[[Route, Stage], Stage]
+
+
+def _optional(option: str, module: str, name: str) -> Builder:
+    """A stage that is imported, and composed, only for a skill that sets its option."""
+
+    def build(route: Route, inner: Stage) -> Stage:
+        if not getattr(route.skill, option):
+            return inner
+        builder: Builder = getattr(import_module(f"surehand.calling.{module}"), name)
+        return builder(route, inner)
+
+    return build
+
+
+# Outermost first, inside the trace and the resolving of the name.
+STAGES: tuple[Builder, ...] = (
+    _optional("roles", "access", "authorise"),
     middleware,
     check,  # Size and depth, parse, validate; on failure repair and validate again.
+    _optional("guard", "access", "guard"),
+    once,  # Replay by key, or claim it.
+    _optional("approval", "approval", "approval"),
+    _optional("cache", "cache", "cache"),
     deadline,
+    _optional("retry", "retry", "retry"),
+    _optional("rate", "rate", "rate"),
 )
 
 
-def compose(route: Route) -> Stage:
-    """Build a skill's chain, once."""
-    chain = run(route)  # Inject, run the handler, check its output.
+def compose(call: Call) -> Stage:
+    """Build a skill's chain, at its first call."""
+    learn_surroundings(call)
+    chain = run(call.route)  # Inject, run the handler, check and redact its output.
     for stage in reversed(STAGES):
-        chain = stage(route, chain)
-    route.chain = chain
+        chain = stage(call.route, chain)
+    call.route.chain = chain
     return chain
 
 
-async def enter(
-    routes: Mapping[str, Route], host: Host, name: str, arguments: Any, context: Context, key: str | None
-) -> Result:
+def enter(
+    routes: Mapping[str, Route],
+    host: Host,
+    name: str,
+    arguments: Any,
+    context: Context,
+    key: str | None,
+    tool_call_id: str | None = None,
+) -> Coroutine[Any, Any, Result]:
     """Make one call. Only cancellation and Ctrl-C are raised; all else is a `Result`."""
-    call = Call(enter, name, arguments, context, key)
+    call = Call(enter, name, arguments, context, key, tool_call_id)
+    if (route := routes.get(name) if isinstance(name, str) else None) is not None:
+        call.route, call.name, host = route, route.skill.name, route.host
+    running = _answer(call, route, routes, host)
+    return trace(call, host, running) if is_watched(host) else running
+
+
+async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], host: Host) -> Result:
     try:
-        route = routes.get(name) if isinstance(name, str) else None
         if route is None:
             result = refuse_unknown(call, routes)
         elif call.parent and call.depth > host.limits.nesting:
             result = call.fail("too_large", f"Skills call one another more than {host.limits.nesting} levels deep.")
         else:
-            call.route, call.name, host = route, route.skill.name, route.host
-            result = await (route.chain or compose(route))(call)
+            result = await (route.chain or compose(call))(call)
     except BaseException as error:
         if must_propagate(error):
             raise
@@ -51,6 +89,6 @@ async def enter(
     finally:
         call.ended = True
     result.budget = host.limits.text
-    if call.repairs:
-        result.repairs = tuple(call.repairs)
+    if call.repairs or not result.ok:
+        redact_the_rest(call, result)
     return result

@@ -13,7 +13,9 @@ def refuse_unknown(call: Call, routes: Mapping[str, Route]) -> Result:
     if call.arguments is CUT_OFF:  # The name may be what was cut.
         return Result(call.id, error=cut_off().failure)
     # The table also has each skill under the name that providers know it by. A skill is listed once.
-    names = list({route: name for name, route in reversed(list(routes.items()))}.values())[::-1]
+    names = list(
+        {route: name for name, route in reversed(list(routes.items())) if route.skill.allows(call.context)}.values()
+    )[::-1]
     name = str(call.name)
     known = f"The skills are {listing(names)}." if names else "There are no skills."
     return call.fail("unknown_skill", f"There is no skill called {show(name)}.{did_you_mean(name, names)} {known}")

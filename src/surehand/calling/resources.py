@@ -7,13 +7,19 @@ from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from time import monotonic
+from typing import TYPE_CHECKING, Any
 
 from surehand.calling.factories import is_async, is_factory, needs_of, open_async, open_sync
 from surehand.calling.gate import wake
-from surehand.calling.settings import explain_settings
+from surehand.calling.settings import explain_settings, is_settings
 from surehand.calling.threads import in_thread
 from surehand.core.errors import DefinitionError
+from surehand.core.secrets import learn_from
+from surehand.store import Store
+
+if TYPE_CHECKING:
+    from surehand.calling.sources import Sources
 
 _Key = tuple[Any, asyncio.AbstractEventLoop | None]
 _ABANDONED = object()  # The loop that was making a resource ended first; a waiter on another loop starts again.
@@ -28,6 +34,7 @@ class _Recipe:
     needs: Mapping[str, Any]
     # An async pool works only on the loop that made it, so each loop gets its own.
     per_loop: bool
+    reads_settings: bool
 
 
 @dataclass
@@ -46,10 +53,12 @@ class Resources:
 
     Args:
         provide: For each type, a ready object or a factory. A type that is not listed is its own factory.
+        store: Its vault is one source of settings.
         outer: The resources of the set that this one was merged into, which serve the types that only it lists.
     """
 
-    def __init__(self, provide: Mapping[Any, Any], outer: "Resources | None" = None) -> None:
+    def __init__(self, provide: Mapping[Any, Any], store: Store, outer: "Resources | None" = None) -> None:
+        self.store = store
         self.outer = outer
         self.provide = provide
         self._given = {kind: thing for kind, thing in provide.items() if not is_factory(thing)}
@@ -57,6 +66,10 @@ class Resources:
         self._recipes: dict[Any, _Recipe] = {}
         self._held: dict[_Key, _Held] = {}
         self._lock = threading.Lock()
+        self._refreshing = threading.Lock()
+        self._sources: Sources | None = None
+        for thing in self._given.values():
+            learn_from(thing)
         for kind in self._factories:
             self._recipe(kind)
 
@@ -69,6 +82,8 @@ class Resources:
         if kind not in self._factories and getattr(kind, "__module__", "") == "builtins":
             raise DefinitionError(f"Nothing provides Inject[{kind.__name__}]. Pass it to SkillSet in provide=.")
         recipe = self._recipe(kind)
+        if recipe.reads_settings and (self._sources is None or monotonic() > self._sources.fresh_until):
+            await in_thread(self._refresh)
         key = (kind, asyncio.get_running_loop() if recipe.per_loop else None)
         while True:
             with self._lock:
@@ -79,6 +94,36 @@ class Resources:
             value = held.made.result() if held.made.done() else await self._wait_for(key, held)
             if value is not _ABANDONED:
                 return value
+
+    def _refresh(self) -> None:
+        """When a setting has changed, whatever was built from it is made anew. Calls under way keep the old."""
+        from surehand.calling.sources import Sources
+
+        with self._refreshing:
+            sources = self._sources = self._sources or Sources(self.store)
+            if monotonic() <= sources.fresh_until or not sources.refresh():
+                return
+            for (kind, _), held in list(self._held.items()):
+                if is_settings(kind) and kind not in self._factories and held.made.done():
+                    with suppress(ValueError):  # Now missing or not valid, which its next use will say.
+                        if sources.build(kind) == held.made.result():
+                            continue
+                    self._retire(lambda made, kind=kind: made == kind or self._depends(made, kind))
+
+    def _retire(self, is_stale: Callable[..., bool]) -> None:
+        """Put resources out of reach. They are closed with the rest."""
+        with self._lock:
+            for key in [key for key in self._held if is_stale(key[0])]:
+                self._held[(object(), key[1])] = self._held.pop(key)
+
+    def _build_settings(self, kind: Any) -> Any:
+        assert self._sources is not None
+        try:
+            return self._sources.build(kind)
+        except ValueError:
+            if self._sources.failure:  # The missing setting may well be in the vault.
+                raise self._sources.failure from None
+            raise
 
     def provides(self, kind: Any) -> bool:
         """Whether the host said how to get this type."""
@@ -97,14 +142,13 @@ class Resources:
         given, held = self._given, self._held
         affected = {made for made in self._recipes if self._depends(made, kind)}
         aside = {key: held.pop(key) for key in list(held) if key[0] in affected}
+        learn_from(replacement)
         self._given = given | {kind: replacement}
         try:
             yield
         finally:
             self._given = given
-            # What was built from the replacement is out of reach from now on, and is closed with the rest.
-            for key in [key for key in held if key[0] in self._recipes and self._depends(key[0], kind)]:
-                held[(object(), key[1])] = held.pop(key)
+            self._retire(lambda made: self._depends(made, kind))
             held.update(aside)
 
     async def aclose(self, blocked: asyncio.AbstractEventLoop | None = None) -> None:
@@ -128,13 +172,13 @@ class Resources:
             return self._recipes[kind]
         if kind in above:
             raise DefinitionError(f"The factory of {kind!r} needs its own result.")
-        factory = self._factories.get(kind, kind)
+        is_own_settings = is_settings(kind) and kind not in self._factories
+        factory = partial(self._build_settings, kind) if is_own_settings else self._factories.get(kind, kind)
         needs = needs_of(kind, factory) if kind in self._factories else {}
         below = [self._recipe(need, (*above, kind)) for need in needs.values() if need not in self._given]
-        recipe = self._recipes[kind] = _Recipe(
-            factory, needs, is_async(kind, factory) or any(r.per_loop for r in below)
-        )
-        return recipe
+        per_loop = is_async(kind, factory) or any(recipe.per_loop for recipe in below)
+        self._recipes[kind] = _Recipe(factory, needs, per_loop, is_own_settings or any(r.reads_settings for r in below))
+        return self._recipes[kind]
 
     async def _keep(self, key: _Key, recipe: _Recipe, held: _Held) -> None:
         """Make a resource. One that belongs to a loop is also closed by this task, at the latest with that loop."""
@@ -146,6 +190,7 @@ class Resources:
                         value = await open_async(make, stack)
                     else:
                         value = await in_thread(partial(open_sync, make, held.closing))
+                learn_from(value)
                 with self._lock:  # Move it behind what it needs, which makes the order of closing right.
                     is_late = self._held.get(key, held) is not held
                     key = (object(), key[1]) if is_late else key

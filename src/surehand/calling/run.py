@@ -8,7 +8,7 @@ from surehand.calling.call import Call, Route, Stage
 from surehand.calling.faults import fault, must_propagate
 from surehand.calling.gate import Gate
 from surehand.calling.output import output
-from surehand.calling.threads import in_thread
+from surehand.calling.threads import Job, in_thread
 from surehand.core.errors import SkillError
 from surehand.core.result import Result
 
@@ -25,6 +25,20 @@ def run(route: Route) -> Stage:
     finish = output(route)
     threads = Gate(MOST_THREADS)
 
+    def failed(call: Call, error: BaseException, began: bool) -> Result:
+        if began and isinstance(error, SkillError) and error.code != "outcome_unknown":
+            call.count_write(-1)
+        return fault(call, error)
+
+    def ended_late(call: Call, job: Job[Any]) -> None:
+        """A write's thread has ended after its call did. Now the outcome may be known after all."""
+        try:
+            call.late = finish(call, job.result())
+        except BaseException as error:
+            call.late = failed(call, error, True)
+        if call.on_late:
+            call.on_late(call.late)
+
     async def stage(call: Call) -> Result:
         began = False
         try:
@@ -33,16 +47,14 @@ def run(route: Route) -> Stage:
                 arguments = arguments | await _supplied(call)
             if not is_async:
                 await threads.acquire()
-            if began := writes:
-                call.count_write(1)
             try:
+                if began := writes:
+                    call.count_write(1)
                 if call.parent and call.orphaned:
-                    raise SkillError(
-                        "The call that this one is nested in has already ended.", "timeout", retryable=False
-                    )
+                    raise SkillError("The call that this one is nested in has ended.", "timeout", retryable=False)
                 if is_async:
                     return finish(call, await function(**arguments))
-                value = await in_thread(partial(function, **arguments))
+                value = await in_thread(partial(function, **arguments), partial(ended_late, call) if writes else None)
             finally:
                 if not is_async:
                     threads.release()
@@ -51,9 +63,7 @@ def run(route: Route) -> Stage:
         except BaseException as error:
             if must_propagate(error):
                 raise
-            if began and isinstance(error, SkillError) and error.code != "outcome_unknown":
-                call.count_write(-1)
-            return fault(call, error)
+            return failed(call, error, began)
 
     return stage
 

@@ -9,6 +9,11 @@ from typing import Any
 from surehand.core.errors import SkillError
 
 
+def is_settings(kind: Any) -> bool:
+    """Whether this is a pydantic-settings class."""
+    return isinstance(kind, type) and hasattr(kind, "settings_customise_sources")
+
+
 @contextmanager
 def explain_settings() -> Iterator[None]:
     """Turn a settings class's refusal into an error that names each variable, and never a value."""
@@ -29,7 +34,7 @@ def explain_settings() -> Iterator[None]:
         said = (
             f"{_variable(kinds[-1], at)} is not {'set' if missing else 'valid'}" for at, missing in problems.items()
         )
-        message = f"The skill is not set up: {'; '.join(said)}. Its operator must set that in the environment."
+        message = f"The skill is not set up: {'; '.join(said)}. Its operator must set that."
         raise SkillError(message, "unavailable", retryable=False) from None
 
 

@@ -60,6 +60,12 @@ def _largest(attempt: Callable[[int], str | None], low: int, high: int) -> str |
     return best
 
 
+def shortened(value: Any, budget: int) -> Any:
+    """A JSON value, cut as `fit` cuts."""
+    text = dumps({"ok": True, "value": value})
+    return value if len(text) <= budget else json.loads(fit(text, budget)).get("value")
+
+
 def fit(text: str, budget: int) -> str:
     """Shorten the JSON object `text` to `budget` characters. Its own keys all stay."""
     if len(text) <= budget:

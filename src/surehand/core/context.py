@@ -17,6 +17,7 @@ class Running(Protocol):
     """The call that a handler's context belongs to."""
 
     id: str
+    key: str | None
 
     async def nest(self, name: str, arguments: Arguments, key: str | None) -> Result: ...
 
@@ -45,6 +46,8 @@ class Context:
     running: Running | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        if self.user is not None:
+            object.__setattr__(self, "user", str(self.user))  # A host's user id may be a number or a UUID.
         # One role given as text would otherwise be read as a set of letters.
         object.__setattr__(self, "roles", (self.roles,) if isinstance(self.roles, str) else tuple(self.roles or ()))
         if isinstance(self.timezone, str):
@@ -65,6 +68,11 @@ class Context:
     def call_id(self) -> str | None:
         """The id of the running call."""
         return self.running.id if self.running else None
+
+    @property
+    def key(self) -> str | None:
+        """The running call's idempotency key, for a handler to pass upstream."""
+        return self.running.key if self.running else None
 
     async def call(self, name: str, arguments: Arguments = None, *, key: str | None = None) -> Result:
         """Call another skill of the same set, as the same caller and within this call's deadline."""

@@ -31,6 +31,7 @@ class Handler:
         contexts: The parameters that take the `Context`.
         injected: The parameters that take a resource, with its type.
         converter: Makes the function that turns valid JSON arguments into what a typed handler takes.
+        fields: The names that the converted arguments have, where aliases may give the schema others.
         bundle: The one parameter that takes all of the arguments, if the function is written so.
         unwrap: Splits what the function returned into a value and a message.
     """
@@ -40,8 +41,28 @@ class Handler:
     contexts: tuple[str, ...] = ()
     injected: Mapping[str, Any] = field(default_factory=dict)
     converter: Callable[[], Convert] | None = None
+    fields: tuple[str, ...] = ()
     bundle: str | None = None
     unwrap: Callable[[Any], tuple[Any, str | None]] | None = None
+
+    @property
+    def owner(self) -> object:
+        """What holds the handler's state: a method's object, a callable instance, or a partial's keywords."""
+        if isinstance(self.function, partial):
+            return SimpleNamespace(**self.function.keywords, of=getattr(self.function.func, "__self__", None))
+        if inspect.isroutine(self.function):
+            return self.function.__self__ if inspect.ismethod(self.function) else None
+        return self.function
+
+    def by_name(self, inputs: Any) -> dict[str, Any]:
+        """Converted arguments by name, with the function's own defaults."""
+        if self.bundle:
+            return fields_of(inputs)
+        hosts = {*self.contexts, *self.injected, *getattr(self.function, "keywords", ())}
+        parameters = inspect.signature(self.function).parameters.items()
+        return {name: p.default for name, p in parameters if p.default is not EMPTY and name not in hosts} | dict(
+            inputs
+        )
 
 
 class Signature:

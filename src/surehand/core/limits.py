@@ -17,6 +17,7 @@ class Limits:
         timeout: Seconds for a skill that sets no timeout of its own. `math.inf` means no limit.
         text: Characters of `Result.text`.
         nesting: How deeply skills may call one another.
+        doubt: Seconds for which a write with an unknown outcome holds back the same user's identical writes.
     """
 
     argument_bytes: int = 4 * 1024 * 1024
@@ -24,9 +25,10 @@ class Limits:
     timeout: float = 30.0
     text: int = 16_000
     nesting: int = 16
+    doubt: float = 900.0
 
     def __post_init__(self) -> None:
-        if not min(self.argument_bytes, self.depth, self.timeout, self.nesting) > 0:
+        if not min(self.argument_bytes, self.depth, self.timeout, self.nesting, self.doubt) > 0:
             raise ValueError("Every limit must be above zero.")
         if self.depth > DEEPEST:
             raise ValueError(f"The depth can be at most {DEEPEST}.")

@@ -24,6 +24,14 @@ class Prefer(_Mark):
         check_marks(self.keywords)
 
 
+class Sensitive:
+    """An argument that is masked in logs, and encrypted where it must be stored: `"x-sensitive"`."""
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, generate: Callable[[Any], dict[str, Any]]) -> Any:
+        return generate(core_schema) | {"x-sensitive": True}  # So that it also works with no brackets.
+
+
 class Aliases(_Mark):
     """Other words that are read as one of a field's choices (`"x-aliases"`), or as its key (`"x-names"`).
 

@@ -1,10 +1,12 @@
 """The options of a skill, however it is written, and their checks."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, TypedDict, get_args
 
 from surehand.core.errors import DefinitionError
+from surehand.core.policies import Approval, Cache, Check, RateLimit, Retry
 from surehand.core.text import did_you_mean
 
 Effect = Literal["read", "idempotent", "write"]
@@ -16,6 +18,12 @@ class Options(TypedDict, total=False):
     output_model: Any
     effect: Effect
     timeout: float | timedelta | None
+    retry: Retry | int | None
+    rate: RateLimit | str | None
+    cache: Cache | float | timedelta | None
+    roles: str | Iterable[str]
+    guard: Check | Iterable[Check] | None
+    approval: Approval | bool | None
     repair: bool
     examples: str | Iterable[str]
     use_when: str | Iterable[str]
@@ -57,10 +65,36 @@ def _kind(kind: Any, wanted: str) -> Callable[[Any], Any]:
     return check
 
 
+def _retry(value: Any) -> Any:
+    return Retry(attempts=value) if type(value) is int else _kind(Retry, "a Retry or a number of attempts")(value)
+
+
+def _guards(value: Any) -> tuple[Check, ...]:
+    guards = tuple(value) if isinstance(value, list | tuple) else (value,)
+    for guard in guards:
+        try:
+            inspect.signature(guard).bind({}, None)
+        except TypeError:
+            raise ValueError("a function of (arguments, context), or a list of them") from None
+    return guards
+
+
+def _approval(value: Any) -> Any:
+    # A bare function is refused: its False could mean "not approved" or "no approval needed".
+    checked = _kind(Approval | bool, "True or Approval(when=...); a callback that approves goes to SkillSet")(value)
+    return Approval() if checked is True else checked or None
+
+
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "output_model": lambda value: value,
     "effect": _effect,
     "timeout": seconds,
+    "retry": _retry,
+    "rate": lambda value: RateLimit(value) if isinstance(value, str) else _kind(RateLimit, 'like "10/minute"')(value),
+    "cache": lambda value: value if isinstance(value, Cache) else Cache(seconds(value)),
+    "roles": _texts,
+    "guard": _guards,
+    "approval": _approval,
     "repair": _kind(bool, "True or False"),
     "examples": _texts,
     "use_when": _texts,

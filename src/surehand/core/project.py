@@ -5,11 +5,29 @@ from typing import Any
 
 from surehand.core.errors import DefinitionError
 
+_OWN = ".surehand"
 
-def project_root() -> Path:
-    """The nearest folder, from the current one up, that has a `pyproject.toml`; else the current one."""
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / "pyproject.toml").is_file()), here)
+
+def project_root(start: str | Path = ".") -> Path:
+    """The nearest folder, from `start` up, that has a `pyproject.toml`; else `start`."""
+    here = Path(start).absolute()
+    marked = (f for f in (here, *here.parents) if (f / "pyproject.toml").is_file())
+    return next(marked, here)
+
+
+def own_folder(start: str | Path = ".") -> Path:
+    """Where surehand keeps the project's files."""
+    return project_root(start) / _OWN
+
+
+def make_own_folder(start: str | Path = ".") -> Path:
+    """Make that folder: private to its owner, and ignored by git."""
+    folder = own_folder(start)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists():
+        ignore.touch(mode=0o600)
+        ignore.write_text("*\n", "utf-8")
+    return folder
 
 
 def project_settings() -> dict[str, Any]:

@@ -31,6 +31,7 @@ class Failure:
     retryable: bool = False
     issues: tuple[Issue, ...] = ()
     retry_after: float | None = None
+    approval_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,18 +54,21 @@ class Result:
         repairs: The changes made to the arguments.
         call_id: Names this call in the log.
         message: The skill's sentence for the model to quote, if it has one.
+        replayed: Whether this is an earlier call's outcome, by key or from the cache, and nothing ran.
     """
+
+    repairs: tuple[Repair, ...] = ()
+    message: str | None = None
+    replayed = False
+    summary_json: str | None = None
+    budget = 16_000
 
     def __init__(self, call_id: str, value: Any = None, value_json: str = "null", error: Failure | None = None) -> None:
         self.ok = error is None
         self.value = value
         self.error = error
         self.call_id = call_id
-        self.repairs: tuple[Repair, ...] = ()
-        self.message: str | None = None
         self.value_json = value_json
-        self.summary_json: str | None = None
-        self.budget = 16_000
         self.created = time()
 
     @property
@@ -88,7 +92,7 @@ class Result:
             text += f',"message":{dumps(self.message)}'
         if self.repairs and (read_as := {r.field: r.after for r in self.repairs if r.kind == "time"}):
             text += f',"read_as":{dumps(read_as)}'
-        return fit(text + "}", self.budget)
+        return text + "}" if len(text) < self.budget else fit(text + "}", self.budget)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, as plain data. Its `value` is whole, whatever the output budget."""
@@ -101,6 +105,7 @@ class Result:
             "call_id": self.call_id,
             "text": self.text,
             "message": self.message,
+            "replayed": self.replayed,
             "timestamp": self.timestamp.isoformat(),
         }
 

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
+from surehand.core.context import Context
 from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Handler, Signature
 from surehand.core.options import Effect, Options, check_options
+from surehand.core.policies import AllowList, Approval, Cache, Check, RateLimit, Retry
 from surehand.core.schema import Schema, canonical
 
 if TYPE_CHECKING:
@@ -43,6 +45,12 @@ class Skill(Generic[P, R_co]):
         schema: `parameters` in canonical form. This is the schema that is enforced and exported.
         effect: `"read"` changes nothing, `"idempotent"` is safe to repeat, and `"write"` is neither.
         timeout: Seconds that a call may take, in place of the set's default.
+        retry: When a failed call is tried again.
+        rate: How often the skill may run.
+        cache: How long a read's results are reused.
+        roles: A caller needs one of these to see or call the skill.
+        guard: Checks of the repaired arguments. Each returns True to allow the call, else False or a reason.
+        approval: When a person must allow a call.
         repair: Whether arguments that do not fit are repaired, where they have one reading.
         examples: Requests in plain words that the skill serves.
         use_when: When the model should choose this skill.
@@ -63,6 +71,12 @@ class Skill(Generic[P, R_co]):
     unbound: str | None = field(default=None, repr=False)
     effect: Effect = "write"
     timeout: float | None = field(default=None, repr=False)
+    retry: Retry | None = field(default=None, repr=False)
+    rate: RateLimit | None = field(default=None, repr=False)
+    cache: Cache | None = field(default=None, repr=False)
+    roles: tuple[str, ...] = field(default=(), repr=False)
+    guard: tuple[Check, ...] = field(default=(), repr=False)
+    approval: Approval | None = field(default=None, repr=False)
     repair: bool = field(default=True, repr=False)
     examples: tuple[str, ...] = field(default=(), repr=False)
     use_when: tuple[str, ...] = field(default=(), repr=False)
@@ -81,6 +95,8 @@ class Skill(Generic[P, R_co]):
             raise DefinitionError("A name cannot begin or end with a space.")
         if not isinstance(self.description, str) or not self.description.strip():
             raise DefinitionError("It has no description. Write a docstring, or pass description=.")
+        if self.cache and self.effect != "read":
+            raise DefinitionError('Only a skill with effect="read" can be cached.')
         object.__setattr__(self, "__doc__", self.description)
         object.__setattr__(self, "__name__", getattr(self.handler.function, "__name__", name))
 
@@ -103,6 +119,10 @@ class Skill(Generic[P, R_co]):
             signature = Signature(handler)
             schema = _fit_to_handler(schema, signature)
             return build(name, description, declared, schema, signature.handler(), options)
+
+    def allows(self, context: Context | None) -> bool:
+        """Whether this caller may see and call the skill."""
+        return not self.roles or (context is not None and not set(self.roles).isdisjoint(context.roles))
 
     @property
     def output_schema(self) -> Schema | None:
@@ -152,6 +172,12 @@ def build(
 ) -> Skill:
     """Check the options and make the skill."""
     checked = check_options(options)
+    for guard in checked.get("guard", ()):
+        # A misspelt field would be absent from every call, and so always pass.
+        if isinstance(guard, AllowList) and (
+            unknown := set(guard.fields) - set(handler.fields or schema.get("properties", ()))
+        ):
+            raise DefinitionError(f"The allow-list is for {min(unknown)!r}, but there is no such parameter.")
     if "output_model" in checked:
         from surehand.core.output import output_of
 

@@ -89,7 +89,7 @@ def _inputs(source: Any, annotation: Any, handler: Handler) -> tuple[Schema, Sch
     inputs = model_inputs(source, {})
     wants_dict = (get_origin(annotation) or annotation) in (dict, Mapping)
     converter = by_field(inputs.converter) if wants_dict else inputs.converter
-    return inputs.parameters, canonical(inputs.parameters), replace(handler, converter=converter)
+    return inputs.parameters, canonical(inputs.parameters), replace(handler, converter=converter, fields=inputs.fields)
 
 
 def _read_outcome(returned: Any) -> tuple[Any, str | None]:

@@ -30,14 +30,14 @@ def from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> S
         description, fields = read_docstring(inspect.getdoc(signature.documented))
         if model is None:
             inputs = function_inputs(parameters, fields)
-            handler = signature.handler(converter=inputs.converter)
+            handler = signature.handler(fields=inputs.fields, converter=inputs.converter)
         else:
             inputs = model_inputs(model, fields)
             description = description or inputs.parameters.get("description", "")
-            if bundle := _bundle(parameters, model):
-                handler = signature.handler(converter=inputs.converter, bundle=bundle)
+            if bundle := _bundle(parameters, model, set(inputs.fields)):
+                handler = signature.handler(fields=inputs.fields, converter=inputs.converter, bundle=bundle)
             else:
-                handler = signature.handler(converter=by_field(inputs.converter))
+                handler = signature.handler(fields=inputs.fields, converter=by_field(inputs.converter))
         if options.get("output_model") is None and signature.returns is not EMPTY:
             options["output_model"] = signature.resolve(signature.returns, "the result")
         description = options.pop("description", None) or description
@@ -63,9 +63,8 @@ def _receiver(function: Callable[..., Any], signature: Signature) -> str | None:
     return first if first in ("self", "cls") else None
 
 
-def _bundle(parameters: list[inspect.Parameter], model: Any) -> str | None:
+def _bundle(parameters: list[inspect.Parameter], model: Any, fields: set[str]) -> str | None:
     """The parameter that takes the whole model, or None if the function takes its fields one by one."""
-    fields = set(getattr(model, "model_fields", None) or getattr(model, "__annotations__", ()))
     named = [
         parameter for parameter in parameters if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
     ]

@@ -18,6 +18,7 @@ from typing_extensions import TypedDict
 from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Convert
 from surehand.core.schema import Schema, map_subschemas
+from surehand.core.secrets import is_secret_name, learn_from, redact
 from surehand.defining.generator import Generator
 
 _SCALARS = (str, int, float, bool, NoneType)
@@ -30,13 +31,20 @@ class Inputs:
 
     parameters: Schema
     converter: Callable[[], Convert]
+    fields: tuple[str, ...]
 
 
 def model_inputs(model: Any, descriptions: Mapping[str, str]) -> Inputs:
     """The inputs of a Pydantic model, a dataclass or a TypedDict."""
     adapter, parameters = _read(model, repr(model))
     _describe(parameters, descriptions)
-    return Inputs(parameters, lambda: _converter(adapter, parameters))
+    return Inputs(parameters, lambda: _converter(adapter, parameters), field_names(model))
+
+
+def field_names(model: Any) -> tuple[str, ...]:
+    """The Python names of a model's fields."""
+    listed = (getattr(model, name, None) for name in ("model_fields", "__dataclass_fields__", "__annotations__"))
+    return tuple(next(filter(None, listed), ()))
 
 
 def function_inputs(parameters: Sequence[inspect.Parameter], descriptions: Mapping[str, str]) -> Inputs:
@@ -56,7 +64,9 @@ def function_inputs(parameters: Sequence[inspect.Parameter], descriptions: Mappi
         else:
             name, field = next(others)
         properties[name] = field
-        if parameter.default is not EMPTY and not _is_field_info(parameter.default):
+        if isinstance(parameter.default, str):
+            learn_from(parameter.default, name)
+        if parameter.default is not EMPTY and not _is_field_info(parameter.default) and not is_secret_name(name):
             _note_default(field, parameter.default)
         if get_origin(parameter.annotation) is Annotated:
             for note in parameter.annotation.__metadata__:
@@ -67,7 +77,7 @@ def function_inputs(parameters: Sequence[inspect.Parameter], descriptions: Mappi
         rest | {"properties": properties} | ({"required": [n for n in properties if n in needed]} if needed else {})
     )
     _describe(schema, descriptions)
-    return Inputs(schema, lambda: _converter(TypeAdapter(_record(fields)), schema))
+    return Inputs(schema, lambda: _converter(TypeAdapter(_record(fields)), schema), tuple(fields))
 
 
 def _read(annotation: Any, label: str) -> tuple[TypeAdapter[Any], Schema]:
@@ -166,7 +176,7 @@ def _field(parameter: inspect.Parameter) -> Any:
 
 
 def _note_default(field: Schema, default: Any) -> None:
-    if field.get("writeOnly"):  # A secret.
+    if field.get("writeOnly") or field.get("x-sensitive") or (isinstance(default, str) and redact(default) != default):
         return
     try:
         field["default"] = json.loads(to_json(default, inf_nan_mode="null"))

@@ -1,0 +1,53 @@
+"""Arguments as they may be shown in a log, or to someone who approves them."""
+
+from typing import Any
+
+from surehand.arguments.shape import Shape
+from surehand.core.secrets import is_secret_name
+
+MASKED = "[masked]"
+
+
+def _is_marked(shape: Shape) -> bool:
+    return bool(shape.get("x-sensitive") or shape.get("writeOnly") or shape.get("format") == "password")
+
+
+def has_sensitive(shape: Shape) -> bool:
+    """Whether any field is marked as sensitive, or is named like a secret."""
+    return shape.reaches(lambda inner: _is_marked(inner) or any(map(is_secret_name, inner.properties)))
+
+
+def _with_branches(shapes: list[Shape]) -> list[Shape]:
+    found = list(dict.fromkeys(shapes))
+    for shape in found:
+        found += [branch for branch in shape.branches if branch not in found]
+    return found
+
+
+def mask(shape: Shape, value: Any, hidden: list[str]) -> Any:
+    """A copy of `value` without its sensitive parts, whose texts are added to `hidden`."""
+    return _mask([shape], value, hidden)
+
+
+def _mask(shapes: list[Shape], value: Any, hidden: list[str]) -> Any:
+    shapes = _with_branches(shapes)  # What is sensitive in any alternative is masked.
+    if any(map(_is_marked, shapes)):
+        return _hide(value, hidden)
+    if isinstance(value, list):
+        return [_mask([shape.item(at) for shape in shapes], item, hidden) for at, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    masked = {}
+    for name, member in value.items():
+        inner = [found for shape in shapes if (found := shape.member(name))]
+        masked[name] = _hide(member, hidden) if is_secret_name(name) else _mask(inner, member, hidden)
+    return masked
+
+
+def _hide(value: Any, hidden: list[str]) -> Any:
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            _hide(member, hidden)
+    elif value is not None and not isinstance(value, bool):
+        hidden.append(str(value))
+    return None if value is None else MASKED

@@ -1,0 +1,59 @@
+"""The stage that waits for a person."""
+
+import json
+from dataclasses import astuple
+
+from surehand.calling.access import answer_of, arguments_of, ask, run_guards
+from surehand.calling.call import Call, Route, Stage
+from surehand.calling.identity import sealed, shown_arguments, stored_fingerprint
+from surehand.calling.storing import in_store
+from surehand.core.policies import ApprovalRequest
+from surehand.core.result import Repair, Result
+from surehand.core.text import dumps
+
+_DENIED = "Nothing ran. A person declined this call."
+
+
+def approval(route: Route, inner: Stage) -> Stage:
+    """Nothing in a call's arguments can grant approval: only the host's callback, or a row in the store."""
+    policy = route.skill.approval
+    assert policy is not None
+
+    async def stage(call: Call) -> Result:
+        is_needed = policy.when is None or await ask(call, policy.when, arguments_of(call), call.context) is not False
+        if is_needed and (refusal := await _approve(call, policy.expires)):
+            return refusal
+        if call.on_approved and (refusal := await call.on_approved()):
+            return refusal
+        return await inner(call)
+
+    return stage
+
+
+async def _approve(call: Call, lasts: float) -> Result | None:
+    host = call.route.host
+    request = ApprovalRequest(call.name, call.context.user, shown_arguments(call))
+    if host.approver and (answer := await answer_of(host.approver, request)) is not None:
+        return None if answer is True else call.fail("forbidden", _DENIED)
+
+    def file() -> tuple[str, str, str]:
+        first = dumps({"values": call.values, "repairs": [astuple(repair) for repair in call.repairs]})
+        said, meant = stored_fingerprint(call, call.skill.version)
+        verdict = host.store.approvals.ask(request, said, meant, sealed(call, first), lasts)
+        return verdict.id, verdict.state, host.store.unseal(verdict.payload)
+
+    approval_id, state, payload = await in_store(file)
+    if state == "denied":
+        return call.fail("forbidden", _DENIED)
+    first = json.loads(payload)
+    call.repairs[:] = [Repair(*repair) for repair in first["repairs"]]
+    if state == "pending":
+        advice = "Tell the user. Once they have approved it, send the same call again."
+        message = f"Nothing ran. A person must approve this call first (approval {approval_id}). {advice}"
+        return call.fail("approval_required", message, approval_id=approval_id)
+    if first["values"] == call.values:
+        return None
+    # "In 2 hours" runs as the instant that the person saw, so that is what must pass the checks.
+    call.values = call.route.reader.read(dumps(first["values"]), call.context, [])
+    call.inputs = call.route.reader.convert(call.values)
+    return await run_guards(call)

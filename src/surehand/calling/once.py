@@ -1,0 +1,37 @@
+"""The stage that lets a side effect happen once."""
+
+from typing import TYPE_CHECKING
+
+from surehand.calling.call import Call, Route, Stage
+from surehand.core.result import Result
+
+if TYPE_CHECKING:
+    from surehand.calling.doubts import Doubts
+
+
+def once(route: Route, inner: Stage) -> Stage:
+    """A read ignores its key. A write with no key never touches the store, and pays nothing until one is in doubt."""
+    if route.skill.effect == "read":
+        return inner
+    memory = route.memory
+
+    async def stage(call: Call) -> Result:
+        doubts: Doubts | None = memory.get("doubts")
+        if doubts and doubts.calls and (answer := doubts.answer(call)):
+            return answer
+        result = None
+        try:
+            if call.key is None:
+                result = await inner(call)
+            else:
+                from surehand.calling.keyed import run_keyed
+
+                result = await run_keyed(call, inner)
+            return result
+        finally:
+            if (result is None or not (result.ok or result.replayed)) and call.is_in_doubt(result):
+                from surehand.calling import doubts as module
+
+                memory.setdefault("doubts", module.Doubts()).remember(call)
+
+    return stage

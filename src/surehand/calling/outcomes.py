@@ -1,0 +1,39 @@
+"""A success, as it is stored under its key and replayed."""
+
+import json
+from contextlib import suppress
+from dataclasses import astuple
+
+from surehand.calling.call import Call
+from surehand.core.result import Repair, Result
+from surehand.core.secrets import redact_data
+from surehand.core.text import dumps
+
+
+def write_outcome(call: Call, result: Result) -> str:
+    """The result is redacted by now."""
+    repairs = [redact_data(list(astuple(repair))) for repair in call.repairs]
+    return dumps(
+        {"value": result.value_json, "summary": result.summary_json, "message": result.message, "repairs": repairs}
+    )
+
+
+def read_outcome(call: Call, first_call: str, text: str) -> Result:
+    """The first call's result, with its value rebuilt through the output type."""
+    stored = json.loads(text)
+    result = Result(first_call, json.loads(stored["value"]), stored["value"])
+    if output := call.skill.output:
+        with suppress(ValueError):  # The type has changed since, or a person settled the call. It still happened.
+            result.value = output.adapter.validate_json(stored["value"], by_name=True)
+    result.summary_json, result.message, result.replayed = stored.get("summary"), stored["message"], True
+    call.repairs[:] = [Repair(*repair) for repair in stored.get("repairs", ())]
+    return result
+
+
+def held_back(call: Call, first_call: str) -> Result:
+    """The answer to a repeat of a write whose outcome is unknown."""
+    result = call.fail_unknown(
+        "This write was tried before, its outcome is unknown, and it was not run again.", first_call
+    )
+    result.replayed = True
+    return result

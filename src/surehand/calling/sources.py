@@ -1,0 +1,69 @@
+"""Where settings come from: the environment, then the project's `.env`, then the vault."""
+
+import io
+import logging
+import os
+from time import monotonic
+from typing import Any
+
+from dotenv import dotenv_values
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from surehand.core.errors import SkillError
+from surehand.core.project import project_root
+from surehand.core.secrets import learn_variables
+from surehand.store import Store, StoreError
+
+logger = logging.getLogger("surehand")
+
+_FRESH_SECONDS = 0.05
+_AFTER_A_FAILURE = 5.0
+
+
+class Sources:
+    """`.env` and the vault, read again so often that a changed key is used by the next call."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._file = project_root(store.folder) / ".env"
+        self._vault: dict[str, str] = {}
+        self._text = ""
+        self._dotenv: dict[str, str] = {}
+        self.values: dict[str, str] = {}
+        self.failure: StoreError | None = None
+        self.fresh_until = 0.0
+
+    def refresh(self) -> bool:
+        """Whether anything changed. It blocks. While the store is down, what was read before stays in use."""
+        try:
+            self._vault = self._store.vault.values() if self._store.exists else {}
+            self.failure = None
+        except StoreError as error:
+            logger.warning("The vault cannot be read. %s", error)
+            self.failure = error
+        self._read_file()
+        before, self.values = self.values, self._vault | self._dotenv
+        self.fresh_until = monotonic() + (_AFTER_A_FAILURE if self.failure else _FRESH_SECONDS)
+        return before != self.values
+
+    def _read_file(self) -> None:
+        try:
+            text = self._file.read_text("utf-8-sig") if self._file.is_file() else ""
+        except UnicodeError:
+            raise SkillError("The skill is not set up: save .env as UTF-8.", "unavailable", retryable=False) from None
+        if text != self._text:
+            values = dotenv_values(stream=io.StringIO(text))
+            self._text, self._dotenv = text, {name: value for name, value in values.items() if value is not None}
+            learn_variables(self._dotenv)
+
+    def build(self, kind: type[BaseSettings]) -> Any:
+        """Make a settings object, with its own rules for prefixes, aliases and nesting."""
+        if not self.values:
+            return kind()
+        source = EnvSettingsSource(kind)
+        # An empty line in `.env`, as left by a template, must not hide the vault's value.
+        variables = self.values | {name: value for name, value in self._vault.items() if not self.values[name]}
+        fold = str if source.case_sensitive else str.lower
+        found = {fold(name): value for name, value in (variables | dict(os.environ)).items()}
+        source.env_vars = {name: value for name, value in found.items() if value or not source.env_ignore_empty}
+        return kind(**source())

@@ -1,0 +1,148 @@
+"""The values of the options `retry`, `rate`, `cache`, `guard` and `approval`."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+from typing import Any
+
+from surehand.core.context import Context
+from surehand.core.errors import ERROR_CODES, DefinitionError, ErrorCode
+from surehand.core.text import show
+
+_RATE = re.compile(r"([1-9]\d*) ?(?:/|per) ?([1-9]\d*)? ?(s|sec|second|min|minute|h|hour|d|day)s?")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+Check = Callable[[Mapping[str, Any], Context], Any]
+"""A function of a call's repaired arguments and its caller."""
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    """When to try a failed call again. A write is tried again only if it is known to have done nothing.
+
+    Args:
+        on: Exception types and error codes. Default: a `SkillError` that is retryable.
+        attempts: The most tries, the first included.
+        wait: Seconds before the second try, at most. It doubles each time, and is jittered.
+        max_wait: The most that `wait` grows to. A service's own Retry-After is honoured even so.
+    """
+
+    on: type[BaseException] | ErrorCode | Iterable[type[BaseException] | ErrorCode] = ()
+    attempts: int = 3
+    wait: float = 0.2
+    max_wait: float = 5.0
+
+    def __post_init__(self) -> None:
+        conditions = (self.on,) if isinstance(self.on, str) or not isinstance(self.on, Iterable) else tuple(self.on)
+        object.__setattr__(self, "on", conditions)
+        for condition in conditions:
+            is_exception = isinstance(condition, type) and issubclass(condition, BaseException)
+            if not is_exception and (condition not in ERROR_CODES or condition == "outcome_unknown"):
+                raise DefinitionError(f"Retry cannot be on {condition!r}. Name exception types or error codes.")
+        if self.attempts < 1 or min(self.wait, self.max_wait) < 0:
+            raise DefinitionError("Retry needs at least one attempt, and waits that are not negative.")
+
+
+@dataclass(frozen=True, slots=True)
+class RateLimit:
+    """How often a skill may run. Rates are written as `"10/minute"` or `"100/5 minutes"`.
+
+    Args:
+        total: For all callers together.
+        per_user: For each `Context.user`. Callers with no user share one allowance.
+        concurrency: How many calls run at once. Others wait, within their deadline.
+        redis: A Redis URL through which processes share all three. Default: `SUREHAND_REDIS`.
+    """
+
+    total: str | None = None
+    per_user: str | None = None
+    concurrency: int | None = None
+    redis: str | None = None
+
+    def __post_init__(self) -> None:
+        rates = [read_rate(rate) for rate in (self.total, self.per_user) if rate is not None]
+        if (self.concurrency is None and not rates) or (self.concurrency is not None and self.concurrency < 1):
+            raise DefinitionError("RateLimit needs total, per_user, or a concurrency of at least 1.")
+
+
+def read_rate(rate: str) -> tuple[int, int]:
+    """A number of calls, and the seconds in which they are allowed."""
+    if not isinstance(rate, str) or not (found := _RATE.fullmatch(rate.strip().lower())):
+        raise DefinitionError(f'{rate!r} is not a rate. Write one as "10/minute", with second, minute, hour or day.')
+    return int(found[1]), int(found[2] or 1) * _SECONDS[found[3][0]]
+
+
+@dataclass(frozen=True, slots=True)
+class Cache:
+    """How a read's successes are remembered, in this process and for each caller apart.
+
+    Args:
+        ttl: Seconds that a result is used for.
+        size: The most results kept. Together they hold at most 32 MiB of JSON.
+    """
+
+    ttl: float
+    size: int = 1024
+
+    def __post_init__(self) -> None:
+        if not (self.ttl > 0 and self.size > 0):
+            raise DefinitionError("Cache needs a ttl and a size above zero.")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Approval:
+    """When a call needs a person's approval.
+
+    Args:
+        when: Says whether this call needs it; anything but `False` means yes. Default: every call does.
+        expires: Seconds, from the first request, within which it must be approved and used.
+    """
+
+    when: Check | None = None
+    expires: float = 3600.0
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequest:
+    """What a person is asked to allow. Sensitive arguments are masked. Only a stored request has an id."""
+
+    skill: str
+    user: str | None
+    arguments: dict[str, Any]
+    id: str | None = None
+    expires: datetime | None = None
+
+
+class AllowList:
+    """A guard that lets fields have only the listed values. For a list, that holds of each item.
+
+    `*@example.com` stands for any one address at that domain, and addresses match in any case. An empty list allows
+    nothing. A field that is absent or null passes.
+    """
+
+    def __init__(self, fields: str | Iterable[str], allowed: Iterable[Any]) -> None:
+        self.fields = (fields,) if isinstance(fields, str) else tuple(fields)
+        entries = [allowed] if isinstance(allowed, str) else allowed
+        self._allowed = {_comparable(entry) for entry in entries}
+
+    def __call__(self, arguments: Mapping[str, Any], context: Context) -> bool | str:
+        for name in self.fields:
+            value = arguments.get(name)
+            for item in value if isinstance(value, list | tuple | set | frozenset) else [value]:
+                if item is not None and not self._allows(_comparable(item)):
+                    return f"{name}: {show(item if isinstance(item, int | float) else str(item))} is not allowed."
+        return True
+
+    def _allows(self, text: str) -> bool:
+        # No comma, space, quote, % or ! is in the local part, or one value could name a second recipient.
+        address = re.fullmatch(r"[a-z0-9._+'-]+(@[a-z0-9.-]+)", text)
+        return (text in self._allowed and not text.startswith("*@")) or bool(
+            address and f"*{address[1]}" in self._allowed
+        )
+
+
+def _comparable(value: Any) -> str:
+    text = str(value.value if isinstance(value, Enum) else value)
+    return text.lower() if "@" in text and text.isascii() else text

@@ -1,0 +1,62 @@
+"""The steps from an empty database to today's tables. A step that has been released never changes; add another."""
+
+import uuid
+from collections.abc import Callable
+
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from sqlalchemy import BigInteger, Column, Connection, Double, Integer, Text, text
+
+
+def _to_1(op: Operations) -> None:
+    def needed(kind: type[Text | Double[float] | Integer], *names: str) -> list[Column[object]]:
+        return [Column(name, kind, nullable=False) for name in names]
+
+    op.create_table("surehand_about", Column("id", Text, primary_key=True), *needed(Integer, "version"))
+    op.execute(text("insert into surehand_about (id, version) values (:id, 0)").bindparams(id=uuid.uuid4().hex))
+    op.create_table(
+        "surehand_keys",
+        Column("id", Text, primary_key=True),
+        Column("call_id", Text, nullable=False, index=True),
+        Column("user_id", Text),
+        *needed(Text, "skill", "label", "said", "meant", "arguments", "state"),
+        Column("outcome", Text),
+        *needed(Double, "started", "alive_until"),
+        Column("doubted_until", Double, index=True),
+        Column("expires", Double, index=True),
+    )
+    op.create_table(
+        "surehand_approvals",
+        Column("id", Text, primary_key=True),
+        Column("user_id", Text),
+        Column("said", Text, nullable=False, unique=True),
+        Column("meant", Text, nullable=False, index=True),
+        *needed(Text, "skill", "arguments", "payload", "state"),
+        *needed(Double, "created"),
+        Column("expires", Double, nullable=False, index=True),
+    )
+    op.create_table(
+        "surehand_secrets", Column("name", Text, primary_key=True), *needed(Text, "token"), *needed(Double, "changed")
+    )
+    op.create_table(
+        "surehand_records",
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("call_id", Text, nullable=False, index=True),
+        Column("trace_id", Text, nullable=False, index=True),
+        Column("at", Double, nullable=False, index=True),
+        Column("user_id", Text),
+        *needed(Text, "skill", "outcome", "record"),
+        *needed(Integer, "repairs"),
+        *needed(Double, "duration_ms"),
+    )
+
+
+STEPS: tuple[Callable[[Operations], None], ...] = (_to_1,)
+
+
+def migrate(connection: Connection, version: int) -> None:
+    """Take a store at `version` through the later steps, inside the caller's transaction."""
+    operations = Operations(MigrationContext.configure(connection))
+    for step in STEPS[version:]:
+        step(operations)
+    connection.execute(text("update surehand_about set version = :version"), {"version": len(STEPS)})
