@@ -37,3 +37,7 @@ def from_type(annotation, **options):
 def python(*arguments, timeout=60, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=timeout, **options)
+
+
+def surehand(*arguments, **options):
+    return python("-m", "surehand", *arguments, **options)

@@ -8,8 +8,10 @@ from typing import Any
 import click
 
 from surehand.core.errors import DefinitionError
+from surehand.core.secrets import redact
+from surehand.store import StoreError
 
-COMMANDS = ("list", "show", "tools", "call")
+COMMANDS = ("list", "show", "tools", "call", "logs", "approvals", "unknown", "secrets")
 
 
 class _Commands(click.Group):
@@ -25,8 +27,8 @@ class _Commands(click.Group):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             return super().invoke(ctx)
-        except DefinitionError as error:
-            raise click.ClickException(str(error)) from error
+        except (DefinitionError, StoreError) as error:
+            raise click.ClickException(redact(str(error))) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -4,7 +4,10 @@ import sys
 
 import click
 
-from surehand.cli.common import caller, caller_options, json_option, loaded, print_json, printable, source_option
+from surehand.cli.loading import loaded
+from surehand.cli.options import caller_options, json_option, source_option, store_option
+from surehand.cli.output import print_json, printable
+from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.core.text import dumps
 
@@ -12,23 +15,18 @@ from surehand.core.text import dumps
 @click.command("call")
 @click.argument("name")
 @click.argument("arguments", metavar="[JSON]", default="{}")
+@click.option("--key", help="An idempotency key: a repeat gets the first outcome, and does not run.")
 @source_option
-@caller_options
+@store_option
 @json_option
+@caller_options
 def command(
-    name: str,
-    arguments: str,
-    source: str | None,
-    user: str | None,
-    roles: tuple[str, ...],
-    timezone: str | None,
-    as_json: bool,
+    name: str, arguments: str, key: str | None, source: str | None, store: str | None, context: Context, as_json: bool
 ) -> None:
     """Call a skill as a model would. With - for JSON, the arguments are read from standard input."""
-    context = caller(user, roles, timezone)
-    with loaded(source) as skills:
+    with loaded(source, store) as skills:
         given = sys.stdin.buffer.read(skills.limits.argument_bytes + 1) if arguments == "-" else arguments
-        result = skills.call_sync(name, given, context=context)
+        result = skills.call_sync(name, given, context=context, key=key)
     if as_json:
         print_json(result.to_dict())
     else:
@@ -45,6 +43,8 @@ def print_result(result: Result) -> None:
     if result.error:
         click.echo(printable(f"{result.error.code}: {result.error.message}"), err=True)
         return
+    if result.replayed:
+        click.echo(f"Nothing ran. This is the outcome of call {result.call_id}.", err=True)
     if result.message:
         click.echo(printable(result.message), err=True)
     print_json(data["value"])

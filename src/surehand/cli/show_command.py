@@ -4,7 +4,9 @@ import click
 
 from surehand.arguments.explain import expected
 from surehand.arguments.shape import Shape
-from surehand.cli.common import json_option, loaded, print_json, print_table, printable, skill_data, source_option
+from surehand.cli.loading import loaded
+from surehand.cli.options import json_option, source_option
+from surehand.cli.output import print_json, print_table, printable, skill_data
 from surehand.core.text import dumps
 
 
@@ -24,7 +26,13 @@ def command(name: str, source: str | None, as_json: bool) -> None:
         return
     title = " ".join(filter(None, (skill.name, skill.version, f"({skill.effect})")))
     click.echo(printable(f"{title}\n\n{skill.description}\n"))
-    notes = {"Use when": skill.use_when, "Avoid when": skill.avoid_when, "Examples": skill.examples, "Tags": skill.tags}
+    notes = {
+        "Use when": skill.use_when,
+        "Avoid when": skill.avoid_when,
+        "Examples": skill.examples,
+        "Tags": skill.tags,
+        "Roles": skill.roles,
+    }
     for label, texts in notes.items():
         if texts:
             click.echo(printable(f"{label}: {'; '.join(texts)}\n"))

@@ -2,7 +2,10 @@
 
 import click
 
-from surehand.cli.common import json_option, loaded, print_json, source_option
+from surehand.cli.loading import loaded
+from surehand.cli.options import json_option, role_option, source_option
+from surehand.cli.output import print_json
+from surehand.core.context import Context
 from surehand.dialects import DIALECTS
 
 
@@ -10,11 +13,12 @@ from surehand.dialects import DIALECTS
 @click.argument("dialect", type=click.Choice(DIALECTS), default="openai")
 @source_option
 @click.option("--strict", is_flag=True, help="For the provider's strict mode.")
+@role_option
 @json_option
-def command(dialect: str, source: str | None, strict: bool, as_json: bool) -> None:
+def command(dialect: str, source: str | None, strict: bool, roles: tuple[str, ...], as_json: bool) -> None:
     """Print the tool definitions for a provider (default: openai)."""
     with loaded(source) as skills:
-        tools = skills.tools(dialect, strict=strict)
+        tools = skills.tools(dialect, strict=strict, context=Context(roles=roles))
     if isinstance(tools, str) and not as_json:
         click.echo(tools)
     else:

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import ROOT, python
+from support import ROOT, python, surehand
 
 NOISY = """
 from surehand import skill
@@ -16,10 +16,6 @@ def crash():
     print("running")
     raise RuntimeError("the real cause")
 """
-
-
-def surehand(*arguments, **options):
-    return python("-m", "surehand", *arguments, **options)
 
 
 @pytest.fixture

@@ -1,0 +1,71 @@
+"""The skills and the store that a subcommand works on."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout, suppress
+from pathlib import Path
+
+import click
+
+from surehand.cli.output import log_to_stderr
+from surehand.core.project import project_root, project_settings
+from surehand.folders.python import MissingSource
+from surehand.skillset import SkillSet
+from surehand.store import Store
+
+
+def default_source() -> str:
+    """Where the skills are when `-s` does not say."""
+    root = project_root()
+    if (source := project_settings().get("source")) is not None:
+        if not isinstance(source, str):
+            raise click.UsageError('In [tool.surehand], source must be one text, such as source = "skills".')
+        return str(root / source) if (root / source).exists() else source
+    places = [folder / name for folder in (Path.cwd(), root) for name in ("skills", "skills.py")]
+    return str(next((place for place in places if place.exists()), "./skills"))
+
+
+@contextmanager
+def stdout_aside() -> Iterator[None]:
+    """Send all that is written to standard output, by child processes too, to standard error."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _load(source: str | None, store: str | None) -> SkillSet:
+    # As with `python -m`, the project's own modules can be imported.
+    sys.path += [folder for folder in (str(Path.cwd()), str(project_root())) if folder not in sys.path]
+    log_to_stderr()
+    return SkillSet.load(source or default_source(), store=store, record=True)
+
+
+@contextmanager
+def loaded(source: str | None, store: str | None = None) -> Iterator[SkillSet]:
+    """The skills of a source. Whatever their code prints goes to standard error, so that our output stays clean."""
+    with stdout_aside():
+        try:
+            skills = _load(source, store)
+        except MissingSource as error:
+            raise click.UsageError(f"{error} Say where the skills are with -s SOURCE.") from None
+        with skills:
+            yield skills
+
+
+def opened(source: str | None, store: str | None) -> closing[Store]:
+    """The store that the source's calls use. A project needs no skills to have one."""
+    if store is None and source is not None:
+        with loaded(source) as skills:
+            return closing(skills.store)
+    if store is None:
+        with stdout_aside(), suppress(MissingSource):
+            return closing(_load(None, None).store)
+    return closing(Store(store))

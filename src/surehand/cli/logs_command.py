@@ -1,0 +1,111 @@
+"""`surehand logs`."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, astuple
+from datetime import datetime
+from typing import Any
+
+import click
+
+from surehand.cli.loading import opened
+from surehand.cli.options import json_option, source_option, store_option
+from surehand.cli.output import cell, print_json, print_table
+from surehand.core.context import Context
+from surehand.core.errors import ERROR_CODES
+from surehand.core.text import clip, dumps
+from surehand.phrases import times
+from surehand.phrases.unclear import Unclear
+from surehand.store import Store
+from surehand.store.records import Filter
+
+# On PostgreSQL a row can be committed after one with a higher number, so following looks back this far.
+_OVERLAP = 2000
+
+
+def _since(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    now = Context().local_now()
+    try:
+        return now - times.read_duration(text)
+    except Unclear:
+        pass
+    try:
+        return datetime.combine(times.read_date(text, now, "past"), datetime.min.time(), now.tzinfo)
+    except Unclear:
+        pass
+    try:
+        return times.read_datetime(text, now, "past")
+    except Unclear as doubt:
+        raise click.BadParameter(f"{text!r} {doubt}. Write a length such as 2h, a day or a time.") from None
+
+
+@click.command("logs")
+@click.option("--skill", help="Only this skill's calls.")
+@click.option("--user", help="Only this user's calls.")
+@click.option(
+    "--outcome",
+    type=click.Choice(("ok", "error", "cancelled", *ERROR_CODES)),
+    metavar="CODE",
+    help="ok, error, or a code.",
+)
+@click.option("--id", help="One call and those nested in it, in full.")
+@click.option("--since", metavar="TIME", callback=_since, help="Such as 2h, yesterday or 今天9:00.")
+@click.option("-n", "--limit", type=click.IntRange(1), default=50, show_default=True, help="The last so many.")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing calls as they end. With --json, one a line.")
+@click.option("--summary", is_flag=True, help="Calls, errors, repairs, p50 and p95 for each skill.")
+@source_option
+@store_option
+@json_option
+def command(
+    limit: int, follow: bool, summary: bool, source: str | None, store: str | None, as_json: bool, **conditions: Any
+) -> None:
+    """Show the records of calls."""
+    if follow and summary:
+        raise click.UsageError("A summary cannot be followed.")
+    wanted = Filter(**conditions)
+    with opened(source, store) as kept:
+        if summary:
+            _summarise(kept, wanted, as_json)
+        elif follow:
+            for record in _followed(kept, wanted, limit):
+                click.echo(dumps(record) if as_json else _line(record, whole=False))
+        else:
+            records = list(kept.records.find(wanted, limit=limit).values()) if kept.exists else []
+            if as_json:
+                print_json(records)
+            else:
+                lines = [_line(record, whole=bool(wanted.id)) for record in records]
+                click.echo("\n".join(lines) or "No call is on record.", err=not lines)
+
+
+def _summarise(store: Store, wanted: Filter, as_json: bool) -> None:
+    summaries = store.records.summarise(wanted) if store.exists else []
+    if as_json:
+        print_json([asdict(each) for each in summaries])
+    else:
+        headers = ("Skill", "Calls", "Errors", "Repaired", "p50 ms", "p95 ms")
+        print_table(headers, map(astuple, summaries), "No call is on record.")
+
+
+def _followed(store: Store, wanted: Filter, limit: int) -> Iterator[dict[str, Any]]:
+    last = store.records.find(wanted, limit=limit)
+    floor, seen = min(last, default=1) - 1, set(last)
+    yield from last.values()
+    while True:
+        time.sleep(0.3)
+        found = store.records.find(wanted, limit=2 * _OVERLAP, after=floor)
+        yield from (record for number, record in found.items() if number not in seen)
+        floor, seen = max(floor, max(found, default=0) - _OVERLAP), set(found)
+
+
+def _line(record: dict[str, Any], whole: bool) -> str:
+    outcome = record["outcome"] + (" (replayed)" if record["replay_of"] else "")
+    when, arguments = datetime.fromisoformat(record["timestamp"]), dumps(record["arguments"])
+    parts = [when, record["call_id"], record["user"], record["skill"], outcome, f"{record['duration_ms']:.1f} ms"]
+    line = "  ".join(filter(None, map(cell, [*parts, arguments if whole else clip(arguments, 100)])))
+    notes = [f"repaired {dumps(repair)}" for repair in record["repairs"] if whole]
+    if record["error"]:
+        notes.append(record["error"] if whole else clip(record["error"], 200))
+    return "\n    ".join([line, *map(cell, notes)])

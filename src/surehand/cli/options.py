@@ -1,0 +1,48 @@
+"""Options that the subcommands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from surehand.core.context import Context
+
+source_option = click.option(
+    "-s",
+    "--source",
+    metavar="SOURCE",
+    help="A .py file, a folder or a module. Default: source in [tool.surehand], else ./skills.",
+)
+store_option = click.option(
+    "--store",
+    metavar="URL",
+    help="A SQLite or PostgreSQL URL. Default: the source's own store, else SUREHAND_STORE, else .surehand/.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+role_option = click.option("--role", "roles", multiple=True, help="A role of the caller. Can be repeated.")
+
+
+def caller_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`--user`, `--role` and `--timezone`, which reach the command as `context`."""
+
+    @click.option("--user", help="Who the call is made for.")
+    @role_option
+    @click.option("--timezone", metavar="ZONE", help="The caller's zone, such as Asia/Shanghai.")
+    @wraps(command)
+    def with_context(user: str | None, roles: tuple[str, ...], timezone: str | None, **others: Any) -> Any:
+        try:
+            context = Context(user=user, roles=roles, timezone=timezone)
+        except ValueError as error:
+            raise click.BadParameter(str(error), param_hint="--timezone") from None
+        return command(context=context, **others)
+
+    return with_context
+
+
+class ListingGroup(click.Group):
+    """A group that lists when no subcommand is named."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if is_bare else args)

@@ -1,0 +1,51 @@
+"""`surehand unknown`."""
+
+import json
+from dataclasses import asdict
+
+import click
+
+from surehand.cli.loading import opened
+from surehand.cli.options import ListingGroup, json_option, source_option, store_option
+from surehand.cli.output import print_json, print_table
+from surehand.core.text import dumps
+
+
+@click.group("unknown", cls=ListingGroup)
+def command() -> None:
+    """Settle the keyed writes whose outcome nobody knows."""
+
+
+@command.command("list")
+@source_option
+@store_option
+@json_option
+def list_(source: str | None, store: str | None, as_json: bool) -> None:
+    """List them, oldest first."""
+    with opened(source, store) as kept:
+        calls = kept.keys.unknown() if kept.exists else []
+    if as_json:
+        print_json([asdict(call) for call in calls])
+    else:
+        rows = [(c.call_id, c.started, c.user, c.skill, c.key, dumps(c.arguments)) for c in calls]
+        print_table(("Call", "Started", "User", "Skill", "Key", "Arguments"), rows, "No outcome is unknown.")
+
+
+@command.command()
+@click.argument("call_id")
+@click.option("--happened/--did-not-happen", default=None, help="What you found when you checked.")
+@click.option("--value", metavar="JSON", default="null", help="What repeats of a write that happened get.")
+@source_option
+@store_option
+def settle(call_id: str, happened: bool | None, value: str, source: str | None, store: str | None) -> None:
+    """Say what became of a write. If it happened, repeats succeed without running; if not, a repeat runs."""
+    if happened is None:
+        raise click.UsageError("Say --happened or --did-not-happen.")
+    try:
+        answer = json.loads(value)
+    except ValueError as error:
+        raise click.BadParameter(f"It is not JSON: {error}", param_hint="--value") from None
+    with opened(source, store) as kept:
+        if not (kept.exists and kept.keys.settle(call_id, happened=happened, value=answer)):
+            raise click.ClickException(f"No write with an unknown outcome has the call id {call_id!r}.")
+    click.echo("Settled. Repeats get a success." if happened else "Settled. A repeat will run.")
