@@ -2,6 +2,7 @@
 
 import threading
 from copy import copy
+from dataclasses import dataclass
 from time import monotonic
 
 from surehand.calling.call import Call
@@ -10,35 +11,56 @@ from surehand.calling.outcomes import held_back
 from surehand.core.result import Result
 
 
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A write whose outcome is unknown.
+
+    Attributes:
+        call_id: The call that may have acted.
+        call: That call, to which a late result may still come; or one that heard of it from the store.
+    """
+
+    call_id: str
+    call: Call
+    until: float
+
+    def answer(self, repeat: Call) -> Result | None:
+        """What an identical write gets in place of a second run. None if the first turned out to have done nothing."""
+        late = self.call.late
+        if late is None or (not late.ok and self.call.acted):
+            return held_back(repeat, self.call_id)
+        if not late.ok:
+            return None
+        result = copy(late)
+        result.replayed, repeat.repairs[:] = True, self.call.repairs
+        return result
+
+
 class Doubts:
-    """Those of one skill. Each is kept with its call, to which a late result may still come."""
+    """Those of one skill."""
 
     def __init__(self) -> None:
-        self.calls: dict[str, tuple[float, Call]] = {}
+        self.by_hash: dict[str, Doubt] = {}
         self._lock = threading.Lock()
 
-    def remember(self, call: Call) -> None:
+    def remember(self, call: Call, call_id: str) -> None:
         """Hold back the identical writes of this user for a while."""
         found = fingerprint_of(call)
         with self._lock:
             for digest in found:
-                self.calls.pop(digest, None)
-                self.calls[digest] = (monotonic() + call.route.host.limits.doubt, call)
+                known = self.by_hash.pop(digest, None)
+                first = known.call if known and known.call_id == call_id else call
+                self.by_hash[digest] = Doubt(call_id, first, monotonic() + call.route.host.limits.doubt)
 
-    def answer(self, call: Call) -> Result | None:
-        """What an identical write gets in place of a second run."""
+    def find(self, call: Call) -> Doubt | None:
+        """The write that this call repeats."""
         found = fingerprint_of(call)
         with self._lock:
-            while self.calls and self.calls[oldest := next(iter(self.calls))][0] < monotonic():
-                del self.calls[oldest]
-            first = next((self.calls[digest][1] for digest in found if digest in self.calls), None)
-        # Between two keyed calls the store decides, since a person may have settled the first one there.
-        if first is None or (first.key is not None and call.key is not None):
-            return None
-        if first.late is None or (not first.late.ok and first.acted):
-            return held_back(call, first.id)
-        if not first.late.ok:
-            return None
-        result = copy(first.late)
-        result.replayed, call.repairs[:] = True, first.repairs
-        return result
+            while self.by_hash and self.by_hash[oldest := next(iter(self.by_hash))].until < monotonic():
+                del self.by_hash[oldest]
+            return next((self.by_hash[digest] for digest in found if digest in self.by_hash), None)
+
+    def forget(self, call_id: str) -> None:
+        """The store has shown that this write is no longer in doubt."""
+        with self._lock:
+            self.by_hash = {digest: doubt for digest, doubt in self.by_hash.items() if doubt.call_id != call_id}

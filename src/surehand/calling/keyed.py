@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from surehand.arguments.fingerprint import digest
@@ -13,19 +14,26 @@ from surehand.calling.outcomes import held_back, read_outcome, write_outcome
 from surehand.calling.storing import in_store
 from surehand.core.result import Result
 from surehand.core.text import dumps
+from surehand.store import StoreError
 
 if TYPE_CHECKING:
+    from surehand.calling.doubts import Doubt
     from surehand.store.keys import Claim, Earlier
 
 LONGEST_KEY = 255
-_SLACK = 0.1  # For the owner to record its own timeout before others conclude it.
+_LEAST_PATIENCE = 10.0  # With the store, however short the skill's timeout: the first call has to open it.
 
 
-async def run_keyed(call: Call, inner: Stage) -> Result:
-    """Raises `StoreError` only before the handler has begun."""
+async def run_keyed(call: Call, inner: Stage, doubt: "Doubt | None") -> Result:
+    """`doubt` is an identical write that this process remembers. Raises `StoreError` only before the handler began."""
     if not isinstance(call.key, str) or not 0 < len(call.key) <= LONGEST_KEY:
         return call.fail("invalid_arguments", f"Nothing ran. A key must be text of 1 to {LONGEST_KEY} characters.")
     if (answer := await _claim(call)) is not None:
+        return answer
+    # If that write had a key, the store has just decided, and it knows whether a person has settled it.
+    if doubt and doubt.call.key is None and (answer := doubt.answer(call)):
+        with suppress(StoreError):
+            await in_store(partial(_pass_key, call, doubt.call), patience=_patience(call))
         return answer
     call.on_late = partial(_record, call)
     call.on_approved = partial(_begin, call)
@@ -34,7 +42,16 @@ async def run_keyed(call: Call, inner: Stage) -> Result:
         result = await inner(call)
         return result
     finally:
-        await in_store(partial(_record, call, result))
+        unheard = None
+        if result is not None and result.ok and call.acted:
+            # A caller that leaves during the record never hears of this success, and may retry under a new key.
+            call.late, unheard = result, partial(_record, call, None)
+        with suppress(StoreError):
+            await in_store(partial(_record, call, result), unheard, _patience(call))
+
+
+def _patience(call: Call) -> float:
+    return max(call.route.timeout, _LEAST_PATIENCE)
 
 
 def _request(call: Call) -> "Claim":
@@ -50,7 +67,8 @@ def _request(call: Call) -> "Claim":
         *stored_fingerprint(call),
         arguments=dumps(shown_arguments(call)),
         state="held" if route.skill.approval else "running",
-        ends=time.time() + route.timeout + _SLACK,
+        asked=time.time(),
+        timeout=route.timeout,
         doubt=route.host.limits.doubt if route.skill.effect == "write" else None,
     )
 
@@ -58,14 +76,14 @@ def _request(call: Call) -> "Claim":
 async def _claim(call: Call) -> Result | None:
     """None once the key is this call's. Otherwise the answer, after waiting for a call that is still running."""
     store = call.route.host.store
+    request = cache(partial(_request, call))
 
     def attempt() -> "Earlier | None":
-        earlier = store.keys.claim(_request(call))
+        earlier = store.keys.claim(request())
         return replace(earlier, outcome=store.unseal(earlier.outcome)) if earlier and earlier.outcome else earlier
 
     gives_up, pause = time.monotonic() + call.route.timeout, 0.005
-    # A claim can be committed although its caller saw an error or was cancelled.
-    while (earlier := await in_store(attempt, undo=lambda: store.keys.release(call.id))) is not None:
+    while (earlier := await in_store(attempt, lambda: store.keys.withdraw(call.id), _patience(call))) is not None:
         if not earlier.is_same_request:
             return call.fail("conflict", "Nothing ran. This key was used before, for a call with other arguments.")
         if earlier.outcome is not None:
@@ -82,9 +100,18 @@ async def _claim(call: Call) -> Result | None:
 
 async def _begin(call: Call) -> Result | None:
     """A key is only held while a person decides, so that a crash in that time leaves nothing in doubt."""
-    if await in_store(lambda: call.route.host.store.keys.begin(_request(call))):
+    if await in_store(lambda: call.route.host.store.keys.begin(_request(call)), patience=_patience(call)):
         return None
     return call.fail("in_progress", "Another call took over this key. Ask again later.")
+
+
+def _pass_key(call: Call, first: Call) -> None:
+    """From now on the key answers for the unkeyed write that held its call back, in any process. It blocks."""
+    host = call.route.host
+    host.store.keys.doubt(call.id, host.limits.doubt, first_call=first.id)
+    first.on_late = partial(_record, first)
+    if first.late:
+        _record(first, first.late)
 
 
 def _record(call: Call, result: Result | None) -> None:

@@ -17,7 +17,8 @@ def once(route: Route, inner: Stage) -> Stage:
 
     async def stage(call: Call) -> Result:
         doubts: Doubts | None = memory.get("doubts")
-        if doubts and doubts.calls and (answer := doubts.answer(call)):
+        doubt = doubts.find(call) if doubts and doubts.by_hash else None
+        if doubt and call.key is None and (answer := doubt.answer(call)):
             return answer
         result = None
         try:
@@ -26,12 +27,14 @@ def once(route: Route, inner: Stage) -> Stage:
             else:
                 from surehand.calling.keyed import run_keyed
 
-                result = await run_keyed(call, inner)
+                result = await run_keyed(call, inner, doubt)
+                if doubts and doubt and result.ok and not result.replayed:
+                    doubts.forget(doubt.call_id)
             return result
         finally:
-            if (result is None or not (result.ok or result.replayed)) and call.is_in_doubt(result):
+            if (result is None or not result.ok) and call.is_in_doubt(result):
                 from surehand.calling import doubts as module
 
-                memory.setdefault("doubts", module.Doubts()).remember(call)
+                memory.setdefault("doubts", module.Doubts()).remember(call, result.call_id if result else call.id)
 
     return stage

@@ -1,6 +1,7 @@
 """Use the store from a call, without blocking the loop."""
 
 import asyncio
+import math
 import os
 import threading
 from collections import deque
@@ -9,6 +10,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from surehand.calling.threads import Job
+from surehand.store import StoreError
 
 T = TypeVar("T")
 _THREADS = 10  # Within the connection pool.
@@ -53,12 +55,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_lane.reset)
 
 
-async def in_store(work: Callable[[], T], undo: Callable[[], object] | None = None) -> T:
-    """Run blocking work. If it fails or the caller is cancelled, `undo` follows it, and nobody waits for that."""
+async def in_store(work: Callable[[], T], undo: Callable[[], object] | None = None, patience: float = math.inf) -> T:
+    """Run blocking work. If it fails or the caller leaves first, `undo` follows it, and nobody waits for that.
+
+    Raises `StoreError` after `patience` seconds. The work still runs.
+    """
     future = _lane.submit(work)
     try:
-        return await asyncio.wrap_future(future)
-    except BaseException:
+        async with asyncio.timeout(None if patience == math.inf else patience):
+            return await asyncio.wrap_future(future)
+    except BaseException as error:
         if undo:
             future.add_done_callback(lambda _: _lane.submit(undo))
+        if isinstance(error, TimeoutError):
+            raise StoreError(f"The store did not answer within {patience:g} seconds.") from None
         raise

@@ -9,7 +9,7 @@ import os
 import threading
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from surehand.core.secrets import learn_url
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from surehand.store.records import Records
     from surehand.store.vault import Vault
 
+T = TypeVar("T")
 SEALED = "sealed:"
 _MONTH = timedelta(days=30)
 
@@ -79,7 +80,7 @@ class Store:
         """Idempotency keys and their outcomes."""
         from surehand.store.keys import Keys
 
-        return Keys(self.database, self.keep_keys)
+        return self._only("keys", Keys(self.database, self.keep_keys))
 
     @cached_property
     def approvals(self) -> Approvals:
@@ -100,7 +101,12 @@ class Store:
         """One record a call."""
         from surehand.store.records import Records
 
-        return Records(self.database, self.keep_records)
+        return self._only("records", Records(self.database, self.keep_records))
+
+    def _only(self, name: str, made: T) -> T:
+        """Two threads can both run a cached property. Where it holds work in progress, they must get the same one."""
+        first: T = vars(self).setdefault(name, made)
+        return first
 
     def unseal(self, text: str) -> str:
         """Stored JSON, decrypted if the vault sealed it."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, func, inspect, make_url, select
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
@@ -40,6 +41,8 @@ class Database:
         self._is_sqlite = self.url.get_backend_name() == "sqlite"
         self._file = Path(self.url.database) if self._is_sqlite and self.url.database else None
         self._reset()
+        if self._file:
+            _in_files.add(self)
 
     def _reset(self) -> None:
         self._process = os.getpid()
@@ -138,6 +141,17 @@ class Database:
 
         with self._begin(engine, write=True, alone=True) as connection:
             migrate(connection, _version(connection))
+
+
+def _close_files() -> None:
+    """A child that inherits an open SQLite file believes it has locks that it has not, and can lose what it writes."""
+    for database in list(_in_files):
+        database.close()
+
+
+_in_files: WeakSet[Database] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_files)
 
 
 def _version(connection: Connection) -> int:

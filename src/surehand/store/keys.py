@@ -6,16 +6,33 @@ row past that time has lost its process.
 """
 
 import json
+import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Delete, Update, and_, case, delete, insert, null, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Delete,
+    Row,
+    Update,
+    and_,
+    bindparam,
+    case,
+    delete,
+    insert,
+    null,
+    or_,
+    select,
+    update,
+)
 
 from surehand.core.secrets import redact, redact_json
 from surehand.core.text import dumps
+from surehand.store import StoreError
 from surehand.store.database import Database, Raced, storable
 from surehand.store.leases import LEASE, Leases
 from surehand.store.pruning import Pruner
@@ -23,6 +40,18 @@ from surehand.store.tables import keys
 
 State = Literal["held", "running", "done", "unknown"]
 _LIVE = ("held", "running")
+_SLACK = 0.1  # For the owner to record its own timeout before others conclude it.
+
+# Built once, since building a statement takes longer than running it.
+_INSERT = insert(keys)
+_BY_ID = select(keys).where(keys.c.id == bindparam("id")).with_for_update()
+_TWINS = (
+    select(keys)
+    .where(keys.c.doubted_until > bindparam("now"))
+    .where(or_(keys.c.said == bindparam("said"), keys.c.meant == bindparam("meant")))
+    .order_by(keys.c.id)
+    .with_for_update()
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +59,8 @@ class Claim:
     """A call's request for a key.
 
     Attributes:
-        ends: When the call's deadline passes. Its row is not alive beyond that.
+        asked: When the call first asked for the key.
+        timeout: The seconds that it may run. Its row is not alive beyond them.
         doubt: For how long an unknown outcome holds back identical calls. None for a skill that is safe to repeat.
     """
 
@@ -43,7 +73,8 @@ class Claim:
     meant: str
     arguments: str
     state: State
-    ends: float
+    asked: float
+    timeout: float
     doubt: float | None
 
 
@@ -82,53 +113,55 @@ class Keys:
         """Take the key, or say who has it."""
         self._pruner.now_and_then()
         while True:
+            is_taken = False
             try:
                 with self._database.transaction() as connection:
                     earlier = self._claim(connection, claim, time.time())
+                    is_taken = earlier is None
             except Raced:
                 continue
-            if earlier is None:
-                self._leases.hold(claim.call_id, claim.ends if claim.state == "running" else None)
+            except StoreError:
+                if is_taken:  # The commit may have gone through although its answer was lost.
+                    self._leases.owe(self._writer(claim.call_id, lambda: delete(keys)))
+                raise
+            if is_taken:
+                self._leases.hold(claim.call_id, _ends(claim, claim.state, time.time()))
             return earlier
 
     def _claim(self, connection: Connection, claim: Claim, now: float) -> Earlier | None:
-        row = connection.execute(select(keys).where(keys.c.id == claim.id).with_for_update()).first()
+        row = connection.execute(_BY_ID, {"id": claim.id}).first()
         if row is not None:
             has_lapsed = row.state in _LIVE and row.alive_until < now
-            is_free = (has_lapsed and (row.state == "held" or claim.doubt is None)) or (row.expires or now) < now
+            is_free = (has_lapsed and row.doubted_until is None) or (row.expires or now) < now
             if not is_free:
-                is_same = row.said == claim.said or row.meant == claim.meant
-                if has_lapsed:
-                    connection.execute(update(keys).where(keys.c.id == claim.id).values(state="unknown"))
-                return Earlier(row.call_id, "unknown" if has_lapsed else row.state, row.outcome, is_same)
+                state = "unknown" if has_lapsed else row.state
+                if state == "unknown":  # Whoever hears this may retry under a new key, however old the call is.
+                    doubted = max(row.doubted_until or 0, now + (claim.doubt or 0))
+                    connection.execute(_row(row.id).values(state=state, doubted_until=doubted))
+                return Earlier(row.call_id, state, row.outcome, row.said == claim.said or row.meant == claim.meant)
             connection.execute(delete(keys).where(keys.c.id == claim.id))
-        values = {name: value for name, value in asdict(claim).items() if name in keys.c}
-        values |= {"started": now} | {
-            name: values[name] and storable(redact(values[name])) for name in ("user_id", "label")
-        }
-        if claim.doubt is not None and (twin := self._doubted_twin(connection, claim, now)) is not None:
-            # The new key is tied to the first call, so that it shares whatever becomes of that.
-            state = "done" if twin.state == "done" else "unknown"
-            tied = {"call_id": twin.call_id, "state": state, "outcome": twin.outcome, "expires": twin.expires}
-            connection.execute(update(keys).where(keys.c.id == twin.id).values(state=state))
-            connection.execute(insert(keys), values | tied | {"alive_until": twin.alive_until})
-            return Earlier(twin.call_id, state, twin.outcome)  # type: ignore[arg-type]
-        connection.execute(insert(keys), values | self._life(claim, claim.state, now))
+        values = {name: getattr(claim, name) for name in ("id", "call_id", "skill", "said", "meant", "arguments")}
+        values |= {"user_id": claim.user_id and storable(redact(claim.user_id)), "label": storable(redact(claim.label))}
+        values["started"] = now
+        twins = connection.execute(_TWINS, {"said": claim.said, "meant": claim.meant, "now": now}).all()
+        for twin in twins:
+            if twin.state != "running" or twin.alive_until < now:
+                return _tie(connection, values, twin)
+        for twin in twins:
+            # A process that has just died looks alive until its lease lapses, so wait for a sign of life.
+            if max(twin.started, twin.alive_until - LEASE) < claim.asked and not self._leases.holds(twin.call_id):
+                return Earlier(twin.call_id, "running", None)
+        connection.execute(_INSERT, values | self._life(claim, claim.state, now))
         return None
 
-    def _doubted_twin(self, connection: Connection, claim: Claim, now: float) -> Any:
-        is_twin = or_(keys.c.said == claim.said, keys.c.meant == claim.meant)
-        has_ended = or_(keys.c.state.in_(("unknown", "done")), _is_unknown(now))
-        doubted = select(keys).where(keys.c.doubted_until > now, is_twin, has_ended)
-        return connection.execute(doubted.limit(1).with_for_update()).first()
-
     def _life(self, claim: Claim, state: State, now: float) -> dict[str, Any]:
-        may_act = state == "running" and claim.doubt is not None
+        alive_until = min(now + LEASE, _ends(claim, state, now))
+        doubt = claim.doubt if state == "running" else None
         return {
             "state": state,
-            "alive_until": min(now + LEASE, claim.ends) if state == "running" else now + LEASE,
-            "doubted_until": now + LEASE + (claim.doubt or 0) if may_act else None,
-            "expires": None if may_act else now + self._keep,
+            "alive_until": alive_until,
+            "doubted_until": None if doubt is None else alive_until + doubt,
+            "expires": alive_until + self._keep if doubt is None else None,
         }
 
     def begin(self, claim: Claim) -> bool:
@@ -137,32 +170,53 @@ class Keys:
             values = self._life(claim, "running", time.time()) | {"meant": claim.meant, "arguments": claim.arguments}
             mine = update(keys).where(keys.c.call_id == claim.call_id, keys.c.state == "held")
             is_mine = connection.execute(mine.values(values)).rowcount > 0
-        self._leases.hold(claim.call_id, claim.ends)
+        if is_mine:
+            self._leases.hold(claim.call_id, _ends(claim, "running", time.time()))
         return is_mine
 
     def finish(self, call_id: str, outcome: Callable[[], str]) -> None:
         """Record a success. If it was in doubt before, it goes on answering identical calls."""
         doubted = case((keys.c.state == "running", null()), else_=keys.c.doubted_until)
-        done = {"state": "done", "expires": time.time() + self._keep, "doubted_until": doubted}
+        done = self._done() | {"doubted_until": doubted}
         self._end(call_id, lambda: update(keys).values(done | {"outcome": outcome()}))
 
-    def doubt(self, call_id: str, seconds: float) -> None:
-        """Record that nobody knows, unless a late success got here first."""
-        state = case((keys.c.state == "done", "done"), else_="unknown")
-        doubted = {"state": state, "doubted_until": time.time() + seconds}
+    def _done(self) -> dict[str, Any]:
+        # The arguments were kept only for the person who might have had to settle the call.
+        return {"state": "done", "arguments": "{}", "expires": time.time() + self._keep}
+
+    def doubt(self, call_id: str, seconds: float, *, first_call: str | None = None) -> None:
+        """Record that nobody knows, unless a late success got here first.
+
+        With `first_call`, the key passes to that earlier call, which held this one back.
+        """
+        is_done = keys.c.state == "done"
+        doubted = {
+            "call_id": first_call or call_id,
+            "state": case((is_done, "done"), else_="unknown"),
+            "expires": case((is_done, keys.c.expires), else_=null()),
+            "doubted_until": time.time() + seconds,
+        }
         self._end(call_id, lambda: update(keys).values(doubted))
 
     def release(self, call_id: str) -> None:
         """Free the key of a call that did nothing."""
         self._end(call_id, lambda: delete(keys))
 
+    def withdraw(self, call_id: str) -> None:
+        """`release`, for a call that left while it asked for a key and may not have got it."""
+        if self._leases.holds(call_id):
+            self.release(call_id)
+
     def _end(self, call_id: str, change: Callable[[], Update | Delete]) -> None:
+        self._leases.end(call_id, self._writer(call_id, change))
+
+    def _writer(self, call_id: str, change: Callable[[], Update | Delete]) -> Callable[[], None]:
         def write() -> None:
             statement = change().where(keys.c.call_id == call_id)  # Sealing an outcome may need the store too.
             with self._database.transaction() as connection:
                 connection.execute(statement)
 
-        self._leases.end(call_id, write)
+        return write
 
     def _renew(self, lives: dict[str, float]) -> None:
         with self._database.transaction() as connection:
@@ -196,12 +250,29 @@ class Keys:
         """
         now = time.time()
         outcome = dumps({"value": redact_json(dumps(value)), "message": "A person confirmed that this was done."})
-        done = update(keys).values(state="done", outcome=outcome, expires=now + self._keep)
+        done = update(keys).values(self._done() | {"outcome": outcome})
         with self._database.transaction() as connection:
             statement = (done if happened else delete(keys)).where(
                 keys.c.call_id == storable(call_id), _is_unknown(now)
             )
             return connection.execute(statement).rowcount > 0
+
+
+def _ends(claim: Claim, state: State, now: float) -> float:
+    return now + claim.timeout + _SLACK if state == "running" else math.inf
+
+
+def _row(identity: str) -> Update:
+    return update(keys).where(keys.c.id == identity)
+
+
+def _tie(connection: Connection, values: dict[str, Any], twin: Row[Any]) -> Earlier:
+    """Give a new key to the call in doubt that it repeats, so that it shares whatever becomes of that."""
+    state: State = "done" if twin.state == "done" else "unknown"
+    connection.execute(_row(twin.id).values(state=state))
+    shared = {name: getattr(twin, name) for name in ("call_id", "arguments", "outcome", "alive_until", "expires")}
+    connection.execute(_INSERT, values | shared | {"state": state})
+    return Earlier(twin.call_id, state, twin.outcome)
 
 
 def _is_unknown(now: float) -> ColumnElement[bool]:
