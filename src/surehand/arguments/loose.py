@@ -80,9 +80,14 @@ def _rewrite(text: str, kinds: dict[str, None]) -> str:
 def _mark(token: str, tokens: list[str], opened: list[str], kinds: dict[str, None]) -> str:
     if token in "{[(":
         opened.append(token)
+    elif token == "," and opened[-1:] == ["("]:
+        opened[-1] = "(,"
     elif token in "}])":
-        if not opened or opened.pop() + token not in ("{}", "[]", "()"):
+        bare_group = opened[-1:] == ["("]
+        if not opened or opened.pop() + token not in ("{}", "[]", "()", "(,)"):
             return "!"  # No JSON has this, so the parser stops here.
+        if bare_group and tokens[-1] != "[":
+            return "!"  # In Python, (1) is 1 and not a list.
         if tokens[-1] == "," and tokens[-2] not in ("{", "[", ","):
             tokens.pop()
             kinds["trailing_comma"] = None

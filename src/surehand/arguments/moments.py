@@ -1,6 +1,6 @@
 """Time phrases, for the fields that take a date, a time, a length of time or a span of days."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from surehand.arguments.shape import Shape
@@ -24,7 +24,10 @@ def read_moment(kind: str, text: str, now: datetime, prefer: Any) -> Any:
         case "date":
             return times.read_date(text, now, prefer).isoformat()
         case "date-time":
-            return times.read_datetime(text, now, prefer).isoformat()
+            instant = times.read_datetime(text, now, prefer)
+            # Before standard time, a zone's offset had seconds, which RFC 3339 cannot write.
+            odd = instant.year > 1 and (instant.utcoffset() or timedelta()).seconds % 60
+            return (instant.astimezone(UTC) if odd else instant).isoformat()
         case "time":
             return times.read_time(text, now).isoformat()
         case "duration":

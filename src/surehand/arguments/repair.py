@@ -31,12 +31,13 @@ class Place(NamedTuple):
     prefer: str | None = None
     aliased: Shape | None = None
     may_wrap: bool = True
+    union: Shape | None = None  # All that is allowed here, while one alternative is being tried.
 
     def under(self, shape: Shape) -> "Place":
         if not shape.has_marks:
             return self
         aliased = shape if shape.get("x-aliases") else self.aliased
-        return Place(self.path, shape.get("x-prefer", self.prefer), aliased, self.may_wrap)
+        return Place(self.path, shape.get("x-prefer", self.prefer), aliased, self.may_wrap, self.union)
 
 
 class _Reading(NamedTuple):
@@ -91,7 +92,7 @@ class Mender:
         except Unclear as doubt:
             timed = time_format(shape) in ("date", "date-time", "date-range")
             clock = f" It is now {self.now:%A} {self.now.isoformat(timespec='seconds')}." if timed else ""
-            self.doubts[place.path] = f"{show(value)} {doubt}. Send {expected(shape)}.{clock}"
+            self.doubts[place.path] = f"{show(value)} {doubt}. Send {expected(place.union or shape)}.{clock}"
             return value
 
     def _note(self, place: Place, kind: str, before: Any = None, after: Any = None) -> Any:
@@ -195,7 +196,8 @@ class Mender:
         return renamed
 
     def _union(self, shape: Shape, value: Any, place: Place) -> Any:
-        readings = [(branch, self._try(branch, value, place)) for branch in shape.branches]
+        inside = place if place.union else place._replace(union=shape)
+        readings = [(branch, self._try(branch, value, inside)) for branch in shape.branches]
         fitting = [reading for branch, reading in readings if branch.fits(reading.value)]
         # A reading that keeps the value's form goes first: "5" for `int | list[int]` is 5.
         fitting = [reading for reading in fitting if _form(reading.value) == _form(value)] or fitting
@@ -208,6 +210,8 @@ class Mender:
             meant = shape.branches_for(value)
             fitting = [reading for branch, reading in tried if branch in meant] or [reading for _, reading in tried]
             fitting = [] if isinstance(value, dict) and len(fitting) > 1 else fitting
+            # An alternative that found several readings came nearer than one that found none.
+            fitting.sort(key=lambda reading: "is ambiguous" not in reading.doubts.get(place.path, ""))
         elif value == "None" and any(branch.choices for branch in shape.branches) and fitting[0].value is None:
             return value
         for reading in fitting[:1]:

@@ -42,9 +42,9 @@ def unwrap(value: Any, shape: Shape, name: str, limits: Limits, repairs: list[Re
             repairs.append(Repair("", "double_encoding"))
             value = read_text(value, limits, repairs)
         elif isinstance(value, dict) and (contents := _contents(value, shape)) and not shape.fits(value):
-            label = next((value[key] for key in _LABELS[:3] if key in value), name)
-            if not isinstance(label, str) or _words(label) != _words(name):
-                raise Refusal(f"Nothing ran. These are arguments for {show(label)}, but {show(name)} was called.")
+            for label in (value[key] for key in _LABELS[:3] if key in value):
+                if not isinstance(label, str) or _words(label) != _words(name):
+                    raise Refusal(f"Nothing ran. These are arguments for {show(label)}, but {show(name)} was called.")
             repairs.append(Repair("", "wrapper"))
             value = value[contents]
         else:
