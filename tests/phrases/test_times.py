@@ -40,7 +40,12 @@ def ends(span):
     June 3, 2025 | 3rd of June 2025 | 03-Jun-2025 | Tue, Jun 3 '25 | the third of next month => 2025-06-03
     June third twenty twenty-five | first Tuesday of next month | Tuesday, June 3 => 2025-06-03
     2025-06-03T00:00:00Z | 2025-06-03 00:00 | 6/3/2025 Tuesday => 2025-06-03
-    17/6/2025 | 6/17/2025 => 2025-06-17
+    17/6/2025 | 6/17/2025 | 6/17/25 | June,17,2025 | 6/17 Tuesday | 下个月十七 | day 168 of 2025 => 2025-06-17
+    last Friday this month | second to last day of May 2025 | today + 16 days | in 16 more days => 2025-05-30
+    下周的今天 | 下周今天 | this day next week | +1w => 2025-05-21
+    二〇二五年八月十五 | 今年八月十五号 => 2025-08-15
+    去年十二月二 => 2024-12-02
+    tomorrow's date => 2025-05-15
     大后天 | in three days | 三天后 | 这周六 | this Saturday | 2 days after tomorrow | coming Sat => 2025-05-17
     day before yesterday | 前天 | 本周一 | 昨天的前一天 | this past Monday => 2025-05-12
     下周二 | next Tuesday | Tuesday next week | 下禮拜二 | 一周后的周二 => 2025-05-20
@@ -65,7 +70,11 @@ def ends(span):
     下月初 | around June 3 | 大概明天 | 过几天 => !is approximate
     三四天后 => !no exact number
     1748908800 => !Unix
-    6/3/25 | 03-Jun-25 => !four-digit year
+    6/3/25 => !it could be 2025-03-06 or 2025-06-03
+    03-Jun-25 => !it could be 2003-06-25 or 2025-06-03
+    10.5.2 => !four-digit year
+    the next day | the following Friday | same day next week | 次日 => !another period
+    今年八月十五 | 七月七 => !lunar
     Christmas 2025 | 明年春节 => !holiday
     in 5 business days => !working days
     0000-01-01 | in 99999999999 days => !out of range
@@ -104,7 +113,12 @@ def test_a_direction_does_not_settle_the_rest():
     今晚十二点 | midnight | tonight at midnight | 今天24点 | 明天0点 | tomorrow 12am => 2025-05-15 00:00
     今晚1点 | 明天凌晨1点 | tonight at 1 => 2025-05-15 01:00
     一个半小时后 | in an hour and a half | 90 min from now | in 1h30m => 2025-05-14 11:50
-    明天这个时候 | this time tomorrow => 2025-05-15 10:20
+    明天这个时候 | this time tomorrow | 明天此时 => 2025-05-15 10:20
+    下周这个时候 | this time next week => 2025-05-21 10:20
+    tomorrow evening 7.30 | seven thirty tomorrow night | tomorrow 1930 hrs | 明天晚上7.30 => 2025-05-15 19:30
+    May 15, 2025 - 11am | 2025-05-15_11:00 | an hour before noon tomorrow => 2025-05-15 11:00
+    now-15m | 15 minutes back => 2025-05-14 10:05
+    same time tomorrow => !another period
     Thu, 15 May 2025 07:30:00 -0400 | 2025-05-15T07:30-04:00 => 2025-05-15 07:30:00-04
     May 15 2025 07:30 America/New_York | 2025-05-15T07:30:00-04:00[America/New_York] => 2025-05-15 07:30:00-04
     2025-05-15 07:30 GMT+8 | 北京时间明天早上7点半 => 2025-05-15 07:30
@@ -127,6 +141,7 @@ def test_instants(phrase, outcome):
 def test_a_time_that_has_gone_by_follows_the_direction():
     assert wall(read_datetime("8am", NOW, "future")) == "2025-05-15 08:00"
     assert wall(read_datetime("8am", NOW, "past")) == "2025-05-14 08:00"
+    assert wall(read_datetime("1 at night", NOW, "past")) == "2025-05-14 01:00"
 
 
 def test_changes_of_clocks():
@@ -188,6 +203,16 @@ def test_durations(phrase, outcome):
     ytd | year to date | 年初至今 | 今年以来 | since January | 2025年1月1日至今 => 2025-01-01 2025-05-14
     Dec 20, 2024 to Jan 5 | Dec 20 to Jan 5, 2025 => 2024-12-20 2025-01-05
     yesterday | 昨天 => 2025-05-13 2025-05-13
+    明天和后天 | 明后两天 | 2025.5.15-5.16 | from tomorrow for 2 days => 2025-05-15 2025-05-16
+    the 2 days before May 17 2025 => 2025-05-15 2025-05-16
+    今后两天 | 今明两天 | today and tomorrow => 2025-05-14 2025-05-15
+    昨天和明天 | Q1 and Q3 2025 => !do not adjoin
+    past calendar month | in the last full month | last_month => 2025-04-01 2025-04-30
+    last 3 full months => 2025-02-01 2025-04-30
+    last 7 days excluding today | 7 days ending yesterday => 2025-05-07 2025-05-13
+    rest of May | 今天到月底 => 2025-05-14 2025-05-31
+    6/1/2025-6/15/2025 | 1/6/2025 - 15/6/2025 | next month from 1 to 15 => 2025-06-01 2025-06-15
+    -7d => !one day or all the days
     the 1980s | 1980-1989 => 1980-01-01 1989-12-31
     March | Q3 | 三天内 | the last month | next weekend | first week of June 2025 | 3/4/2025 - 5/4/2025 => !is ambiguous
     2025-06-10 to June 5 | 2025年6月10日到5日 | 2025-06-10/2025-06-01 => !ends before it starts
@@ -196,9 +221,9 @@ def test_durations(phrase, outcome):
     last 24 hours => !whole number of days
     2024 to the start of 2025 => !may or may not
     月底 | 2 weeks ago => !rather than a period
-    去年同期 => !another period
+    去年同期 | the following week => !another period
     FY2025 => !fiscal
-    until Friday | 10年 | 上世纪 | last year to date | 明天和后天 => !is not a range
+    until Friday | 10年 | 上世纪 | last year to date | last month last year | last 3 calendar months => !is not a range
 """)
 def test_ranges(phrase, outcome):
     check(lambda: read_range(phrase, NOW), outcome, ends)

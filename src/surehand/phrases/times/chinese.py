@@ -13,8 +13,7 @@ _PARTS = {
     word: part
     for words, part in (
         ("凌晨", clock.SMALL_HOURS),
-        ("早上 早晨 清晨 清早 早间 早", clock.EARLY),
-        ("上午", clock.MORNING),
+        ("上午 早上 早晨 清晨 清早 早间 1早 早", clock.MORNING),
         ("中午 正午", clock.MIDDAY),
         ("下午 午后", clock.AFTERNOON),
         ("傍晚 黄昏", clock.DUSK),
@@ -37,7 +36,7 @@ def _relative(word: str, unit: str, now: Now) -> list[Piece]:
 
 
 def _day_and_part(match: re.Match[str], now: Now) -> list[Piece]:
-    return [days.relative("day", _OFFSETS[match[1]], now), clock.EARLY if match[2] else clock.TONIGHT]
+    return [days.relative("day", _OFFSETS[match[1]], now), clock.MORNING if match[2] else clock.TONIGHT]
 
 
 def _clock(match: re.Match[str], _: Now) -> list[Piece]:
@@ -60,8 +59,10 @@ def _edge(match: re.Match[str], _: Now) -> list[Piece]:
 
 
 RULES: tuple[Rule, ...] = (
-    # 去年今天: the present day or month, in another year
-    (r"(?<=[年的])今[天日]", lambda m, now: [days.month_day((now.today.month, now.today.day))]),
+    # 去年今天: the present day or month, in another period
+    (r"(?<=年)的?今[天日]", lambda m, now: [days.month_day((now.today.month, now.today.day))]),
+    (r"(?<=月)的?今[天日]", lambda m, now: [days.day(now.today.day)]),
+    (r"(?<=周)的?今[天日]", lambda m, now: [days.weekday(now.today.weekday())]),
     (r"(?<=[年的])(?:本|这个)月", lambda m, now: [days.month(now.today.month)]),
     # Named from now
     (
@@ -72,7 +73,8 @@ RULES: tuple[Rule, ...] = (
     (r"本日", lambda m, now: [days.relative("day", 0, now)]),
     (r"(大?[前后]|[去今明])年", lambda m, now: [days.relative("year", _OFFSETS[m[1]], now)]),
     (r"([前昨今明])(?:(早上?|晨)|晚上?|夜)", _day_and_part),
-    (r"现在|此刻|此时|当前时间|立即|立刻", lambda m, _: [shift("0s", 1)]),
+    (r"这个?时候|这个时间|(?<=[天日的])(?:此时|此刻|现在)", lambda m, now: [clock.same_time(now.instant)]),
+    (r"现在|此刻|此时|当前时间|当前$|立即|立刻", lambda m, _: [shift("0s", 1)]),
     (
         rf"([上下])1个{_WEEKDAY}",
         lambda m, now: [days.adjacent(days.weekday(int(m[2]) - 1), 1 if m[1] == "下" else -1, now)],
@@ -101,7 +103,7 @@ RULES: tuple[Rule, ...] = (
     ),
     (r"(\d\d?)月(\d\d?)(?:[日号]|(?![点时:\d]))", lambda m, _: [days.month_day((int(m[1]), int(m[2])))]),
     (r"(\d\d?)月份?", lambda m, _: [days.month(int(m[1]))]),
-    (r"(\d\d?)[日号]", lambda m, _: [days.day(int(m[1]))]),
+    (r"(\d\d?)(?:[日号]|(?<=月\d)$|(?<=月\d\d)$)", lambda m, _: [days.day(int(m[1]))]),
     (_WEEKDAY, lambda m, _: [days.weekday(int(m[1]) - 1)]),
     (r"周末", lambda m, _: [days.WEEKEND]),
     # Parts of a period
@@ -124,10 +126,12 @@ RULES: tuple[Rule, ...] = (
     (rf"差{_MINUTES}{_HOUR}", lambda m, _: _short_of(m[4], m[1], m[2], m[3])),
     (rf"{_HOUR}差{_MINUTES}", lambda m, _: _short_of(*m.groups())),
     (rf"{_HOUR}(?:整|(半)钟?|过?([13])刻|过?(?:0 )?(\d\d?)分(?:(\d\d?)秒)?|(\d\d))?", _clock),
-    (r"这个?时候|这个时间", lambda m, now: [clock.same_time(now.instant)]),
     (r"午夜$", lambda m, _: [clock.Clock(12, style="midnight")]),
     (r"正午$", lambda m, _: [clock.Clock(12, style="pm")]),
     ("|".join(_PARTS), lambda m, _: [_PARTS[m[0]]]),
     # Words that only join the pieces
-    (r"的(?=.)|^[在于]|(?<=[年月周度])(?:全年|全月|整月|内)|全天$", lambda m, _: []),
+    (
+        r"的(?=.)|^[在于]|(?<=[年月周度])(?:全年|全月|整月|内)|(?<=\d{4})全年|全天$|(?<=[日号])[这那当]天|(?<=\d)号",
+        lambda m, _: [],
+    ),
 )

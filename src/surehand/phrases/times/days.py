@@ -69,6 +69,17 @@ def full_year(digits: str, now: Now) -> int:
     raise ambiguous([str(earlier), str(later)], "its year")
 
 
+def short_date(orders: Iterable[tuple[str, str | int, str]], now: Now) -> Days:
+    """A date with two digits for its year, in each order of year, month and day that the calendar allows."""
+    found = []
+    for digits, month, day in orders:
+        if len(digits) == 2 and 1 <= int(month) <= 12 and 1 <= int(day) <= month_of(2000, int(month)).end.day:
+            found.append(one_day(day_of(full_year(digits, now), int(month), int(day))))
+    if not found:
+        raise Unreadable
+    return fixed("day", *found)
+
+
 def decade(first_year: int) -> Days:
     return fixed("decade", period("decade", date(first_year, 1, 1)))
 
@@ -132,8 +143,8 @@ def nth_weekday(index: int, rank: int) -> Days:
         if rank > 0:
             found = span.start + ((index - span.start.weekday()) % 7 + 7 * (rank - 1)) * DAY
         else:
-            found = span.end - (span.end.weekday() - index) % 7 * DAY
-        if not rank or found > span.end:
+            found = span.end - ((span.end.weekday() - index) % 7 - 7 * (rank + 1)) * DAY
+        if not rank or not span.start <= found <= span.end:
             raise Missing(f"{span} has no {WEEKDAY_NAMES[index]} number {rank}")
         return one_day(found)
 

@@ -4,10 +4,11 @@ from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from surehand.phrases.times import clock
 from surehand.phrases.times.days import Days, Now, readings
-from surehand.phrases.times.durations import Shift
-from surehand.phrases.times.refusals import only
+from surehand.phrases.times.durations import AMOUNT, Shift, shift
+from surehand.phrases.times.refusals import Unreadable, only
 from surehand.phrases.times.scanner import Phrase, parse
 from surehand.phrases.times.spans import DAY
+from surehand.phrases.times.spelling import compiled
 from surehand.phrases.unclear import Unclear
 
 _MIDNIGHT = [timedelta()]
@@ -39,7 +40,14 @@ def to_time(text: str, now: Now) -> time:
 
 
 def to_datetime(text: str, now: Now) -> datetime:
-    phrase = parse(text, now)
+    try:
+        phrase = parse(text, now)
+    except Unreadable:
+        # "Two hours before noon tomorrow"
+        match = compiled(rf"({AMOUNT}) (before|after|from) (.+)").fullmatch(text)
+        if not match or not (moved := shift(match[1], -1 if match[2] == "before" else 1)).timed:
+            raise
+        return _after(moved, to_datetime(match[3], now))
     zone = phrase.zones[0] if phrase.zones else now.instant.tzinfo or UTC
     there = now._replace(instant=now.instant.astimezone(zone))
     if phrase.elapsed:
@@ -100,18 +108,19 @@ def _undated(phrase: Phrase, now: Now) -> list[datetime]:
     wall_now = now.instant.replace(tzinfo=None, second=0, microsecond=0)
     walls = []
     for wall in _walls([now.today], times):
-        if wall - DAY > wall_now:  # "1 at night", said at half past midnight
+        # "1 at night" is today's when said at half past midnight, and also in a field that looks back.
+        if wall - DAY > wall_now or (now.prefer == "past" and phrase.part and wall.date() > now.today):
             wall -= DAY
         gone = {"future": [wall + DAY], "past": [wall]}.get(now.prefer or "", [wall, wall + DAY])
         walls += [wall] if wall >= wall_now else gone
     return walls
 
 
-def _after(shift: Shift, now: datetime) -> datetime:
+def _after(moved: Shift, now: datetime) -> datetime:
     # Through UTC, because adding to a local time moves the clock's hands and ignores a change of clocks.
-    found = (now.astimezone(UTC) + shift.sign * shift.amount.elapsed()).astimezone(now.tzinfo)
-    if shift.amount.days and found.utcoffset() != now.utcoffset():
-        return only([found, now + shift.sign * shift.amount.elapsed()], datetime.isoformat)
+    found = (now.astimezone(UTC) + moved.sign * moved.amount.elapsed()).astimezone(now.tzinfo)
+    if moved.amount.days and found.utcoffset() != now.utcoffset():
+        return only([found, now + moved.sign * moved.amount.elapsed()], datetime.isoformat)
     return found
 
 

@@ -45,11 +45,14 @@ _REASONS = (
     ),
     (r"工作日|交易日|(business|working|work|trading) ?day", "counts working days, which depend on a local calendar"),
     (r"财年|fiscal|\bfy", "names a fiscal period, which depends on the organisation"),
-    (r"同期|same period", "refers to another period that it does not name"),
+    (
+        r"同期|次日|当天|\b(same|that|following)\b|^(the )?(day (before|after)|(next|previous|prior) day)\b(?! [^a\d])",
+        "refers to another period that it does not name",
+    ),
     (r"\b(eod|cob)\b|end of (the )?(day|today|tomorrow)", "may mean the close of business or midnight: give the hour"),
     (r"或|\bor\b", "offers a choice, where one value is needed"),
     (
-        r"左右|大概|大约|约|前后|差不多|几|多|\b(around|about|approx\w*|roughly|circa|few|several|couple|soon|early"
+        r"左右|大概|(?<!纽)约|前后|差不多|几|多|\b(around|about|approx\w*|roughly|circa|few|several|couple|soon|early"
         r"|late|mid|sometime)\b|ish\b",
         "is approximate, where an exact value is needed",
     ),

@@ -35,6 +35,29 @@ _CARDINAL = (
     rf"|(?:{_ONES}) hundred(?:(?: and)? {_SMALL})?|{_SMALL}|zero"
 )
 _UNIT = "(?:second|sec|minute|min|hour|hr|day|week|fortnight|month|quarter|year)"
+_PERIOD = "(?:week|month|quarter|year)"
+_WHICH = "(?:this|current|next|last|past|previous)"
+_SYNONYMS = {
+    "qtr": "quarter",
+    "wk": "week",
+    "cw": "week",
+    "yr": "year",
+    "mth": "month",
+    "mths": "months",
+    "week-end": "weekend",
+    "most recent": "recent",
+    "this past week": "past week",
+    "this past month": "past month",
+    "this past year": "past year",
+    "past fortnight": "past 14 days",
+    "prior to": "before",
+    "in another": "in",
+    "through to": "to",
+    "current date": "today",
+    "eom": "month end",
+    "eoq": "quarter end",
+    "eoy": "year end",
+}
 
 
 def _value(words: str | None) -> int:
@@ -56,6 +79,14 @@ def _chinese_number(match: re.Match[str]) -> str:
 _CHINESE: tuple[Rewrite, ...] = (
     (r"(?<=[一-鿿]) | (?=[一-鿿])", ""),
     (r"星期|礼拜", "周"),
+    # Outside a full date, these name lunar feasts.
+    (r"(?<![\d零一二三四五六七八九十千]年)(?:[七八]月十五|(?<!十)二月二|七月七|九月九)(?![日号十])", r"农历\g<0>"),
+    (r"元月", "1月"),
+    (r"(?<=年)一整年", "全年"),
+    (r"(?:(?<=[周年])|(?<=[上下个]月))(?=的?(?:这个?时候|此时))", "的今天"),
+    (r"个自然(?=日)", ""),
+    (r"^(?=昨今|今明|明后)(.)(.)[两二2][天日]$", r"\1天和\2天"),
+    (r"(?<=[午晚上]\d)\.(?=\d\d$)", ":"),
     # Weekdays first, or 周三十点 would hold a thirty. 两周一天 is a length of time.
     (r"周([一二三四五六日天])(?!天|个?小时)", lambda m: f"周{min('一二三四五六日天'.index(m[1]) + 1, 7)} "),
     (r"(?<=[时天年月周])零(?=[一二两三四五六七八九十\d]{1,3}(?:分钟|个|天|小时))", ""),
@@ -81,6 +112,7 @@ _ENGLISH_NUMBERS: tuple[Rewrite, ...] = (
         rf"\b(eighteen|nineteen|twenty)[ -]({_TENS.replace('ty', 't')})ies\b",
         lambda m: f"{_value(m[1])}{_value(m[2] + 'y')}s",
     ),
+    (rf"(?<=the )({_TENS.replace('ty', 't')})ies\b", lambda m: f"{_value(m[1] + 'y')}s"),
     (r"\btwenty[ -]tens\b", "2010s"),
     (r"\btwo thousands\b", "2000s"),
     (rf"\boh ({_ONES})\b", lambda m: f"0{_value(m[1])}"),
@@ -90,10 +122,24 @@ _ENGLISH: tuple[Rewrite, ...] = (
     (r"(?<=[\d ])\.?([ap])(?: ?\. ?| )m\b(?: ?\.)?|(?<=\d)\.([ap])m\b", r"\1\2m"),
     (r"\b(?:(?:a|1) )?quarter (?:of an )?hour\b", "15 minutes"),
     (rf"\b(?:half an?|(?<!and )a half|(?<!a )half)[ -](?={_UNIT}\b(?<!year))", "0.5 "),
-    (r"\bqtr\b", "quarter"),
-    (r"\bhalf a year\b", "6 months"),
+    (r"\bhalf a year\b|(?<=past )half[ -]year\b", "6 months"),
     (rf"\ban? (?={_UNIT}\b)", "1 "),
     (rf"(?<![\d.])(\d+)( {_UNIT}s?)? and a half\b", r"\1.5\2"),
+)
+# Other ways to say what the rules already read.
+_ENGLISH_IDIOMS: tuple[Rewrite, ...] = (
+    (rf"^{_WHICH}(?:[_-]\w+)+$", lambda m: re.sub("[_-]", " ", m[0])),
+    (rf"^({_WHICH})(?={_PERIOD}$)", r"\1 "),
+    (rf"(?<=\d) more(?= {_UNIT})", ""),
+    (r"((?:morning|noon|evening|night) \d\d?)\.(?=\d\d$)", r"\1:"),
+    (rf"\b(?:{'|'.join(_SYNONYMS)})(?![a-z])", lambda m: _SYNONYMS[m[0]]),
+    (rf"^(?:(?:in|over|for|during) )?(?:the )?(?:last|past) (?:calendar|full|complete) (?={_PERIOD}$)", "previous "),
+    (rf"(^|this |current |previous |^next |^last )(?:calendar|whole|entire) (?={_PERIOD}\b)", r"\1"),
+    (r"(?<=[a-z]{3})'s(?: date$|(?= ))|(?<=\d) (?=(?:st|nd|rd|th)\b)", ""),
+    (
+        r"\b(?:this (?:day|date)|today|(this time)) (next|last) (week|month|year)$",
+        lambda m: f"{m[1] or ''} 1 {m[3]} {'later' if m[2] == 'next' else 'ago'}",
+    ),
 )
 
 
@@ -118,8 +164,10 @@ def respell(text: str) -> str:
     if "M" in text and compiled(r"\dM\b").search(text) and not compiled(r"(?i)\d ?h|p[\dt]|\ds").search(text):
         raise Unclear("is ambiguous: M could be minutes or months")
     text = " ".join(text.lower().split())
+    if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'":
+        text = text[1:-1]
     if not text.isascii():
         text = rewrite(text, _CHINESE)
     if compiled("[a-z][a-z.]|[ap] ").search(text):
-        text = rewrite(text, _ENGLISH_NUMBERS + _ENGLISH)
+        text = rewrite(text, _ENGLISH_NUMBERS + _ENGLISH + _ENGLISH_IDIOMS)
     return (text if text.endswith("..") else text.removesuffix(".")).strip()
