@@ -86,6 +86,7 @@ class Contender:
 
 OURS = Contender("surehand", "surehand", "surehand", "ours")
 FLOOR = Contender("pydantic", "bare pydantic", "pydantic", "floor")
+RECOGNIZERS = Contender("recognizers", "Recognizers-Text", "recognizers-text-date-time")
 CONTENDERS = [
     OURS,
     FLOOR,
