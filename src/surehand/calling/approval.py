@@ -1,10 +1,11 @@
 """The stage that waits for a person."""
 
+import asyncio
 import json
 from dataclasses import astuple
 
 from surehand.calling.access import answer_of, arguments_of, ask, run_guards
-from surehand.calling.call import Call, Route, Stage
+from surehand.calling.call import Approver, Call, Route, Stage
 from surehand.calling.identity import sealed, shown_arguments, stored_fingerprint
 from surehand.calling.storing import in_store
 from surehand.core.policies import ApprovalRequest
@@ -33,7 +34,7 @@ def approval(route: Route, inner: Stage) -> Stage:
 async def _approve(call: Call, lasts: float) -> Result | None:
     host = call.route.host
     request = ApprovalRequest(call.name, call.context.user, shown_arguments(call))
-    if host.approver and (answer := await answer_of(host.approver, request)) is not None:
+    if host.approver and (answer := await _answer_within(lasts, host.approver, request)) is not None:
         return None if answer is True else call.fail("forbidden", _DENIED)
 
     def file() -> tuple[str, str, str]:
@@ -57,3 +58,12 @@ async def _approve(call: Call, lasts: float) -> Result | None:
     call.values = call.route.reader.read(dumps(first["values"]), call.context, [])
     call.inputs = call.route.reader.convert(call.values)
     return await run_guards(call)
+
+
+async def _answer_within(seconds: float, approver: Approver, request: ApprovalRequest) -> object:
+    """An answer that comes after the request has expired counts for nothing, so the request goes to the store."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await answer_of(approver, request)
+    except TimeoutError:
+        return None

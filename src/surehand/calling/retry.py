@@ -8,8 +8,7 @@ from time import monotonic
 from typing import Any
 
 from surehand.calling.call import Call, Route, Stage
-from surehand.core.errors import SkillError
-from surehand.core.result import Result
+from surehand.core.result import Failure, Result
 
 
 def retry(route: Route, inner: Stage) -> Stage:
@@ -19,6 +18,9 @@ def retry(route: Route, inner: Stage) -> Stage:
     conditions: Any = policy.on
     exceptions = tuple(condition for condition in conditions if isinstance(condition, type))
 
+    def is_named(failure: Failure, error: BaseException | None) -> bool:
+        return (isinstance(error, exceptions) or failure.code in conditions) if conditions else failure.retryable
+
     async def stage(call: Call) -> Result:
         attempt = 1
         while True:
@@ -27,12 +29,12 @@ def retry(route: Route, inner: Stage) -> Stage:
             failure = result.error
             if failure is None or attempt >= policy.attempts or call.is_in_doubt(result):
                 return result
-            if not (
-                isinstance(call.error, exceptions) or failure.code in conditions if conditions else failure.retryable
-            ):
+            if not is_named(failure, call.error):
                 return result
             longest = min(policy.max_wait, policy.wait * 2 ** min(attempt - 1, 30))
-            pause = max(random.uniform(longest / 2, longest), failure.retry_after or _retry_after(call.error))
+            # A handler often turns its client's exception into a `SkillError`, and the header still holds.
+            told = failure.retry_after or _retry_after(call.error) or _retry_after(call.error and call.error.__cause__)
+            pause = max(random.uniform(longest / 2, longest), told)
             if monotonic() + pause >= call.ends:
                 return result
             await asyncio.sleep(pause)
@@ -45,11 +47,12 @@ def retry(route: Route, inner: Stage) -> Stage:
 
 def _retry_after(error: BaseException | None) -> float:
     """The Retry-After header of an HTTP client's exception, in seconds."""
-    if error is None or isinstance(error, SkillError):
-        return 0
     headers = getattr(getattr(error, "response", error), "headers", None)
     text = str(headers.get("Retry-After", "")).strip() if headers else ""
     try:
-        return float(text) if text[:1].isdigit() else (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()
-    except (TypeError, ValueError):
+        if text[:1].isdigit():
+            return float(text)
+        moment = parsedate_to_datetime(text)
+    except ValueError:
         return 0
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()

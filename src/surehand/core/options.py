@@ -1,12 +1,11 @@
 """The options of a skill, however it is written, and their checks."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, TypedDict, get_args
 
 from surehand.core.errors import DefinitionError
-from surehand.core.policies import Approval, Cache, Check, RateLimit, Retry
+from surehand.core.policies import Approval, Cache, Check, RateLimit, Retry, is_check, seconds
 from surehand.core.text import did_you_mean
 
 Effect = Literal["read", "idempotent", "write"]
@@ -33,14 +32,6 @@ class Options(TypedDict, total=False):
     version: str | int | None
     summary: Callable[[Any], Any] | None
     say: Callable[[Any], str] | None
-
-
-def seconds(value: Any) -> float:
-    """A length of time that is above zero."""
-    value = value.total_seconds() if isinstance(value, timedelta) else value
-    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
-        raise ValueError("a number of seconds above zero")
-    return float(value)
 
 
 def _effect(value: Any) -> Any:
@@ -71,11 +62,8 @@ def _retry(value: Any) -> Any:
 
 def _guards(value: Any) -> tuple[Check, ...]:
     guards = tuple(value) if isinstance(value, list | tuple) else (value,)
-    for guard in guards:
-        try:
-            inspect.signature(guard).bind({}, None)
-        except TypeError:
-            raise ValueError("a function of (arguments, context), or a list of them") from None
+    if not all(map(is_check, guards)):
+        raise ValueError("a function of (arguments, context), or a list of them")
     return guards
 
 

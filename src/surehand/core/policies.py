@@ -1,9 +1,10 @@
 """The values of the options `retry`, `rate`, `cache`, `guard` and `approval`."""
 
+import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
 
@@ -16,6 +17,37 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 Check = Callable[[Mapping[str, Any], Context], Any]
 """A function of a call's repaired arguments and its caller."""
+_YEAR = 366 * 86400
+
+
+def seconds(value: Any) -> float:
+    """A length of time that is above zero."""
+    value = value.total_seconds() if isinstance(value, timedelta) else value
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+        raise ValueError("a number of seconds above zero")
+    return float(value)
+
+
+def is_check(value: Any) -> bool:
+    """Whether it can be called as a `Check`."""
+    try:
+        inspect.signature(value).bind({}, None)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _keep_seconds(policy: object, name: str, *, zero: bool = False) -> None:
+    value = getattr(policy, name)
+    try:
+        object.__setattr__(policy, name, 0.0 if zero and value == 0 else seconds(value))
+    except ValueError as wanted:
+        raise DefinitionError(f"The {name} of {type(policy).__name__} must be {wanted}, not {value!r}.") from None
+
+
+def _check_count(policy: object, name: str) -> None:
+    if type(value := getattr(policy, name)) is not int or value < 1:
+        raise DefinitionError(f"The {name} of {type(policy).__name__} must be a whole number from 1, not {value!r}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +73,9 @@ class Retry:
             is_exception = isinstance(condition, type) and issubclass(condition, BaseException)
             if not is_exception and (condition not in ERROR_CODES or condition == "outcome_unknown"):
                 raise DefinitionError(f"Retry cannot be on {condition!r}. Name exception types or error codes.")
-        if self.attempts < 1 or min(self.wait, self.max_wait) < 0:
-            raise DefinitionError("Retry needs at least one attempt, and waits that are not negative.")
+        _check_count(self, "attempts")
+        _keep_seconds(self, "wait", zero=True)
+        _keep_seconds(self, "max_wait", zero=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,12 +92,16 @@ class RateLimit:
     total: str | None = None
     per_user: str | None = None
     concurrency: int | None = None
-    redis: str | None = None
+    redis: str | None = field(default=None, repr=False)  # It may hold a password.
 
     def __post_init__(self) -> None:
         rates = [read_rate(rate) for rate in (self.total, self.per_user) if rate is not None]
-        if (self.concurrency is None and not rates) or (self.concurrency is not None and self.concurrency < 1):
-            raise DefinitionError("RateLimit needs total, per_user, or a concurrency of at least 1.")
+        if self.concurrency is not None:
+            _check_count(self, "concurrency")
+        elif not rates:
+            raise DefinitionError("RateLimit needs total, per_user or concurrency.")
+        if self.redis and not str(self.redis).startswith(("redis://", "rediss://", "unix://")):
+            raise DefinitionError("The redis of RateLimit must be a URL such as redis://host:6379.")
 
 
 def read_rate(rate: str) -> tuple[int, int]:
@@ -80,15 +117,15 @@ class Cache:
 
     Args:
         ttl: Seconds that a result is used for.
-        size: The most results kept. Together they hold at most 32 MiB of JSON.
+        size: The most results kept. Together they hold at most 32 Mi characters of JSON.
     """
 
     ttl: float
     size: int = 1024
 
     def __post_init__(self) -> None:
-        if not (self.ttl > 0 and self.size > 0):
-            raise DefinitionError("Cache needs a ttl and a size above zero.")
+        _keep_seconds(self, "ttl")
+        _check_count(self, "size")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,11 +134,18 @@ class Approval:
 
     Args:
         when: Says whether this call needs it; anything but `False` means yes. Default: every call does.
-        expires: Seconds, from the first request, within which it must be approved and used.
+        expires: Seconds, from the first request, within which it must be approved and used. At most a year.
     """
 
     when: Check | None = None
     expires: float = 3600.0
+
+    def __post_init__(self) -> None:
+        _keep_seconds(self, "expires")
+        if self.expires > _YEAR:
+            raise DefinitionError("An approval must expire within a year.")
+        if self.when is not None and not is_check(self.when):
+            raise DefinitionError("The when of Approval must be a function of (arguments, context).")
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +169,10 @@ class AllowList:
     def __init__(self, fields: str | Iterable[str], allowed: Iterable[Any]) -> None:
         self.fields = (fields,) if isinstance(fields, str) else tuple(fields)
         entries = [allowed] if isinstance(allowed, str) else allowed
-        self._allowed = {_comparable(entry) for entry in entries}
+        # Entries often come from splitting a setting at its commas.
+        self._allowed = {_comparable(entry.strip() if type(entry) is str else entry) for entry in entries} - {""}
+        if not self.fields:
+            raise DefinitionError("An allow-list needs a field to check.")
 
     def __call__(self, arguments: Mapping[str, Any], context: Context) -> bool | str:
         for name in self.fields:
@@ -144,5 +191,6 @@ class AllowList:
 
 
 def _comparable(value: Any) -> str:
-    text = str(value.value if isinstance(value, Enum) else value)
+    value = value.value if isinstance(value, Enum) else value
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
     return text.lower() if "@" in text and text.isascii() else text
