@@ -40,7 +40,8 @@ def _mask(shapes: list[Shape], value: Any, hidden: list[str]) -> Any:
     masked = {}
     for name, member in value.items():
         inner = [found for shape in shapes if (found := shape.member(name))]
-        masked[name] = _hide(member, hidden) if is_secret_name(name) else _mask(inner, member, hidden)
+        is_secret = is_secret_name(name) and not isinstance(member, bool)
+        masked[name] = _hide(member, hidden) if is_secret else _mask(inner, member, hidden)
     return masked
 
 

@@ -1,19 +1,26 @@
 """From an exception to a truthful result."""
 
 import asyncio
+import json
 import logging
+import re
 import traceback
+from contextlib import suppress
 
+from surehand.arguments.parse import as_text
 from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call
 from surehand.calling.redaction import learn_surroundings
 from surehand.core.errors import SkillError
 from surehand.core.result import Failure, Result
-from surehand.core.secrets import pattern_of, redact
+from surehand.core.secrets import Remover, redact
 from surehand.core.text import clip
 from surehand.store import StoreError, StoreTooNew
 
 logger = logging.getLogger("surehand")
+
+# Pydantic quotes the two ends of a value that it refuses, and the ends of a secret could not be found.
+_INPUT = re.compile(r" input_value=.{0,30}\.\.\..{0,30},(?= input_type=)")
 
 
 def must_propagate(error: BaseException) -> bool:
@@ -53,18 +60,20 @@ def fault(call: Call, error: BaseException) -> Result:
 
 def log_exception(call: Call, error: BaseException) -> None:
     """The traceback is logged as text. As `exc_info`, it would reach each log handler with its secrets."""
-    details = redact(without_sensitive(call, "".join(traceback.format_exception(error)).rstrip()))
-    logger.error("Skill %s failed in call %s\n%s", call.name, call.id, details)
+    details = _INPUT.sub("", "".join(traceback.format_exception(error)).rstrip())
+    details = sensitive_in(call).text(redact(details))
+    logger.error("Skill %s failed in call %s\n%s", redact(str(call.name)), call.id, details)
 
 
-def without_sensitive(call: Call, text: str) -> str:
-    """`text` without the sensitive arguments of the call, or of those that it is nested in."""
+def sensitive_in(call: Call | None) -> Remover:
+    """Removes the sensitive arguments of the call, and of those that it is nested in."""
     from surehand.arguments.masking import MASKED, mask
 
     hidden: list[str] = []
-    each: Call | None = call
-    while each:
-        if each.values is not None:
-            mask(each.route.reader.shape, each.values, hidden)
-        each = each.parent
-    return pattern_of(hidden).sub(MASKED, text) if any(hidden) else text
+    while call:
+        if hasattr(call, "route"):
+            with suppress(Refusal, ValueError, RecursionError):  # Arguments that were not read may be anything.
+                values = call.values or json.loads(as_text(call.arguments, call.route.host.limits))
+                mask(call.route.reader.shape, values, hidden)
+        call = call.parent
+    return Remover(hidden, MASKED)

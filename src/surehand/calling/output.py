@@ -5,7 +5,7 @@ from typing import Any
 
 from surehand.calling.call import Call, Route
 from surehand.calling.faults import log_exception
-from surehand.calling.redaction import learn_owner
+from surehand.calling.redaction import watch
 from surehand.core.output import plain_json
 from surehand.core.result import Result
 from surehand.core.secrets import redact, redact_json
@@ -21,15 +21,15 @@ def output(route: Route) -> Callable[[Call, Any], Result]:
     skill = route.skill
     to_json = skill.output.to_json if skill.output else plain_json
     unwrap = skill.handler.unwrap
-    owner = skill.handler.owner
+    learn_changes = None if skill.handler.owner is None else watch(skill.handler.owner)
     phrases = bool(skill.summary or skill.say)
 
     def finish(call: Call, value: Any) -> Result:
         message = None
         if unwrap:
             value, message = unwrap(value)
-        if owner is not None:
-            learn_owner(owner)
+        if learn_changes:
+            learn_changes()
         result = Result(call.id, value, redact_json(to_json(value)))
         if message:
             result.message = clip(redact(message), 100_000)

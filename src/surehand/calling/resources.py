@@ -46,6 +46,8 @@ class _Held:
     keeper: asyncio.Task[None] | None = None
     release: asyncio.Future[None] | None = None
     closed: Future[None] = field(default_factory=Future)
+    is_filed: bool = False
+    is_retired: bool = False
 
 
 class Resources:
@@ -68,8 +70,7 @@ class Resources:
         self._lock = threading.Lock()
         self._refreshing = threading.Lock()
         self._sources: Sources | None = None
-        for thing in self._given.values():
-            learn_from(thing)
+        self.learn()
         for kind in self._factories:
             self._recipe(kind)
 
@@ -95,6 +96,16 @@ class Resources:
             if value is not _ABANDONED:
                 return value
 
+    def learn(self) -> None:
+        """Learn the secrets that the resources hold now. A client may have got a token since it was made."""
+        for kind, thing in self._given.items():
+            learn_from(thing, getattr(kind, "__name__", ""))
+        for held in list(self._held.values()):
+            if held.made.done() and not held.is_retired and not held.made.exception():
+                learn_from(held.made.result())
+        if self.outer:
+            self.outer.learn()
+
     def _refresh(self) -> None:
         """When a setting has changed, whatever was built from it is made anew. Calls under way keep the old."""
         from surehand.calling.sources import Sources
@@ -104,9 +115,9 @@ class Resources:
             if monotonic() <= sources.fresh_until or not sources.refresh():
                 return
             for (kind, _), held in list(self._held.items()):
-                if is_settings(kind) and kind not in self._factories and held.made.done():
+                if self._is_own_settings(kind):
                     with suppress(ValueError):  # Now missing or not valid, which its next use will say.
-                        if sources.build(kind) == held.made.result():
+                        if held.made.done() and sources.build(kind) == held.made.result():
                             continue
                     self._retire(lambda made, kind=kind: made == kind or self._depends(made, kind))
 
@@ -114,7 +125,13 @@ class Resources:
         """Put resources out of reach. They are closed with the rest."""
         with self._lock:
             for key in [key for key in self._held if is_stale(key[0])]:
-                self._held[(object(), key[1])] = self._held.pop(key)
+                held = self._held.pop(key)
+                held.is_retired = True
+                if held.is_filed:  # One that is still being made files itself away.
+                    self._held[(object(), key[1])] = held
+
+    def _is_own_settings(self, kind: Any) -> bool:
+        return is_settings(kind) and self._factories.get(kind, kind) is kind
 
     def _build_settings(self, kind: Any) -> Any:
         assert self._sources is not None
@@ -142,7 +159,7 @@ class Resources:
         given, held = self._given, self._held
         affected = {made for made in self._recipes if self._depends(made, kind)}
         aside = {key: held.pop(key) for key in list(held) if key[0] in affected}
-        learn_from(replacement)
+        learn_from(replacement, getattr(kind, "__name__", ""))
         self._given = given | {kind: replacement}
         try:
             yield
@@ -172,7 +189,7 @@ class Resources:
             return self._recipes[kind]
         if kind in above:
             raise DefinitionError(f"The factory of {kind!r} needs its own result.")
-        is_own_settings = is_settings(kind) and kind not in self._factories
+        is_own_settings = self._is_own_settings(kind)
         factory = partial(self._build_settings, kind) if is_own_settings else self._factories.get(kind, kind)
         needs = needs_of(kind, factory) if kind in self._factories else {}
         below = [self._recipe(need, (*above, kind)) for need in needs.values() if need not in self._given]
@@ -190,11 +207,12 @@ class Resources:
                         value = await open_async(make, stack)
                     else:
                         value = await in_thread(partial(open_sync, make, held.closing))
-                learn_from(value)
+                learn_from(value, getattr(key[0], "__name__", ""))
                 with self._lock:  # Move it behind what it needs, which makes the order of closing right.
-                    is_late = self._held.get(key, held) is not held
+                    is_late = held.is_retired or self._held.get(key, held) is not held
                     key = (object(), key[1]) if is_late else key
                     self._held[key] = self._held.pop(key, held)
+                    held.is_filed = True
                 held.release = asyncio.get_running_loop().create_future() if recipe.per_loop else None
                 held.made.set_result(value)
                 if held.release is None:

@@ -42,7 +42,9 @@ class Sources:
             logger.warning("The vault cannot be read. %s", error)
             self.failure = error
         self._read_file()
-        before, self.values = self.values, self._vault | self._dotenv
+        # An empty line in `.env`, as left by a template, must not hide the vault's value.
+        written = {name: value for name, value in self._dotenv.items() if value or name not in self._vault}
+        before, self.values = self.values, self._vault | written
         self.fresh_until = monotonic() + (_AFTER_A_FAILURE if self.failure else _FRESH_SECONDS)
         return before != self.values
 
@@ -51,6 +53,9 @@ class Sources:
             text = self._file.read_text("utf-8-sig") if self._file.is_file() else ""
         except UnicodeError:
             raise SkillError("The skill is not set up: save .env as UTF-8.", "unavailable", retryable=False) from None
+        except OSError as error:
+            message = f"The skill is not set up: .env cannot be read ({error.strerror})."
+            raise SkillError(message, "unavailable", retryable=False) from None
         if text != self._text:
             values = dotenv_values(stream=io.StringIO(text))
             self._text, self._dotenv = text, {name: value for name, value in values.items() if value is not None}
@@ -61,9 +66,7 @@ class Sources:
         if not self.values:
             return kind()
         source = EnvSettingsSource(kind)
-        # An empty line in `.env`, as left by a template, must not hide the vault's value.
-        variables = self.values | {name: value for name, value in self._vault.items() if not self.values[name]}
         fold = str if source.case_sensitive else str.lower
-        found = {fold(name): value for name, value in (variables | dict(os.environ)).items()}
+        found = {fold(name): value for name, value in (self.values | dict(os.environ)).items()}
         source.env_vars = {name: value for name, value in found.items() if value or not source.env_ignore_empty}
         return kind(**source())

@@ -9,6 +9,8 @@ from typing import Any
 
 from surehand.calling.call import Call, Host
 from surehand.core.result import Result
+from surehand.core.secrets import redact
+from surehand.core.text import clip
 
 calls = logging.getLogger("surehand.calls")
 _modules = sys.modules
@@ -29,24 +31,27 @@ async def trace(call: Call, host: Host, running: Coroutine[Any, Any, Result]) ->
     from surehand.calling.records import record_of
 
     result, started = None, perf_counter()
-    with _span() as span:
+    with _span(call) as span:
         try:
             result = await running
             return result
         finally:
             try:
                 _publish(call, host, span, record_of(call, result, perf_counter() - started))
-            except Exception:  # The caller must still hear what happened.
-                logging.getLogger("surehand").exception("Call %s could not be recorded", call.id)
+            except Exception as error:  # The caller must still hear what happened.
+                cause = redact(f"{type(error).__name__}: {error}")
+                logging.getLogger("surehand").error("Call %s could not be recorded. %s", call.id, cause)
 
 
-def _span() -> AbstractContextManager[Any]:
+def _span(call: Call) -> AbstractContextManager[Any]:
     if "opentelemetry.trace" not in _modules:
         return nullcontext()
     tracer = _modules["opentelemetry.trace"].get_tracer("surehand")
+    name = clip(redact(str(call.name)), 128)
     span: AbstractContextManager[Any] = tracer.start_as_current_span(
-        "execute_tool",
-        attributes={"gen_ai.operation.name": "execute_tool"},
+        # A name that a model made up would give spans endless names.
+        f"execute_tool {name}" if hasattr(call, "route") else "execute_tool",
+        attributes={"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name},
         record_exception=False,
         set_status_on_exception=False,
     )
@@ -56,23 +61,24 @@ def _span() -> AbstractContextManager[Any]:
 def _publish(call: Call, host: Host, span: Any, record: dict[str, Any]) -> None:
     summary = (record["skill"], record["outcome"], record["duration_ms"], call.id)
     calls.info("%r %s in %.1f ms (call %s)", *summary, extra={"call": record})
+    if span is not None and span.is_recording():
+        _describe(span, call, record)
     if host.record:
         host.store.records.add(record)
-    if span is None or not span.is_recording():
-        return
+
+
+def _describe(span: Any, call: Call, record: dict[str, Any]) -> None:
     # Arguments and results are opt-in by the conventions, and are left out.
     span.set_attributes(
         {
-            "gen_ai.tool.name": record["skill"],
             "gen_ai.tool.type": "function",
             "gen_ai.tool.call.id": record["tool_call_id"] or call.id,
             "surehand.call_id": call.id,
             "surehand.repairs": len(call.repairs),
         }
     )
-    if hasattr(call, "route"):  # A name that a model made up would give spans endless names.
-        span.update_name(f"execute_tool {call.name}")
-        span.set_attribute("gen_ai.tool.description", call.skill.description)
+    if hasattr(call, "route"):
+        span.set_attribute("gen_ai.tool.description", redact(call.skill.description))
     if record["outcome"] != "ok":
         span.set_attribute("error.type", record["outcome"])
         span.set_status(_modules["opentelemetry.trace"].StatusCode.ERROR)

@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from cryptography.fernet import Fernet, MultiFernet
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from surehand.core.secrets import learn
 from surehand.store import StoreError
@@ -36,12 +36,29 @@ class MasterKey:
         except ValueError:
             raise StoreError(f"The vault's master key is missing from {self.place}, or is not a Fernet key.") from None
 
+    def is_newest(self, token: str) -> bool:
+        """Whether the first key is the one that made `token`."""
+        try:
+            Fernet(self.keys()[0]).decrypt(token)
+        except InvalidToken:
+            return False
+        return True
+
     def add(self) -> None:
         """Put a new key in front. The old ones stay, for backups and for a rotation that is cut short."""
-        self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.in_environment:
+            raise StoreError(f"Put a new key before the old one in {self.place}, with a comma, and rotate again.")
+        file = self.file.resolve()
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         keys = [Fernet.generate_key().decode(), *self.keys()]
-        with tempfile.NamedTemporaryFile("w", dir=self.file.parent, delete=False, encoding="ascii") as draft:
+        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False, encoding="ascii") as draft:
             draft.write("".join(f"{key}\n" for key in keys))
             draft.flush()
             os.fsync(draft.fileno())
-        Path(draft.name).replace(self.file)
+        Path(draft.name).replace(file)
+        if os.name == "posix":  # The key must be on the disk before anything that it has encrypted.
+            folder = os.open(file.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)

@@ -1,11 +1,9 @@
 """One record a call. They are written in batches by a thread, so that no call waits for the disk."""
 
-import atexit
 import json
 import logging
 import os
 import threading
-import time
 from collections import deque
 from dataclasses import dataclass
 from datetime import datetime
@@ -32,7 +30,7 @@ class Filter:
 
     Attributes:
         outcome: `"ok"`, an error code, or `"error"` for any of those.
-        id: A call's id. The calls nested in it come too.
+        id: A call's id. With an outermost call come those nested in it.
     """
 
     skill: str | None = None
@@ -75,28 +73,39 @@ class Records:
 
     def _reset(self) -> None:
         self._process = os.getpid()
-        self._waiting: deque[dict[str, Any]] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[dict[str, Any]] = deque()
+        self._dropped = 0
         self._writer = threading.Lock()
         self._flushing = threading.Lock()
+        self._flushed = threading.Event()
 
     def add(self, record: dict[str, Any]) -> None:
-        """Queue a record. This never blocks or fails."""
+        """Queue a record."""
         if self._process != os.getpid():
             self._reset()
+        if len(self._waiting) >= _MOST_WAITING:
+            self._dropped += 1
+            return
         self._waiting.append(record)
         if self._writer.acquire(blocking=False):
-            atexit.register(self.flush)
-            threading.Thread(target=self._write_soon, name="surehand-records", daemon=True).start()
+            self._flushed.clear()
+            try:
+                # Not a daemon, so that the process waits for it. A multiprocessing child runs no exit hooks.
+                threading.Thread(target=self._write_soon, name="surehand-records", daemon=False).start()
+            except RuntimeError:  # The process is ending.
+                self._writer.release()
+                self.flush()
 
     def _write_soon(self) -> None:
         while True:
-            time.sleep(_GATHER_SECONDS)
-            self.flush()
-            atexit.unregister(self.flush)
-            self._writer.release()
+            try:
+                self._flushed.wait(_GATHER_SECONDS)
+                self.flush()
+            finally:
+                self._flushed.clear()
+                self._writer.release()
             if not self._waiting or not self._writer.acquire(blocking=False):
                 return
-            atexit.register(self.flush)
 
     def flush(self) -> None:
         """Write what is queued. Records that cannot be written are dropped, with a warning."""
@@ -110,6 +119,10 @@ class Records:
                 except StoreError as error:
                     logger.warning("%d call records were not kept. %s", len(batch) + len(self._waiting), error)
                     self._waiting.clear()
+            if dropped := self._dropped:
+                self._dropped = 0
+                logger.warning("%d call records were not kept. They came faster than the store took them.", dropped)
+        self._flushed.set()
 
     def find(self, wanted: Filter, *, limit: int = 50, after: int | None = None) -> dict[int, dict[str, Any]]:
         """Records by their number, oldest first: the last ones, or the first ones after a number."""

@@ -9,7 +9,7 @@ from functools import cached_property
 from cryptography.fernet import Fernet, InvalidToken
 from sqlalchemy import Connection, delete, insert, select, update
 
-from surehand.core.secrets import learn
+from surehand.core.secrets import learn, learn_url
 from surehand.store import SEALED, StoreError
 from surehand.store.database import Database
 from surehand.store.master_key import MasterKey
@@ -50,22 +50,22 @@ class Vault:
             rows = connection.execute(select(secrets).where(_IS_USERS)).all()
             opened = {row.token: self._opened.get(row.token) or self._open(connection, row.token) for row in rows}
         self._opened = opened
-        learn(*opened.values())
+        for value in opened.values():
+            learn(value)
+            learn_url(value)
         return {row.name: opened[row.token] for row in rows}
 
     def rotate(self) -> int:
         """Encrypt every secret with a new master key, all or none, and return their number.
 
-        A key file gets the new key from here. In the environment, the new key is the first of those listed.
+        The new key is the first of those listed if it is not in use yet. Otherwise a key file gets one from here.
         """
         with self._database.transaction(alone=True) as connection:
             rows = connection.execute(select(secrets)).all()
             values = {row.name: self._open(connection, row.token) for row in rows}
             master = _master(connection)
-            if not master.in_environment:
+            if rows and master.is_newest(rows[0].token):
                 master.add()
-            elif len(master.keys()) < 2:
-                raise StoreError(f"Put a new key before the old one in {master.place}, with a comma, and rotate again.")
             cipher = master.cipher()
             for name, value in values.items():
                 token = cipher.encrypt(value.encode()).decode()
