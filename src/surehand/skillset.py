@@ -3,35 +3,38 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from copy import copy
 from dataclasses import replace
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from surehand.arguments.parse import CUT_OFF
 from surehand.calling.batch import run_batch
 from surehand.calling.blocking import wait_for
 from surehand.calling.call import Approver, Host, Middleware, Route
+from surehand.calling.faults import logger
 from surehand.calling.path import enter
 from surehand.calling.resources import Resources
 from surehand.calling.threads import in_thread
 from surehand.core.context import Arguments, Context
 from surehand.core.errors import DefinitionError
 from surehand.core.limits import Limits
+from surehand.core.names import wire_name
 from surehand.core.result import Result
+from surehand.core.secrets import redact
 from surehand.core.skill import Skill
 from surehand.core.text import did_you_mean
 from surehand.defining.decorator import as_skill
 from surehand.dialects import get_dialect
-from surehand.dialects.names import wire_name
 from surehand.store import Store
 
 if TYPE_CHECKING:
     from surehand.dialects.base import ToolCall
+    from surehand.folders.collecting import Found
+    from surehand.folders.problems import Problem
+    from surehand.folders.source import Source, Sources
 
 _NOBODY = Context()
 
@@ -59,6 +62,10 @@ class SkillSet:
         middleware: Async functions `(call, proceed)` around every call, the first outermost.
         approver: Asks a person about an `ApprovalRequest`. True allows it, False declines, None leaves it in the store.
         record: Whether each call's record is kept in the store, for `surehand logs`.
+
+    Attributes:
+        problems: The files that `load` or `reload` could not read.
+        revision: Goes up whenever the skills change.
     """
 
     def __init__(
@@ -73,40 +80,93 @@ class SkillSet:
         record: bool = False,
     ) -> None:
         things = [skills] if isinstance(skills, SkillSet) else list(skills)
-        if not isinstance(store, Store):
-            inner = [thing.store for thing in things if isinstance(thing, SkillSet) and not store]
-            store = next((each for each in inner if not each.is_default), None) or Store(store)
+        store = _store_of(store, things)
         self._host = Host(
             limits or Limits(), Resources(provide or {}, store), tuple(middleware), store, approver, record
         )
         # Each skill stands here under its name, and under the name that providers know it by if that differs.
         self._routes: dict[str, Route] = {}
         self._scope = self._routes
+        self._given = (limits, provide)
+        self._sources: Sources | None = None
+        self._loaded: set[Route] = set()
+        self._retired: list[Resources] = []
+        self.problems: list[Problem] = []
+        self.revision = 0
         for thing in things:
             if isinstance(thing, SkillSet):
-                self._adopt(thing, "", limits, provide)
+                self._adopt(thing, "", *self._given)
             else:
                 self.add(thing)
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str] | ModuleType, **options: Unpack[SetOptions]) -> Self:
-        """Load the skills of a `.py` file, a folder, or a module or package by name.
+    def load(
+        cls, source: Source, *more: Source, scripts: bool | Collection[str] = False, **options: Unpack[SetOptions]
+    ) -> Self:
+        """Load the skills of `.py` files, folders, modules or packages by name, and `plugin:NAME` entry points.
 
-        Where the source builds a `SkillSet`, the skills in it keep its providers and middleware.
+        Where a source builds a `SkillSet`, the skills in it keep its providers and middleware. A broken skill folder
+        is logged and listed in `problems`, and the others load.
+
+        Args:
+            scripts: The SKILL.md skills whose scripts a model may run, by name, or True for all.
         """
-        from surehand.folders.python import is_among, modules_of, origins, skills_in
+        from surehand.folders.source import Sources
 
-        modules = modules_of(source)
-        sets = [thing for module in modules for thing in vars(module).values() if isinstance(thing, SkillSet)]
-        found: list[Any] = []
-        seen: set[int] = set()
-        for inner in sorted(sets, key=len, reverse=True):
-            found.append(inner._subset(lambda skill: id(skill.handler) not in seen))
-            seen.update(identity for skill in inner for identity in origins(skill))
-        loaded = cls([*found, *(thing for thing in skills_in(modules) if not is_among(thing, seen))], **options)
+        sources = Sources([source, *more], scripts)
+        found = sources.collect(SkillSet)
+        store = _store_of(options.get("store"), found.sets)
+        loaded = cls((), **options | {"store": store})
+        loaded._sources = sources
+        loaded._take(found)
         if not loaded._routes:
-            raise DefinitionError(f"There is no skill in {source}. Mark a function with @skill.")
+            names = ", ".join(str(each) for each in (source, *more))
+            causes = "\n".join(map(str, found.problems))
+            raise DefinitionError(
+                causes or f"There is no skill in {names}. Mark a function with @skill, or add a folder."
+            )
+        loaded._report(found.problems)
         return loaded
+
+    def reload(self) -> bool:
+        """Read the files that have changed since `load`, and say whether any had. It blocks.
+
+        A skill whose files no longer load stays as it was, and the cause is in `problems`. Calls under way finish on
+        the old code.
+        """
+        if self._sources is None:
+            return False
+        with self._sources.lock:
+            if not self._sources.read():
+                return False
+            added = {name: route for name, route in self._routes.items() if route not in self._loaded}
+            fresh = copy(self)
+            fresh._routes = dict(added)
+            try:
+                found = self._sources.collect(SkillSet)
+                fresh._take(found)
+            except DefinitionError as error:
+                self._report([*self._sources.problems, self._sources.blame(error)])
+                return False
+            for name, route in fresh._routes.items():
+                if (old := self._routes.get(name)) and old is not route:
+                    route.memory = old.memory  # A write in doubt stays so, and a rate stays used.
+                    if route.skill.rate != old.skill.rate:
+                        route.memory.pop("rate", None)
+            self._retired = self._resources()
+            self._routes.update(fresh._routes)
+            for name in self._routes.keys() - fresh._routes.keys():
+                del self._routes[name]
+            self._loaded = fresh._loaded
+            self.revision += 1
+            self._report(found.problems)
+        return True
+
+    def watch(self, seconds: float = 1.0) -> AbstractContextManager[None]:
+        """Use as `with skills.watch():`. Inside the block, a thread calls `reload` every so many seconds."""
+        from surehand.folders.watching import repeating
+
+        return repeating(self.reload, seconds)
 
     @property
     def limits(self) -> Limits:
@@ -136,11 +196,18 @@ class SkillSet:
 
     def filter(self, *tags: str) -> Self:
         """The skills that have any of these tags. The new set shares everything else with this one."""
-        return self._subset(lambda skill: not set(tags).isdisjoint(skill.tags))
+        return self.select(lambda skill: not set(tags).isdisjoint(skill.tags))
+
+    def select(self, wanted: Callable[[Skill], bool]) -> Self:
+        """The skills for which `wanted` is true. The new set shares everything else with this one."""
+        subset = copy(self)
+        subset._sources = None
+        subset._routes = {name: route for name, route in self._routes.items() if wanted(route.skill)}
+        return subset
 
     def visible(self, context: Context | None) -> list[Skill]:
-        """The skills that this caller's roles allow."""
-        return [skill for skill in self if skill.allows(context)]
+        """The skills that this caller's model is told of: those that its roles allow, and that are not hidden."""
+        return [skill for skill in self if skill.is_listed(context)]
 
     def tools(self, dialect: str, *, strict: bool = False, context: Context | None = None) -> Any:
         """The skills as a provider's tool definitions; for the `prompt` dialect, as text for the system prompt."""
@@ -232,7 +299,24 @@ class SkillSet:
         return list(dict.fromkeys(self._routes.values()))
 
     def _resources(self) -> list[Resources]:
-        return list(dict.fromkeys([*(route.host.resources for route in self._each()), self._host.resources]))
+        return list(
+            dict.fromkeys([*self._retired, *(route.host.resources for route in self._each()), self._host.resources])
+        )
+
+    def _take(self, found: Found[SkillSet]) -> None:
+        before = set(self._routes.values())
+        for inner in found.sets:
+            self._adopt(inner, "", *self._given)
+        for skill in found.skills:
+            self.add(skill)
+        self._loaded = set(self._routes.values()) - before
+
+    def _report(self, problems: list[Problem]) -> None:
+        known = set(map(str, self.problems))
+        for problem in problems:
+            if str(problem) not in known:
+                logger.warning("Not loaded: %s", redact(str(problem)))
+        self.problems = problems
 
     def _close_stores(self) -> None:
         for store in {resources.store for resources in self._resources()}:
@@ -262,11 +346,6 @@ class SkillSet:
             route.scope = scopes[id(route.scope)]
         self._register(moved.values())
 
-    def _subset(self, wanted: Callable[[Skill], bool]) -> Self:
-        subset = copy(self)
-        subset._routes = {name: route for name, route in self._routes.items() if wanted(route.skill)}
-        return subset
-
     def _register(self, routes: Iterable[Route]) -> None:
         new: dict[str, Route] = {}
         for route in routes:
@@ -275,3 +354,11 @@ class SkillSet:
                     raise DefinitionError(f"Two skills are called {name!r}. Rename one, or merge under a prefix.")
                 new[name] = route
         self._routes.update(new)
+        self.revision += 1
+
+
+def _store_of(given: str | Store | None, things: Iterable[Any]) -> Store:
+    if isinstance(given, Store):
+        return given
+    inner = [thing.store for thing in things if isinstance(thing, SkillSet) and not given]
+    return next((each for each in inner if not each.is_default), None) or Store(given)

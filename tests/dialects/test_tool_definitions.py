@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from surehand import DefinitionError, Skill, SkillSet, skill
+from surehand.core.names import wire_name
 from surehand.dialects import DIALECTS
-from surehand.dialects.names import wire_name
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 

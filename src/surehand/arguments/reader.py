@@ -10,6 +10,7 @@ from surehand.arguments.shape import Shape
 from surehand.core.context import Context
 from surehand.core.limits import Limits
 from surehand.core.result import Issue, Repair
+from surehand.core.secrets import redact
 from surehand.core.skill import Skill
 from surehand.core.text import clip, field_name
 
@@ -26,7 +27,7 @@ class Reader:
         self._exact = self.shape.reaches(lambda shape: shape.get("x-exact", False))
         members = [*self.shape.properties.values(), self.shape.member("\0")]
         self._nests = any(member and not member.kinds.isdisjoint(("array", "object")) for member in members)
-        self._settles = self._convert is None and needs_settling(self.shape)
+        self._settles = (self._convert is None or skill.handler.settles) and needs_settling(self.shape)
 
     def read(self, text: str, context: Context, repairs: list[Repair]) -> dict[str, Any]:
         """JSON values that fit the schema."""
@@ -89,5 +90,5 @@ def _copy(value: Any) -> Any:
 
 
 def _sentence(message: str) -> str:
-    message = clip(message.removeprefix("Value error, ").removeprefix("Assertion failed, "), 300)
+    message = clip(redact(message.removeprefix("Value error, ").removeprefix("Assertion failed, ")), 300)
     return message if message.endswith((".", "。", "?", "!")) else f"{message}."

@@ -11,6 +11,7 @@ from surehand.calling.threads import in_thread
 from surehand.core.errors import SkillError
 from surehand.core.policies import AllowList
 from surehand.core.result import Result
+from surehand.core.secrets import redact
 from surehand.core.text import clip
 
 
@@ -41,7 +42,9 @@ async def run_guards(call: Call) -> Result | None:
         verdict = await ask(call, check, arguments_of(call), call.context)
         # None refuses too: it is what `re.match` gives, and what a guard gives that forgot a case.
         if not verdict or isinstance(verdict, str):
-            return call.fail("forbidden", f"Nothing ran. {clip(verdict or 'These arguments are not allowed.', 2000)}")
+            return call.fail(
+                "forbidden", f"Nothing ran. {clip(redact(verdict or 'These arguments are not allowed.'), 2000)}"
+            )
     return None
 
 

@@ -137,6 +137,11 @@ class Call:
         return self.route.skill
 
     @property
+    def limits(self) -> Limits:
+        """The bounds on the call."""
+        return self.route.host.limits
+
+    @property
     def depth(self) -> int:
         """How many calls this one is nested in."""
         return self.parent.depth + 1 if self.parent else 0

@@ -50,8 +50,13 @@ STAGES: tuple[Builder, ...] = (
 def compose(call: Call) -> Stage:
     """Build a skill's chain, at its first call."""
     learn_surroundings(call)
-    chain = run(call.route)  # Inject, run the handler, check and redact its output.
-    for stage in reversed(STAGES):
+    if call.skill.deferred:
+        from surehand.calling.importing import importing
+
+        chain, stages = importing(call.route, compose), STAGES[:1]
+    else:
+        chain, stages = run(call.route), STAGES  # Inject, run the handler, check and redact its output.
+    for stage in reversed(stages):
         chain = stage(call.route, chain)
     call.route.chain = chain
     return chain

@@ -14,7 +14,7 @@ def refuse_unknown(call: Call, routes: Mapping[str, Route]) -> Result:
         return Result(call.id, error=cut_off().failure)
     # The table also has each skill under the name that providers know it by. A skill is listed once.
     names = list(
-        {route: name for name, route in reversed(list(routes.items())) if route.skill.allows(call.context)}.values()
+        {route: name for name, route in reversed(list(routes.items())) if route.skill.is_listed(call.context)}.values()
     )[::-1]
     name = str(call.name)
     known = f"The skills are {listing(names)}." if names else "There are no skills."

@@ -11,7 +11,7 @@ from surehand.core.errors import DefinitionError
 from surehand.core.secrets import redact
 from surehand.store import StoreError
 
-COMMANDS = ("list", "show", "tools", "call", "logs", "approvals", "unknown", "secrets")
+COMMANDS = ("list", "show", "tools", "call", "logs", "approvals", "unknown", "secrets", "schema")
 
 
 class _Commands(click.Group):

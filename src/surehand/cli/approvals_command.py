@@ -5,7 +5,7 @@ from dataclasses import asdict
 import click
 
 from surehand.cli.loading import opened
-from surehand.cli.options import ListingGroup, json_option, source_option, store_option
+from surehand.cli.options import ListingGroup, Source, json_option, source_option, store_option
 from surehand.cli.output import print_json, print_table
 from surehand.core.text import dumps
 
@@ -19,7 +19,7 @@ def command() -> None:
 @source_option
 @store_option
 @json_option
-def list_(source: str | None, store: str | None, as_json: bool) -> None:
+def list_(source: Source, store: str | None, as_json: bool) -> None:
     """List the calls that wait."""
     with opened(source, store) as kept:
         waiting = kept.approvals.pending() if kept.exists else []
@@ -34,7 +34,7 @@ def list_(source: str | None, store: str | None, as_json: bool) -> None:
 @click.argument("id")
 @source_option
 @store_option
-def approve(id: str, source: str | None, store: str | None) -> None:
+def approve(id: str, source: Source, store: str | None) -> None:
     """Let a call run once, when it is sent again."""
     _decide(id, source, store, approved=True)
     click.echo("Approved. It runs when the same call is sent again.")
@@ -44,13 +44,13 @@ def approve(id: str, source: str | None, store: str | None) -> None:
 @click.argument("id")
 @source_option
 @store_option
-def deny(id: str, source: str | None, store: str | None) -> None:
+def deny(id: str, source: Source, store: str | None) -> None:
     """Decline a call."""
     _decide(id, source, store, approved=False)
     click.echo("Declined.")
 
 
-def _decide(id: str, source: str | None, store: str | None, approved: bool) -> None:
+def _decide(id: str, source: Source, store: str | None, approved: bool) -> None:
     with opened(source, store) as kept:
         if not (kept.exists and kept.approvals.decide(id, approved=approved)):
             raise click.ClickException(f"There is no approval {id!r}. It may have expired, or been used.")

@@ -5,7 +5,7 @@ import sys
 import click
 
 from surehand.cli.loading import loaded
-from surehand.cli.options import caller_options, json_option, source_option, store_option
+from surehand.cli.options import Source, caller_options, json_option, source_option, store_option
 from surehand.cli.output import print_json, printable
 from surehand.core.context import Context
 from surehand.core.result import Result
@@ -21,7 +21,7 @@ from surehand.core.text import dumps
 @json_option
 @caller_options
 def command(
-    name: str, arguments: str, key: str | None, source: str | None, store: str | None, context: Context, as_json: bool
+    name: str, arguments: str, key: str | None, source: Source, store: str | None, context: Context, as_json: bool
 ) -> None:
     """Call a skill as a model would. With - for JSON, the arguments are read from standard input."""
     with loaded(source, store) as skills:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from surehand.cli.options import Source
 from surehand.cli.output import log_to_stderr
 from surehand.core.project import project_root, project_settings
 from surehand.folders.python import MissingSource
@@ -15,15 +16,16 @@ from surehand.skillset import SkillSet
 from surehand.store import Store
 
 
-def default_source() -> str:
+def default_sources() -> list[str]:
     """Where the skills are when `-s` does not say."""
     root = project_root()
     if (source := project_settings().get("source")) is not None:
-        if not isinstance(source, str):
-            raise click.UsageError('In [tool.surehand], source must be one text, such as source = "skills".')
-        return str(root / source) if (root / source).exists() else source
+        sources = source if isinstance(source, list) else [source]
+        if not sources or not all(isinstance(each, str) for each in sources):
+            raise click.UsageError('In [tool.surehand], source must be a text, such as "skills", or a list of them.')
+        return [str(root / each) if (root / each).exists() else each for each in sources]
     places = [folder / name for folder in (Path.cwd(), root) for name in ("skills", "skills.py")]
-    return str(next((place for place in places if place.exists()), "./skills"))
+    return [str(next((place for place in places if place.exists()), "./skills"))]
 
 
 @contextmanager
@@ -41,15 +43,16 @@ def stdout_aside() -> Iterator[None]:
         os.close(kept)
 
 
-def _load(source: str | None, store: str | None) -> SkillSet:
+def _load(source: Source, store: str | None) -> SkillSet:
     # As with `python -m`, the project's own modules can be imported.
     sys.path += [folder for folder in (str(Path.cwd()), str(project_root())) if folder not in sys.path]
     log_to_stderr()
-    return SkillSet.load(source or default_source(), store=store, record=True)
+    scripts = project_settings().get("scripts", False)
+    return SkillSet.load(*source or default_sources(), scripts=scripts, store=store, record=True)
 
 
 @contextmanager
-def loaded(source: str | None, store: str | None = None) -> Iterator[SkillSet]:
+def loaded(source: Source, store: str | None = None) -> Iterator[SkillSet]:
     """The skills of a source. Whatever their code prints goes to standard error, so that our output stays clean."""
     with stdout_aside():
         try:
@@ -60,12 +63,12 @@ def loaded(source: str | None, store: str | None = None) -> Iterator[SkillSet]:
             yield skills
 
 
-def opened(source: str | None, store: str | None) -> closing[Store]:
+def opened(source: Source, store: str | None) -> closing[Store]:
     """The store that the source's calls use. A project needs no skills to have one."""
-    if store is None and source is not None:
+    if store is None and source:
         with loaded(source) as skills:
             return closing(skills.store)
     if store is None:
         with stdout_aside(), suppress(MissingSource):
-            return closing(_load(None, None).store)
+            return closing(_load((), None).store)
     return closing(Store(store))

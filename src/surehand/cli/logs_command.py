@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from surehand.cli.loading import opened
-from surehand.cli.options import json_option, source_option, store_option
+from surehand.cli.options import Source, json_option, source_option, store_option
 from surehand.cli.output import cell, print_json, print_table
 from surehand.core.context import Context
 from surehand.core.errors import ERROR_CODES
@@ -59,7 +59,7 @@ def _since(_: click.Context, __: click.Parameter, text: str | None) -> datetime 
 @store_option
 @json_option
 def command(
-    limit: int, follow: bool, summary: bool, source: str | None, store: str | None, as_json: bool, **conditions: Any
+    limit: int, follow: bool, summary: bool, source: Source, store: str | None, as_json: bool, **conditions: Any
 ) -> None:
     """Show the records of calls."""
     if follow and summary:

@@ -8,11 +8,14 @@ import click
 
 from surehand.core.context import Context
 
+Source = tuple[str, ...]
+
 source_option = click.option(
     "-s",
     "--source",
+    multiple=True,
     metavar="SOURCE",
-    help="A .py file, a folder or a module. Default: source in [tool.surehand], else ./skills.",
+    help="A .py file, a folder, a module or plugin:NAME. Repeatable. Default: [tool.surehand], else ./skills.",
 )
 store_option = click.option(
     "--store",

@@ -15,7 +15,7 @@ from surehand.core.skill import Skill
 
 def skill_data(skill: Skill) -> dict[str, Any]:
     """A skill, as `list` and `show` print it."""
-    names = "name description effect version tags roles use_when avoid_when examples parameters"
+    names = "name description effect version tags roles deprecated requires use_when avoid_when examples parameters"
     return {name: getattr(skill, name) for name in names.split()}
 
 

@@ -6,7 +6,7 @@ import sys
 import click
 
 from surehand.cli.loading import opened
-from surehand.cli.options import ListingGroup, json_option, source_option, store_option
+from surehand.cli.options import ListingGroup, Source, json_option, source_option, store_option
 from surehand.cli.output import print_json, print_table
 
 
@@ -19,7 +19,7 @@ def command() -> None:
 @click.argument("name")
 @source_option
 @store_option
-def set_(name: str, source: str | None, store: str | None) -> None:
+def set_(name: str, source: Source, store: str | None) -> None:
     """Add or replace the secret for the environment variable NAME.
 
     The value is asked for, or read from standard input, so that it stays out of the shell's history.
@@ -42,7 +42,7 @@ def set_(name: str, source: str | None, store: str | None) -> None:
 @source_option
 @store_option
 @json_option
-def list_(source: str | None, store: str | None, as_json: bool) -> None:
+def list_(source: Source, store: str | None, as_json: bool) -> None:
     """List the names. No command prints a value."""
     with opened(source, store) as kept:
         names = kept.vault.names() if kept.exists else {}
@@ -56,7 +56,7 @@ def list_(source: str | None, store: str | None, as_json: bool) -> None:
 @click.argument("name")
 @source_option
 @store_option
-def remove(name: str, source: str | None, store: str | None) -> None:
+def remove(name: str, source: Source, store: str | None) -> None:
     """Delete a secret."""
     with opened(source, store) as kept:
         if not (kept.exists and kept.vault.remove(name)):
@@ -67,7 +67,7 @@ def remove(name: str, source: str | None, store: str | None) -> None:
 @command.command()
 @source_option
 @store_option
-def rotate(source: str | None, store: str | None) -> None:
+def rotate(source: Source, store: str | None) -> None:
     """Encrypt the vault with a new master key. Running processes carry on."""
     with opened(source, store) as kept:
         click.echo(f"Secrets now under the new master key: {kept.vault.rotate()}.")

@@ -5,7 +5,7 @@ import click
 from surehand.arguments.explain import expected
 from surehand.arguments.shape import Shape
 from surehand.cli.loading import loaded
-from surehand.cli.options import json_option, source_option
+from surehand.cli.options import Source, json_option, source_option
 from surehand.cli.output import print_json, print_table, printable, skill_data
 from surehand.core.text import dumps
 
@@ -14,7 +14,7 @@ from surehand.core.text import dumps
 @click.argument("name")
 @source_option
 @json_option
-def command(name: str, source: str | None, as_json: bool) -> None:
+def command(name: str, source: Source, as_json: bool) -> None:
     """Show one skill and its parameters."""
     with loaded(source) as skills:
         try:
@@ -32,6 +32,8 @@ def command(name: str, source: str | None, as_json: bool) -> None:
         "Examples": skill.examples,
         "Tags": skill.tags,
         "Roles": skill.roles,
+        "Requires": skill.requires,
+        "Deprecated": [skill.deprecated] if skill.deprecated else (),
     }
     for label, texts in notes.items():
         if texts:

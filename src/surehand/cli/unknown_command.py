@@ -6,7 +6,7 @@ from dataclasses import asdict
 import click
 
 from surehand.cli.loading import opened
-from surehand.cli.options import ListingGroup, json_option, source_option, store_option
+from surehand.cli.options import ListingGroup, Source, json_option, source_option, store_option
 from surehand.cli.output import print_json, print_table
 from surehand.core.text import dumps
 
@@ -20,7 +20,7 @@ def command() -> None:
 @source_option
 @store_option
 @json_option
-def list_(source: str | None, store: str | None, as_json: bool) -> None:
+def list_(source: Source, store: str | None, as_json: bool) -> None:
     """List them, oldest first."""
     with opened(source, store) as kept:
         calls = kept.keys.unknown() if kept.exists else []
@@ -37,7 +37,7 @@ def list_(source: str | None, store: str | None, as_json: bool) -> None:
 @click.option("--value", metavar="JSON", default="null", help="What repeats of a write that happened get.")
 @source_option
 @store_option
-def settle(call_id: str, happened: bool | None, value: str, source: str | None, store: str | None) -> None:
+def settle(call_id: str, happened: bool | None, value: str, source: Source, store: str | None) -> None:
     """Say what became of a write. If it happened, repeats succeed without running; if not, a repeat runs."""
     if happened is None:
         raise click.UsageError("Say --happened or --did-not-happen.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import Any, Protocol
 
+from surehand.core.limits import Limits
 from surehand.core.result import Result
 from surehand.core.zones import find_zone
 
@@ -18,6 +19,9 @@ class Running(Protocol):
 
     id: str
     key: str | None
+
+    @property
+    def limits(self) -> Limits: ...
 
     async def nest(self, name: str, arguments: Arguments, key: str | None) -> Result: ...
 

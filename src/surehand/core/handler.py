@@ -32,6 +32,7 @@ class Handler:
         injected: The parameters that take a resource, with its type.
         converter: Makes the function that turns valid JSON arguments into what a typed handler takes.
         fields: The names that the converted arguments have, where aliases may give the schema others.
+        settles: Whether the schema's defaults are filled in although there is a converter.
         bundle: The one parameter that takes all of the arguments, if the function is written so.
         unwrap: Splits what the function returned into a value and a message.
     """
@@ -42,6 +43,7 @@ class Handler:
     injected: Mapping[str, Any] = field(default_factory=dict)
     converter: Callable[[], Convert] | None = None
     fields: tuple[str, ...] = ()
+    settles: bool = False
     bundle: str | None = None
     unwrap: Callable[[Any], tuple[Any, str | None]] | None = None
 

@@ -30,6 +30,9 @@ class Options(TypedDict, total=False):
     priority: int
     tags: str | Iterable[str]
     version: str | int | None
+    deprecated: bool | str | None
+    requires: str | Iterable[str] | Mapping[str, str | None]
+    hidden: bool
     summary: Callable[[Any], Any] | None
     say: Callable[[Any], str] | None
 
@@ -73,6 +76,17 @@ def _approval(value: Any) -> Any:
     return Approval() if checked is True else checked or None
 
 
+def _deprecated(value: Any) -> str | None:
+    return "It will be removed." if value is True else _kind(str | bool, "True or a sentence")(value) or None
+
+
+def _requires(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, Mapping):
+        return _texts(value)
+    ranges = {name: "" if versions in (None, "*") else str(versions) for name, versions in value.items()}
+    return _texts(f"{name}{'==' * versions[:1].isdigit()}{versions}" for name, versions in ranges.items())
+
+
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "output_model": lambda value: value,
     "effect": _effect,
@@ -90,6 +104,9 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "priority": _kind(int, "a whole number"),
     "tags": _texts,
     "version": lambda value: str(_kind(str | int, 'a text such as "1.10"')(value)),
+    "deprecated": _deprecated,
+    "requires": _requires,
+    "hidden": _kind(bool, "True or False"),
     "summary": _kind(Callable, "a function of the result's value"),
     "say": _kind(Callable, "a function of the result's value"),
 }

@@ -6,10 +6,12 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from inspect import Parameter
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
 from surehand.core.context import Context
+from surehand.core.deferred import Deferred
 from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Handler, Signature
 from surehand.core.options import Effect, Options, check_options
@@ -58,6 +60,10 @@ class Skill(Generic[P, R_co]):
         priority: Breaks a tie between skills that fit a request equally well. Higher wins.
         tags: Labels to filter a set by.
         version: The author's version of the skill.
+        deprecated: Why the skill should no longer be used, or what to use instead. The model reads it.
+        requires: The skills that it calls, each with an optional range of versions. `SkillSet.load` checks them.
+        hidden: Whether it is kept out of tool lists and search. It can still be called by name.
+        origin: The file and line of its manifest, if it has one.
         summary: Makes what the model reads in place of the value.
         say: Makes a sentence for the model to quote, from the value.
     """
@@ -84,6 +90,10 @@ class Skill(Generic[P, R_co]):
     priority: int = field(default=0, repr=False)
     tags: tuple[str, ...] = field(default=(), repr=False)
     version: str | None = field(default=None, repr=False)
+    deprecated: str | None = field(default=None, repr=False)
+    requires: tuple[str, ...] = field(default=(), repr=False)
+    hidden: bool = field(default=False, repr=False)
+    origin: tuple[str, int] | None = field(default=None, repr=False)
     summary: Callable[[Any], Any] | None = field(default=None, repr=False)
     say: Callable[[Any], str] | None = field(default=None, repr=False)
 
@@ -117,12 +127,25 @@ class Skill(Generic[P, R_co]):
         with defining(name):
             declared, schema = read_parameters(parameters)
             signature = Signature(handler)
-            schema = _fit_to_handler(schema, signature)
+            schema = fit_to_handler(schema, signature, signature.split(lenient=True))
             return build(name, description, declared, schema, signature.handler(), options)
 
     def allows(self, context: Context | None) -> bool:
-        """Whether this caller may see and call the skill."""
+        """Whether this caller may call the skill."""
         return not self.roles or (context is not None and not set(self.roles).isdisjoint(context.roles))
+
+    def is_listed(self, context: Context | None) -> bool:
+        """Whether this caller's model is told of the skill."""
+        return not self.hidden and self.allows(context)
+
+    @property
+    def deferred(self) -> Deferred[Skill] | None:
+        """What imports the code of a skill that a manifest describes."""
+        return self.handler.function if isinstance(self.handler.function, Deferred) else None
+
+    def loaded(self) -> Skill:
+        """The skill with its code imported. It blocks, and raises `DefinitionError`."""
+        return replace(self.deferred.load(), name=self.name, origin=self.origin) if self.deferred else self
 
     @property
     def output_schema(self) -> Schema | None:
@@ -169,6 +192,7 @@ def build(
     options: Mapping[str, Any],
     *,
     unbound: str | None = None,
+    origin: tuple[str, int] | None = None,
 ) -> Skill:
     """Check the options and make the skill."""
     checked = check_options(options)
@@ -189,6 +213,7 @@ def build(
         schema=schema,
         handler=handler,
         unbound=unbound,
+        origin=origin,
         **checked,
     )
 
@@ -220,9 +245,8 @@ def _is_bare_fields(schema: Schema) -> bool:
     return bool(fields) and len(fields) == len(schema) and all(isinstance(f, dict) and "type" in f for f in fields)
 
 
-def _fit_to_handler(schema: Schema, signature: Signature) -> Schema:
+def fit_to_handler(schema: Schema, signature: Signature, parameters: list[Parameter]) -> Schema:
     """Make sure that arguments which fit the schema can be passed to the function."""
-    parameters = signature.split(lenient=True)
     fields = schema.get("properties", {})
     if taken := fields.keys() & {*signature.contexts, *signature.injected}:
         raise DefinitionError(f"The host supplies {min(taken)!r}, so the schema cannot list it.")

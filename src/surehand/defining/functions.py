@@ -34,7 +34,7 @@ def from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> S
         else:
             inputs = model_inputs(model, fields)
             description = description or inputs.parameters.get("description", "")
-            if bundle := _bundle(parameters, model, set(inputs.fields)):
+            if bundle := bundle_of(parameters, model, set(inputs.fields)):
                 handler = signature.handler(fields=inputs.fields, converter=inputs.converter, bundle=bundle)
             else:
                 handler = signature.handler(fields=inputs.fields, converter=by_field(inputs.converter))
@@ -63,7 +63,7 @@ def _receiver(function: Callable[..., Any], signature: Signature) -> str | None:
     return first if first in ("self", "cls") else None
 
 
-def _bundle(parameters: list[inspect.Parameter], model: Any, fields: set[str]) -> str | None:
+def bundle_of(parameters: list[inspect.Parameter], model: Any, fields: set[str]) -> str | None:
     """The parameter that takes the whole model, or None if the function takes its fields one by one."""
     named = [
         parameter for parameter in parameters if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)

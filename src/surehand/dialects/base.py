@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from surehand.core.names import wire_name
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects import DIALECTS, get_dialect
-from surehand.dialects.names import wire_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +77,8 @@ class Dialect(ABC):
         description = skill.description
         if name not in (skill.name, skill.name.replace(".", "--")):
             description = f"{skill.name}: {description}"
+        if skill.deprecated:
+            description += f"\nDeprecated: {skill.deprecated}"
         if skill.use_when:
             description += f"\nUse when: {'; '.join(skill.use_when)}"
         if skill.avoid_when:

@@ -2,12 +2,11 @@
 
 import importlib
 import inspect
-import os
-import pkgutil
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
+from pkgutil import iter_modules
 from types import ModuleType
 from typing import Any
 
@@ -15,57 +14,55 @@ from surehand.core.errors import DefinitionError
 from surehand.core.skill import Skill
 from surehand.defining.classes import OPTIONS, is_class_form
 from surehand.folders.imports import Package
+from surehand.folders.problems import Problem
 
 
 class MissingSource(DefinitionError):
     """There is nothing of that name to load."""
 
 
-def modules_of(source: str | os.PathLike[str] | ModuleType) -> list[ModuleType]:
-    """Import a file, a folder's files, or a module and those of its package."""
-    if isinstance(source, ModuleType):
-        return _with_members(source)
-    path = Path(source).expanduser()
-    if path.is_file():
-        if path.suffix != ".py" or "." in path.stem:
-            raise DefinitionError(f"{path} cannot be imported. A file of skills has a name such as skills.py.")
-        return [_imported(str(path), partial(Package(path.parent).load, path.stem))]
-    if path.is_dir():
-        package = Package(path)
-        files = [file for file in sorted(path.glob("*.py")) if _is_public(file.stem)]
-        return [_imported(str(path), package.start), *(_imported(str(f), partial(package.load, f.stem)) for f in files)]
-    name = os.fspath(source)
+def import_named(name: str) -> ModuleType:
+    """Import an installed module or package."""
     if name.endswith(".py") or not all(part.isidentifier() for part in name.split(".")):
         raise MissingSource(f"There is no file or folder {name}.")
-    return _with_members(_imported(name, partial(importlib.import_module, name)))
+    try:
+        return imported(name, partial(importlib.import_module, name))
+    except DefinitionError as error:
+        if isinstance(cause := error.__cause__, ModuleNotFoundError) and f"{name}.".startswith(f"{cause.name}."):
+            raise MissingSource(f"There is no file, folder or module {name}.") from None
+        raise
+
+
+def modules_of(source: Path | ModuleType, without: Collection[str]) -> list[ModuleType]:
+    """Import a file, a folder's files, or the members of a package, but not those at the paths `without`."""
+    if isinstance(source, ModuleType):
+        members = [(folder, each.name) for folder in getattr(source, "__path__", []) for each in iter_modules([folder])]
+        names = [name for folder, name in members if _is_public(name) and str(Path(folder, name)) not in without]
+        return [source, *(import_named(f"{source.__name__}.{name}") for name in names)]
+    if source.is_file():
+        if source.suffix != ".py" or "." in source.stem:
+            raise DefinitionError(f"{source} cannot be imported. A file of skills has a name such as skills.py.")
+        return [imported(str(source), partial(Package(source.parent).load, source.stem))]
+    package = Package(source)
+    files = [f for f in sorted(source.glob("*.py")) if _is_public(f.stem) and str(f.with_suffix("")) not in without]
+    return [imported(str(source), package.start), *(imported(str(f), partial(package.load, f.stem)) for f in files)]
 
 
 def _is_public(name: str) -> bool:
     return not name.startswith(("_", "test_")) and "." not in name and name not in ("conftest", "setup", "tests")
 
 
-def _with_members(module: ModuleType) -> list[ModuleType]:
-    members = pkgutil.iter_modules(getattr(module, "__path__", []))
-    names = [f"{module.__name__}.{member.name}" for member in members if _is_public(member.name)]
-    return [module, *(_imported(name, partial(importlib.import_module, name)) for name in names)]
-
-
-def _imported(label: str, load: Callable[[], ModuleType]) -> ModuleType:
+def imported(label: str, load: Callable[[], ModuleType]) -> ModuleType:
+    """Run an import. Its failure is raised as a `Problem` at the line of the author's module that was running."""
     try:
         return load()
     except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and f"{label}.".startswith(f"{error.name}."):
-            raise MissingSource(f"There is no file, folder or module {label}.") from None
-        raise DefinitionError(f"{_place(error) or label}: {_cause(error)}") from error
-
-
-def _place(error: BaseException) -> str | None:
-    """The line of the author's module that was running."""
-    if isinstance(error, SyntaxError):
-        return f"{error.filename}:{error.lineno}"
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
-    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames[:1]
-    return f"{own[-1].filename}:{own[-1].lineno}" if own else None
+        if isinstance(error, SyntaxError):
+            raise Problem(error.filename or label, error.lineno or 1, _cause(error)) from error
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+        if own := [frame for frame in frames if "site-packages" not in frame.filename] or frames[:1]:
+            raise Problem(own[-1].filename, own[-1].lineno or 1, _cause(error)) from error
+        raise DefinitionError(f"{label}: {_cause(error)}") from error
 
 
 def _cause(error: BaseException) -> str:

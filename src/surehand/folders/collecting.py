@@ -1,0 +1,65 @@
+"""From modules and manifests to the skills that one set can hold."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Generic, Protocol, Self, TypeVar
+
+from surehand.core.errors import DefinitionError
+from surehand.core.names import wire_name
+from surehand.core.skill import Skill
+from surehand.defining.decorator import as_skill
+from surehand.folders.problems import Problem
+from surehand.folders.python import is_among, origins, skills_in
+from surehand.folders.requirements import unmet
+
+
+class Set(Protocol):
+    """What loading needs of a `SkillSet`."""
+
+    problems: list[Problem]
+
+    def __iter__(self) -> Iterator[Skill]: ...
+
+    def __len__(self) -> int: ...
+
+    def select(self, wanted: Callable[[Skill], bool]) -> Self: ...
+
+
+S = TypeVar("S", bound=Set)
+
+
+@dataclass(frozen=True, slots=True)
+class Found(Generic[S]):
+    """The sets that the modules build, the skills that are in none of them, and what had to be left out."""
+
+    sets: list[S]
+    skills: list[Skill]
+    problems: list[Problem]
+
+
+def collect(modules: list[ModuleType], described: list[Skill], problems: list[Problem], kind: type[S]) -> Found[S]:
+    """Each skill comes once. A manifest's skill is left out if its name is taken, or if it lacks what it requires."""
+    sets, seen = [], set[int]()
+    built = [thing for module in modules for thing in vars(module).values() if isinstance(thing, kind)]
+    for inner in sorted(built, key=len, reverse=True):
+        sets.append(inner.select(lambda skill: id(skill.handler) not in seen))
+        seen.update(identity for skill in inner for identity in origins(skill))
+    skills = [as_skill(thing) for thing in skills_in(modules) if not is_among(thing, seen)]
+    in_sets = [skill for inner in sets for skill in inner]
+    problems = [*problems, *(problem for inner in built for problem in inner.problems)]
+    named = {wire_name(skill.name): skill for skill in (*in_sets, *skills)}
+    taken = {skill.origin for skill in in_sets}
+    for skill in described:
+        assert skill.origin is not None
+        if (other := named.setdefault(wire_name(skill.name), skill)) is skill:
+            skills.append(skill)
+        elif skill.origin not in taken:
+            place = f"in {other.origin[0]}" if other.origin else "by a skill in Python"
+            problems.append(Problem(*skill.origin, f"The name {skill.name!r} is already used {place}."))
+    causes = unmet(named.values(), {skill.name for skill in in_sets})
+    for name, cause in causes.items():
+        if (origin := named[wire_name(name)].origin) is None:
+            raise DefinitionError(f"Skill {name!r}: {cause}")
+        problems.append(Problem(*origin, cause))
+    return Found(sets, [skill for skill in skills if skill.name not in causes], problems)

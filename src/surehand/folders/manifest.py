@@ -1,0 +1,115 @@
+"""`skill.yaml`."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from surehand.core.deferred import Deferred
+from surehand.core.errors import DefinitionError
+from surehand.core.handler import Handler
+from surehand.core.schema import Schema, map_subschemas
+from surehand.core.skill import Skill, build, read_parameters
+from surehand.folders.code import Code, is_in, split
+from surehand.folders.documents import Document
+from surehand.folders.formats import check_format
+from surehand.folders.manifest_options import TEXTS, read_options
+
+
+def read_manifest(file: str) -> list[Skill]:
+    """The folder's skill. None of its code is imported before its first call."""
+    document = Document(file)
+    tidy(document)
+    check_format(document, "skill")
+    data, folder = document.data, str(Path(file).parent)
+    module, function = split(data.get("entrypoint", "run"))
+    if "command" in data and "entrypoint" in data:
+        raise document.problem("A skill has a command or an entrypoint, not both.", "command")
+    if "env" in data and "command" not in data:
+        raise document.problem("env is for a command. Python code takes its settings through Inject.", "env")
+    if "command" not in data and not is_in(folder, module) and (module == "main" or ".py" in data["entrypoint"]):
+        raise document.problem(f"There is no {module.replace('.', '/')}.py beside the manifest.", "entrypoint")
+    code = Code(folder, module)
+
+    def target() -> Any:
+        if "command" not in data:
+            return code.find(f"{module}:{function}")
+        from surehand.folders.command import command_handler
+
+        return command_handler(
+            data["command"], folder, [data["env"]] if type(data.get("env")) is str else data.get("env", [])
+        )
+
+    def load(listed: Skill) -> Skill:
+        from surehand.defining.binding import bind
+
+        with document.at("command" if "command" in data else "entrypoint"):
+            return bind(listed, target(), read_options(document, code))
+
+    with document.at("parameters"):
+        parameters = read_parameters(data["parameters"])
+    return [deferred_skill(document, data["name"], data["description"], parameters, read_options(document, None), load)]
+
+
+def deferred_skill(
+    document: Document,
+    name: str,
+    description: str,
+    parameters: tuple[Schema, Schema],
+    options: Mapping[str, Any],
+    load: Callable[[Skill], Skill],
+    *place: str | int,
+) -> Skill:
+    """A skill that can be listed, and that `load` makes runnable."""
+    deferred = Deferred(lambda: load(listed))
+    try:
+        origin = (document.file, document.line(*place, "name"))
+        listed = build(name, description.strip(), *parameters, Handler(deferred, False), options, origin=origin)
+    except DefinitionError as error:
+        raise document.problem(str(error), *place, "cache" if "cached" in str(error) else "name") from None
+    return listed
+
+
+def tidy(document: Document) -> None:
+    """Read each scalar as its place demands, and the keys that have two spellings under one."""
+    if not isinstance(data := document.data, dict):
+        return
+    document.as_text(data, *TEXTS, "command", "env")
+    document.as_switch(data, "repair", "approval", "deprecated", "hidden")
+    if "schema_version" in data and data.setdefault("version", data["schema_version"]) is None:
+        data["version"] = data["schema_version"]
+    if isinstance(requires := data.get("requires"), dict):
+        document.as_text(requires, *requires)
+    guards = data.get("guard")
+    for guard in guards if isinstance(guards, list) else [guards]:
+        if isinstance(guard, dict) and isinstance(allow := guard.get("allow"), dict):
+            for name, allowed in allow.items():
+                allow[name] = allowed if isinstance(allowed, list) else [allowed]
+    if "parameters" in data and data["parameters"] is None:
+        data["parameters"] = {}
+    for key in [key for key, value in data.items() if value is None and key not in ("roles", "guard", "approval")]:
+        del data[key]  # Left empty. Not so for a restriction, where that is more likely a slip of the indent.
+    if isinstance(data.get("parameters"), dict):
+        tidy_schema(document, data["parameters"])
+
+
+def tidy_schema(document: Document, schema: Schema) -> None:
+    """`enum: [110, 1.10]` is text for a field of text, and `default: no` is false for a boolean one."""
+    document.as_text(schema, "title", "description", "pattern")
+    document.as_switch(schema, "additionalProperties", "uniqueItems", "nullable", "x-sensitive", "writeOnly")
+    if isinstance(schema.get("required"), list):
+        document.as_text(schema, "required")
+    if isinstance(kinds := schema.get("type", ""), list):
+        schema["type"] = kinds = ["null" if kind is None else kind for kind in kinds]
+    elif kinds is None:
+        schema["type"] = "null"
+    kinds = [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if kind != "null"]
+    if kinds == ["string"]:
+        document.as_text(schema, "enum", "const", "default", "examples")
+    elif kinds == ["boolean"]:
+        document.as_switch(schema, "const", "default")
+    elif kinds == ["array"] and isinstance(schema.get("items"), dict) and schema["items"].get("type") == "string":
+        document.as_text(schema, "default")
+    map_subschemas(schema, lambda inner: tidy_schema(document, inner))
+    for part in schema["definitions"].values() if isinstance(schema.get("definitions"), dict) else ():
+        if isinstance(part, dict):
+            tidy_schema(document, part)

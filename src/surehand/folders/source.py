@@ -1,0 +1,199 @@
+"""All that `SkillSet.load` reads, and reads again when its files change."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from surehand.core.errors import DefinitionError
+from surehand.core.skill import Skill
+from surehand.folders.collecting import Found, S, collect
+from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder, manifest_at
+from surehand.folders.problems import Problem
+from surehand.folders.python import MissingSource, import_named, modules_of
+
+Source = str | os.PathLike[str] | ModuleType
+PLUGINS = "surehand.skills"
+_CLOCK_SLACK = 2.0  # Some file systems keep times no finer.
+
+
+@dataclass
+class _Part:
+    """What is read in one go: a manifest's skills, or a source's Python modules."""
+
+    found: list[Any] = field(default_factory=list)
+    problem: Problem | None = None
+    read_at: float = 0.0
+    stamp: list[tuple[str, float, int]] | None = None
+
+
+class Sources:
+    """The sources of one set.
+
+    Attributes:
+        modules: Their Python modules.
+        skills: The skills that their manifests describe.
+        problems: The files that could not be read. A skill that was read before is kept.
+    """
+
+    def __init__(self, sources: Sequence[Source], scripts: bool | Collection[str]) -> None:
+        self._sources = list(dict.fromkeys(map(_located, sources)))
+        self._scripts = [scripts] if isinstance(scripts, str) else scripts
+        self._parts: dict[object, _Part] = {}
+        self.modules: list[ModuleType] = []
+        self.skills: list[Skill] = []
+        self.problems: list[Problem] = []
+        self.lock = threading.Lock()
+        self._is_first = True
+        self.read()
+        self._is_first = False
+
+    def read(self) -> bool:
+        """Read whatever is new or has changed, and say whether anything was."""
+        before, self._parts = self._parts, {}
+        modules, skills, problems = [], [], []
+        for source in self._sources:
+            found = _search(source)
+            manifests = [each for each in found if isinstance(each, Manifest)]
+            problems += [each for each in found if isinstance(each, Problem)]
+            files = partial(_python_files, source, manifests)
+            modules += self._part(source, before, partial(_modules, source, manifests), files)
+            for manifest in manifests:
+                skills += self._part(manifest, before, partial(self._skills, manifest), partial(_files, manifest))
+        problems += [part.problem for part in self._parts.values() if part.problem]
+        has_changed = (modules, skills, list(map(str, problems))) != (
+            self.modules,
+            self.skills,
+            list(map(str, self.problems)),
+        )
+        self.modules, self.skills, self.problems = modules, skills, problems
+        return has_changed
+
+    def collect(self, kind: type[S]) -> Found[S]:
+        """What was last read, as one set can hold it. `kind` is the class of sets."""
+        return collect(self.modules, self.skills, self.problems, kind)
+
+    def blame(self, error: DefinitionError) -> Problem:
+        """A mistake that has no one place, as a problem of the first source."""
+        return error if isinstance(error, Problem) else Problem(str(self._sources[0]), 1, str(error))
+
+    def _part(
+        self,
+        key: object,
+        before: dict[object, _Part],
+        read: Callable[[], list[Any]],
+        files: Callable[[], Iterator[str]],
+    ) -> list[Any]:
+        if key in self._parts:  # One source lies inside another.
+            return []
+        part = self._parts[key] = before.get(key) or _Part()
+        # A first load does not pay for looking at every file. So one that is about as new as it counts as changed.
+        if not self._is_first:
+            stamp, part.stamp = part.stamp, sorted(_stamps(files()))
+            if stamp == part.stamp or (
+                stamp is None and part.read_at and all(at < part.read_at for _, at, _ in part.stamp)
+            ):
+                return part.found
+        part.read_at = time.time() - _CLOCK_SLACK
+        try:
+            found = read()
+            if any(isinstance(old, Skill) and old.deferred and old.deferred.loaded for old in part.found):
+                for skill in found:  # Code that works gives way only to code that can be imported.
+                    skill.loaded()
+            part.found, part.problem = found, None
+        except DefinitionError as error:
+            # A Python file may set up the store or the middleware, so a first load cannot go on without it.
+            if self._is_first and not isinstance(key, Manifest):
+                raise
+            part.problem = (
+                error if isinstance(error, Problem) else Problem(str(getattr(key, "file", key)), 1, str(error))
+            )
+        return part.found
+
+    def _skills(self, manifest: Manifest) -> list[Skill]:
+        if manifest.kind == "instructions":
+            from surehand.folders.instructions import read_instructions
+
+            return read_instructions(manifest.file, self._scripts)
+        if manifest.kind == "intents":
+            from surehand.folders.intents import read_intents
+
+            return read_intents(manifest.file)
+        from surehand.folders.manifest import read_manifest
+
+        return read_manifest(manifest.file)
+
+
+def _located(source: Source) -> Path | ModuleType:
+    """Paths are made absolute, since a skill's code is imported later, perhaps after a change of folder."""
+    if isinstance(source, ModuleType):
+        return source
+    if isinstance(source, str) and source.startswith("plugin:"):
+        return _plugin(source.removeprefix("plugin:"))
+    path = Path(source).expanduser()
+    return path.absolute() if path.exists() else import_named(os.fspath(source))
+
+
+def _plugin(name: str) -> ModuleType:
+    from importlib.metadata import entry_points
+
+    offered = entry_points(group=PLUGINS)
+    if name not in offered.names:
+        installed = ", ".join(sorted(offered.names)) or "none"
+        raise MissingSource(f"No installed package offers the plugin {name!r}. Installed: {installed}.")
+    return import_named(offered[name].module)
+
+
+def _search(source: Path | ModuleType) -> list[Manifest | Problem]:
+    if isinstance(source, ModuleType):
+        return [found for folder in getattr(source, "__path__", ()) for found in find_manifests(folder)]
+    return list(find_manifests(str(source)) if source.is_dir() else manifest_at(source))
+
+
+def _modules(source: Path | ModuleType, manifests: list[Manifest]) -> list[ModuleType]:
+    """The Python that belongs to a manifest is left for that skill's first call."""
+    folders = {str(Path(each.file).parent) for each in manifests if is_whole_folder(each)}
+    if str(source) in folders or any(each.file == str(source) for each in manifests):
+        return []
+    beside = [Path(each.file) for each in manifests if not is_whole_folder(each)]
+    taken = {str(file.with_name(name)) for file in beside for name in (file.stem, "main")}
+    return modules_of(source, without=folders | taken | {str(file.parent) for file in beside})
+
+
+def _python_files(source: Path | ModuleType, manifests: list[Manifest]) -> Iterator[str]:
+    if isinstance(source, Path):  # An installed module is not imported again.
+        skipped = {str(Path(each.file).parent) for each in manifests} - {str(source)}
+        found = _walk(str(source), skipped) if source.is_dir() else map(str, source.parent.glob("*.py"))
+        yield from (file for file in found if file.endswith(".py"))
+
+
+def _files(manifest: Manifest) -> Iterator[str]:
+    """A skill's data files are left out, since it may write to them itself."""
+    yield manifest.file
+    if manifest.kind != "instructions":
+        yield from (file for file in _walk(str(Path(manifest.file).parent), set()) if file.endswith(".py"))
+    else:
+        yield str(Path(manifest.file).with_name("scripts"))
+
+
+def _walk(root: str, skipped: set[str]) -> Iterator[str]:
+    unwatched = ("__pycache__", "node_modules", "venv", "tests")
+    for folder, folders, files in os.walk(root):
+        folders[:] = [
+            f for f in folders if f[0] != "." and f not in unwatched and f"{folder}{os.sep}{f}" not in skipped
+        ]
+        yield from (f"{folder}{os.sep}{name}" for name in files)
+
+
+def _stamps(files: Iterator[str]) -> Iterator[tuple[str, float, int]]:
+    for file in files:
+        try:
+            status = os.stat(file)  # noqa: PTH116
+        except OSError:
+            continue
+        yield file, max(status.st_mtime, status.st_ctime), status.st_size
