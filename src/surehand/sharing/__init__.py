@@ -1,0 +1,1 @@
+"""Skills on their way between people and projects: new folders, archives and exports."""
