@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -51,6 +52,12 @@ _TWINS = (
     .where(or_(keys.c.said == bindparam("said"), keys.c.meant == bindparam("meant")))
     .order_by(keys.c.id)
     .with_for_update()
+)
+_RELEASE = delete(keys).where(keys.c.call_id == bindparam("call"))
+_FINISH = (
+    update(keys)
+    .where(keys.c.call_id == bindparam("call"))
+    .values(doubted_until=case((keys.c.state == "running", null()), else_=keys.c.doubted_until))
 )
 
 
@@ -122,7 +129,7 @@ class Keys:
                 continue
             except StoreError:
                 if is_taken:  # The commit may have gone through although its answer was lost.
-                    self._leases.owe(self._writer(claim.call_id, lambda: delete(keys)))
+                    self._leases.owe(partial(self._write, _RELEASE, claim.call_id))
                 raise
             if is_taken:
                 self._leases.hold(claim.call_id, _ends(claim, claim.state, time.time()))
@@ -134,7 +141,7 @@ class Keys:
             has_lapsed = row.state in _LIVE and row.alive_until < now
             is_free = (has_lapsed and row.doubted_until is None) or (row.expires or now) < now
             if not is_free:
-                state = "unknown" if has_lapsed else row.state
+                state: State = "unknown" if has_lapsed else row.state
                 if state == "unknown":  # Whoever hears this may retry under a new key, however old the call is.
                     doubted = max(row.doubted_until or 0, now + (claim.doubt or 0))
                     connection.execute(_row(row.id).values(state=state, doubted_until=doubted))
@@ -176,9 +183,8 @@ class Keys:
 
     def finish(self, call_id: str, outcome: Callable[[], str]) -> None:
         """Record a success. If it was in doubt before, it goes on answering identical calls."""
-        doubted = case((keys.c.state == "running", null()), else_=keys.c.doubted_until)
-        done = self._done() | {"doubted_until": doubted}
-        self._end(call_id, lambda: update(keys).values(done | {"outcome": outcome()}))
+        # The outcome is made at each try, since sealing it may need the store too.
+        self._leases.end(call_id, lambda: self._write(_FINISH, call_id, outcome=outcome(), **self._done()))
 
     def _done(self) -> dict[str, Any]:
         # The arguments were kept only for the person who might have had to settle the call.
@@ -196,27 +202,21 @@ class Keys:
             "expires": case((is_done, keys.c.expires), else_=null()),
             "doubted_until": time.time() + seconds,
         }
-        self._end(call_id, lambda: update(keys).values(doubted))
+        statement = update(keys).where(keys.c.call_id == bindparam("call")).values(doubted)
+        self._leases.end(call_id, partial(self._write, statement, call_id))
 
     def release(self, call_id: str) -> None:
         """Free the key of a call that did nothing."""
-        self._end(call_id, lambda: delete(keys))
+        self._leases.end(call_id, partial(self._write, _RELEASE, call_id))
 
     def withdraw(self, call_id: str) -> None:
         """`release`, for a call that left while it asked for a key and may not have got it."""
         if self._leases.holds(call_id):
             self.release(call_id)
 
-    def _end(self, call_id: str, change: Callable[[], Update | Delete]) -> None:
-        self._leases.end(call_id, self._writer(call_id, change))
-
-    def _writer(self, call_id: str, change: Callable[[], Update | Delete]) -> Callable[[], None]:
-        def write() -> None:
-            statement = change().where(keys.c.call_id == call_id)  # Sealing an outcome may need the store too.
-            with self._database.transaction() as connection:
-                connection.execute(statement)
-
-        return write
+    def _write(self, statement: Update | Delete, call_id: str, **values: Any) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(statement, {"call": call_id, **values})
 
     def _renew(self, lives: dict[str, float]) -> None:
         with self._database.transaction() as connection:
