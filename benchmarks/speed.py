@@ -38,7 +38,8 @@ START = Column("Start, ms", 1e-3)
 MEMORY = Column("Memory, MiB", 2**20)
 DEFINE_FEW = Column(f"{FEW:,} skills, ms", 1e-3)
 DEFINE_MANY = Column(f"{MANY:,} skills, ms", 1e-3)
-COLUMNS = [ASYNC, SYNC, START, MEMORY, DEFINE_FEW, DEFINE_MANY]
+FOLDERS = Column(f"{FEW:,} folders, ms", 1e-3)
+COLUMNS = [ASYNC, SYNC, START, MEMORY, DEFINE_FEW, DEFINE_MANY, FOLDERS]
 
 
 @dataclass
@@ -94,6 +95,9 @@ def measure_defining(run: Run) -> None:
         for column, count in sizes.items():
             with contender.probe("define", count) as probe:
                 run.samples[column, contender].append(float(probe.read()))
+        if contender == OURS:
+            with contender.probe("folders", FEW) as probe:
+                run.samples[FOLDERS, contender].append(float(probe.read()))
 
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
@@ -131,6 +135,10 @@ def judge(run: Run) -> Iterator[Verdict]:
     ]:
         if (ours := run.figure(column, OURS)) and baseline:
             yield Verdict(target, f"{ours / baseline:.2f}×", ours / baseline <= most)
+    fastmcp = next((run.figure(DEFINE_FEW, peer) for peer in peers if peer.name == "fastmcp"), None)
+    if (ours := run.figure(FOLDERS, OURS)) and fastmcp:
+        target = f"{FEW:,} folders: listed 10× as fast as FastMCP defines as many tools"
+        yield Verdict(target, f"{fastmcp / ours:.2f}× as fast", fastmcp / ours >= 10)
 
 
 def cell(run: Run, column: Column, contender: Contender) -> str:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 from surehand import Skill, SkillSet, skill
 
@@ -41,3 +42,12 @@ def python(*arguments, timeout=60, **options):
 
 def surehand(*arguments, **options):
     return python("-m", "surehand", *arguments, **options)
+
+
+def write(files, root="skills"):
+    """Make files from a mapping of paths to text or bytes, and return their root."""
+    for name, content in files.items():
+        file = Path(root, name)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+    return root

@@ -2,6 +2,8 @@
 
 import builtins
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from types import ModuleType
@@ -38,6 +40,15 @@ class Code:
     @cached_property
     def _package(self) -> Package:
         return Package(Path(self.folder))
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """If the block fails, the next one reads the files afresh."""
+        try:
+            yield
+        except DefinitionError:
+            vars(self).pop("_package", None)
+            raise
 
     def module_named(self, name: str) -> ModuleType:
         """The folder's own module, else an installed one."""

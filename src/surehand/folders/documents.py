@@ -225,9 +225,8 @@ def _plain(text: str) -> Any:
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     """The parser's words, and the slip that usually lies behind them."""
-    number = error.problem_mark.line if error.problem_mark else 0
-    lines = text.split("\n")
-    line, before = "".join(lines[number : number + 1]), lines[error.context_mark.line if error.context_mark else 0]
+    lines = dict(enumerate(text.split("\n")))
+    line, before = (lines.get(mark.line, "") if mark else "" for mark in (error.problem_mark, error.context_mark))
     hints = (
         (re.match(r" *\t", line), "Indent with spaces, not tabs."),
         (

@@ -68,7 +68,7 @@ def _intent(document: Document, at: int, shared: dict[str, dict[str, Any]], code
     def load(listed: Skill) -> Skill:
         from surehand.defining.binding import bind
 
-        with document.at(*place):
+        with document.at(*place), code.attempt():
             return bind(listed, _handler(code, name, data.get("entrypoint"), slots), options)
 
     with document.at(*place, "slots"):

@@ -42,7 +42,7 @@ def read_manifest(file: str) -> list[Skill]:
     def load(listed: Skill) -> Skill:
         from surehand.defining.binding import bind
 
-        with document.at("command" if "command" in data else "entrypoint"):
+        with document.at("command" if "command" in data else "entrypoint"), code.attempt():
             return bind(listed, target(), read_options(document, code))
 
     with document.at("parameters"):

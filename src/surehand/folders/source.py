@@ -106,7 +106,7 @@ class Sources:
                 for skill in found:  # Code that works gives way only to code that can be imported.
                     skill.loaded()
             part.found, part.problem = found, None
-        except DefinitionError as error:
+        except Exception as error:
             # A Python file may set up the store or the middleware, so a first load cannot go on without it.
             if self._is_first and not isinstance(key, Manifest):
                 raise
