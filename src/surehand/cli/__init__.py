@@ -11,7 +11,21 @@ from surehand.core.errors import DefinitionError
 from surehand.core.secrets import redact
 from surehand.store import StoreError
 
-COMMANDS = ("list", "show", "tools", "call", "logs", "approvals", "unknown", "secrets", "schema")
+COMMANDS = (
+    "list",
+    "show",
+    "tools",
+    "call",
+    "logs",
+    "approvals",
+    "unknown",
+    "secrets",
+    "schema",
+    "export",
+    "new",
+    "pack",
+    "add",
+)
 
 
 class _Commands(click.Group):
