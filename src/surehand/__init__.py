@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from surehand.calling.call import Call as Call
+    from surehand.calling.terms import Terms as Terms
     from surehand.core.context import Context as Context
+    from surehand.core.context import Progress as Progress
     from surehand.core.date_range import DateRange as DateRange
     from surehand.core.errors import DefinitionError as DefinitionError
     from surehand.core.errors import SkillError as SkillError
@@ -41,6 +43,7 @@ _HOMES = {
     "Inject": "core.handler",
     "Limits": "core.limits",
     "Prefer": "core.marks",
+    "Progress": "core.context",
     "RateLimit": "core.policies",
     "Result": "core.result",
     "Retry": "core.policies",
@@ -50,6 +53,7 @@ _HOMES = {
     "SkillSet": "skillset",
     "Store": "store",
     "StoreError": "store",
+    "Terms": "calling.terms",
     "skill": "defining.decorator",
 }
 

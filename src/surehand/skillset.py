@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 from surehand.arguments.parse import CUT_OFF
 from surehand.calling.batch import run_batch
 from surehand.calling.blocking import wait_for
-from surehand.calling.call import Approver, Host, Middleware, Route
+from surehand.calling.call import Host, Middleware, Route
 from surehand.calling.faults import logger
 from surehand.calling.path import enter
 from surehand.calling.resources import Resources
+from surehand.calling.terms import PLAIN, Approver, Terms
 from surehand.calling.threads import in_thread
 from surehand.core.context import Arguments, Context
 from surehand.core.errors import DefinitionError
@@ -214,16 +215,28 @@ class SkillSet:
         return get_dialect(dialect).tools(self.visible(context), strict=strict)
 
     async def call(
-        self, name: str, arguments: Arguments = None, *, context: Context | None = None, key: str | None = None
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        context: Context | None = None,
+        key: str | None = None,
+        terms: Terms = PLAIN,
     ) -> Result:
         """Call a skill with JSON text or a mapping. Only cancellation and Ctrl-C are raised; all else is a `Result`."""
-        return await enter(self._routes, self._host, name, arguments, context or _NOBODY, key)
+        return await enter(self._routes, self._host, name, arguments, context or _NOBODY, key, terms)
 
     def call_sync(
-        self, name: str, arguments: Arguments = None, *, context: Context | None = None, key: str | None = None
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        context: Context | None = None,
+        key: str | None = None,
+        terms: Terms = PLAIN,
     ) -> Result:
         """`call`, for code that is not async. It also works inside a running loop, as in Jupyter."""
-        return wait_for(self.call(name, arguments, context=context, key=key))
+        return wait_for(self.call(name, arguments, context=context, key=key, terms=terms))
 
     async def answer(self, reply: Any, dialect: str, *, context: Context | None = None) -> list[dict[str, Any]]:
         """Run the tool calls in a provider's reply, and return the messages to send back: none if it called nothing."""
@@ -235,7 +248,7 @@ class SkillSet:
 
         async def run(call: ToolCall) -> Result:
             arguments = CUT_OFF if call.cut_off else call.arguments
-            return await enter(self._routes, self._host, call.name, arguments, context or _NOBODY, None, call.id)
+            return await self.call(call.name, arguments, context=context, terms=Terms(tool_call_id=call.id))
 
         return speaker.write_results(list(zip(calls, await run_batch(calls, is_read, run), strict=True)))
 

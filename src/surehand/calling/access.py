@@ -58,7 +58,7 @@ async def ask(call: Call, question: Callable[..., Any], *arguments: Any) -> Any:
     if isinstance(question, AllowList):
         return question(*arguments)
     try:
-        async with asyncio.timeout(min(call.route.timeout, 1e9)) as limit:
+        async with asyncio.timeout(min(call.timeout, 1e9)) as limit:
             return await answer_of(question, *arguments)
     except TimeoutError:
         if limit.expired():

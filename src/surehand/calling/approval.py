@@ -5,9 +5,11 @@ import json
 from dataclasses import astuple
 
 from surehand.calling.access import answer_of, arguments_of, ask, run_guards
-from surehand.calling.call import Approver, Call, Route, Stage
+from surehand.calling.call import Call, Route, Stage
 from surehand.calling.identity import sealed, shown_arguments, stored_fingerprint
+from surehand.calling.keyed import patience_of
 from surehand.calling.storing import in_store
+from surehand.calling.terms import Approver
 from surehand.core.policies import ApprovalRequest
 from surehand.core.result import Repair, Result
 from surehand.core.text import dumps
@@ -17,12 +19,9 @@ _DENIED = "Nothing ran. A person declined this call."
 
 def approval(route: Route, inner: Stage) -> Stage:
     """Nothing in a call's arguments can grant approval: only the host's callback, or a row in the store."""
-    policy = route.skill.approval
-    assert policy is not None
 
     async def stage(call: Call) -> Result:
-        is_needed = policy.when is None or await ask(call, policy.when, arguments_of(call), call.context) is not False
-        if is_needed and (refusal := await _approve(call, policy.expires)):
+        if refusal := await approve(call):
             return refusal
         if call.on_approved and (refusal := await call.on_approved()):
             return refusal
@@ -31,10 +30,16 @@ def approval(route: Route, inner: Stage) -> Stage:
     return stage
 
 
-async def _approve(call: Call, lasts: float) -> Result | None:
-    host = call.route.host
+async def approve(call: Call) -> Result | None:
+    """None if the call may go on. Its values may then be those that the person saw."""
+    host, policy = call.route.host, call.skill.approval
+    if policy is None or call.terms.approved:
+        return None
+    if policy.when and await ask(call, policy.when, arguments_of(call), call.context) is False:
+        return None
+    lasts, approver = policy.expires, call.terms.approver or host.approver
     request = ApprovalRequest(call.name, call.context.user, shown_arguments(call))
-    if host.approver and (answer := await _answer_within(lasts, host.approver, request)) is not None:
+    if approver and (answer := await _answer_within(lasts, approver, request)) is not None:
         return None if answer is True else call.fail("forbidden", _DENIED)
 
     def file() -> tuple[str, str, str]:
@@ -43,7 +48,7 @@ async def _approve(call: Call, lasts: float) -> Result | None:
         verdict = host.store.approvals.ask(request, said, meant, sealed(call, first), lasts)
         return verdict.id, verdict.state, host.store.unseal(verdict.payload)
 
-    approval_id, state, payload = await in_store(file)
+    approval_id, state, payload = await in_store(file, patience=patience_of(call))
     if state == "denied":
         return call.fail("forbidden", _DENIED)
     first = json.loads(payload)

@@ -8,22 +8,23 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from typing import Any, cast
+from typing import Any
 
 from surehand.arguments.reader import Reader
 from surehand.calling.blocking import wait_for
 from surehand.calling.resources import Resources
-from surehand.core.context import Arguments, Context
+from surehand.calling.terms import Approver, Terms
+from surehand.core.context import Arguments, Context, Progress
 from surehand.core.errors import RETRYABLE, ErrorCode
 from surehand.core.limits import Limits
-from surehand.core.policies import ApprovalRequest
 from surehand.core.result import Failure, Repair, Result
+from surehand.core.secrets import redact
 from surehand.core.skill import Skill
+from surehand.core.text import clip
 from surehand.store import Store
 
 Stage = Callable[["Call"], Coroutine[Any, Any, Result]]
 Middleware = Callable[["Call", Stage], Awaitable[Result]]
-Approver = Callable[[ApprovalRequest], Awaitable[bool | None] | bool | None]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -45,19 +46,14 @@ class Route:
     Attributes:
         scope: The skills that its handler can call, by the names that it knows them by.
         memory: What its stages remember between calls. It goes with the skill into any set that it is merged into.
-        chain: Its stages, composed at its first call.
+        chains: Its stages for each path, composed at the first call on it.
     """
 
     skill: Skill
     host: Host
     scope: Mapping[str, Route]
     memory: dict[str, Any] = field(default_factory=dict)
-    chain: Stage | None = None
-
-    @property
-    def timeout(self) -> float:
-        """The seconds that a call may take."""
-        return self.skill.timeout or self.host.limits.timeout
+    chains: dict[str, Stage] = field(default_factory=dict)
 
     @cached_property
     def reader(self) -> Reader:
@@ -71,7 +67,7 @@ class Route:
         return has_sensitive(self.reader.shape)
 
 
-Enter = Callable[[Mapping[str, Route], Host, str, Any, Context, str | None], Coroutine[Any, Any, Result]]
+Enter = Callable[[Mapping[str, Route], Host, str, Any, Context, str | None, Terms], Coroutine[Any, Any, Result]]
 
 
 class _Ids:
@@ -104,6 +100,7 @@ class Call:
         ends: Its deadline, on the monotonic clock.
         ended: Whether its outcome is settled, although a thread of its may still run.
         error: The exception that the last try raised.
+        steps: Makes the nested calls, if this is a workflow's call. That also keeps `acted`.
         late: What a write's thread came to, after the call had ended.
     """
 
@@ -115,11 +112,12 @@ class Call:
     ended = False
     error: BaseException | None = None
     late: Result | None = None
+    steps: Callable[[str, Arguments, str | None, str | None], Awaitable[Result]] | None = None
     on_late: Callable[[Result], None] | None = None
     on_approved: Callable[[], Awaitable[Result | None]] | None = None
 
     def __init__(
-        self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None, tool_call_id: str | None
+        self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None, terms: Terms
     ) -> None:
         self.id = f"{_ids.prefix}-{next(_ids.numbers)}"
         self.enter = enter
@@ -127,8 +125,8 @@ class Call:
         self.arguments = arguments
         self.context = context
         self.key = key
-        self.tool_call_id = tool_call_id
-        self.parent = cast("Call | None", context.running)
+        self.terms = terms
+        self.parent: Call | None = context.running  # type: ignore[assignment]
         self.repairs: list[Repair] = []
 
     @property
@@ -140,6 +138,11 @@ class Call:
     def limits(self) -> Limits:
         """The bounds on the call."""
         return self.route.host.limits
+
+    @property
+    def timeout(self) -> float:
+        """The seconds that the call may take."""
+        return self.skill.timeout or self.terms.timeout or self.limits.timeout
 
     @property
     def depth(self) -> int:
@@ -158,7 +161,8 @@ class Call:
 
     def count_write(self, change: int) -> None:
         """Note that a write began (1), or is known to have done nothing (-1), here and in every call above."""
-        self.acted += change
+        if self.steps is None:
+            self.acted += change
         if self.parent:
             self.parent.count_write(change)
 
@@ -176,15 +180,24 @@ class Call:
         """The result of a write that may have happened, in this call or in an earlier one."""
         advice = "It may have taken effect. Do not repeat it; tell the user, who can check."
         call_id = call_id or self.id
-        return Result(call_id, error=Failure("outcome_unknown", f"{cause} {advice} (call {call_id})"))
+        message = cause if advice in cause else f"{cause} {advice} (call {call_id})"  # A nested call may have said it.
+        return Result(call_id, error=Failure("outcome_unknown", message))
 
     def own_context(self) -> Context:
         """The caller's context, able to nest calls in this one."""
         return replace(self.context, running=self)
 
-    async def nest(self, name: str, arguments: Arguments, key: str | None) -> Result:
+    def report(self, progress: Progress) -> None:
+        """Pass a handler's report on to the door."""
+        if self.terms.progress and not self.ended:
+            self.terms.progress(replace(progress, message=progress.message and clip(redact(progress.message), 1000)))
+
+    async def nest(self, name: str, arguments: Arguments, key: str | None, step: str | None = None) -> Result:
         """Call another skill from this one's handler."""
-        return await self.enter(self.route.scope, self.route.host, name, arguments, self.own_context(), key)
+        if self.steps:
+            return await self.steps(name, arguments, key, step)
+        context, terms = self.own_context(), self.terms.nested()
+        return await self.enter(self.route.scope, self.route.host, name, arguments, context, key, terms)
 
     def nest_sync(self, name: str, arguments: Arguments, key: str | None) -> Result:
         """`nest`, from a handler's thread."""

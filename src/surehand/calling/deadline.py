@@ -16,9 +16,10 @@ _FOR_EVER = 1e9
 
 def deadline(route: Route, inner: Stage) -> Stage:
     """A timer costs as much as the rest of a call, so it is set only once the call first waits for something."""
-    seconds = route.timeout
+    own, default = route.skill.timeout, route.host.limits.timeout
 
     async def stage(call: Call) -> Result:
+        seconds = own or call.terms.timeout or default
         ends = call.ends = monotonic() + seconds
         if call.parent:  # A moment later than the parent, whose own timeout is the one to report.
             ends = call.ends = min(ends, call.parent.ends + 0.05)

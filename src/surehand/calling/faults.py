@@ -55,7 +55,9 @@ def fault(call: Call, error: BaseException) -> Result:
         return call.fail_unknown(message)
     if call.acted:  # The error speaks for its own code, but not for a write that went before it.
         return call.fail_unknown(f"The call failed after a write had begun: {message}")
-    return Result(call.id, error=Failure(error.code, message, error.retryable, retry_after=error.retry_after))
+    return Result(
+        call.id, error=Failure(error.code, message, error.retryable, (), error.retry_after, error.approval_id)
+    )
 
 
 def log_exception(call: Call, error: BaseException) -> None:

@@ -19,7 +19,7 @@ def importing(route: Route, compose: Callable[[Call], Stage]) -> Stage:
         nonlocal runnable
         if runnable is None:
             try:
-                async with asyncio.timeout(min(max(route.timeout, route.host.limits.timeout), 1e9)):
+                async with asyncio.timeout(min(max(call.timeout, route.host.limits.timeout), 1e9)):
                     skill = await in_thread(route.skill.loaded)
             except TimeoutError:
                 return call.fail("timeout", "Nothing ran. The skill's code is still being imported.")
@@ -28,6 +28,6 @@ def importing(route: Route, compose: Callable[[Call], Stage]) -> Stage:
                 return call.fail("internal", f"Nothing ran. The skill's code is broken; see the log. (call {call.id})")
             runnable = runnable or Route(skill, route.host, route.scope, route.memory)
         call.route = runnable
-        return await (runnable.chain or compose(call))(call)
+        return await (runnable.chains.get(call.terms.path) or compose(call))(call)
 
     return stage

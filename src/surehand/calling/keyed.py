@@ -33,7 +33,7 @@ async def run_keyed(call: Call, inner: Stage, doubt: "Doubt | None") -> Result:
     # If that write had a key, the store has just decided, and it knows whether a person has settled it.
     if doubt and doubt.call.key is None and (answer := doubt.answer(call)):
         with suppress(StoreError):
-            await in_store(partial(_pass_key, call, doubt.call), patience=_patience(call))
+            await in_store(partial(_pass_key, call, doubt.call), patience=patience_of(call))
         return answer
     call.on_late = partial(_record, call)
     call.on_approved = partial(_begin, call)
@@ -47,11 +47,11 @@ async def run_keyed(call: Call, inner: Stage, doubt: "Doubt | None") -> Result:
             # A caller that leaves during the record never hears of this success, and may retry under a new key.
             call.late, unheard = result, partial(_record, call, None)
         with suppress(StoreError):
-            await in_store(partial(_record, call, result), unheard, _patience(call))
+            await in_store(partial(_record, call, result), unheard, patience_of(call))
 
 
-def _patience(call: Call) -> float:
-    return max(call.route.timeout, _LEAST_PATIENCE)
+def patience_of(call: Call) -> float:
+    return max(call.timeout, _LEAST_PATIENCE)
 
 
 def _request(call: Call) -> "Claim":
@@ -68,8 +68,8 @@ def _request(call: Call) -> "Claim":
         arguments=dumps(shown_arguments(call)),
         state="held" if route.skill.approval else "running",
         asked=time.time(),
-        timeout=route.timeout,
-        doubt=route.host.limits.doubt if route.skill.effect == "write" else None,
+        timeout=call.timeout,
+        doubt=route.host.limits.doubt if route.skill.acts_itself else None,
     )
 
 
@@ -82,8 +82,8 @@ async def _claim(call: Call) -> Result | None:
         earlier = store.keys.claim(request())
         return replace(earlier, outcome=store.unseal(earlier.outcome)) if earlier and earlier.outcome else earlier
 
-    gives_up, pause = time.monotonic() + call.route.timeout, 0.005
-    while (earlier := await in_store(attempt, lambda: store.keys.withdraw(call.id), _patience(call))) is not None:
+    gives_up, pause = time.monotonic() + call.timeout, 0.005
+    while (earlier := await in_store(attempt, lambda: store.keys.withdraw(call.id), patience_of(call))) is not None:
         if not earlier.is_same_request:
             return call.fail("conflict", "Nothing ran. This key was used before, for a call with other arguments.")
         if earlier.outcome is not None:
@@ -100,7 +100,7 @@ async def _claim(call: Call) -> Result | None:
 
 async def _begin(call: Call) -> Result | None:
     """A key is only held while a person decides, so that a crash in that time leaves nothing in doubt."""
-    if await in_store(lambda: call.route.host.store.keys.begin(_request(call)), patience=_patience(call)):
+    if await in_store(lambda: call.route.host.store.keys.begin(_request(call)), patience=patience_of(call)):
         return None
     return call.fail("in_progress", "Another call took over this key. Ask again later.")
 
@@ -119,7 +119,7 @@ def _record(call: Call, result: Result | None) -> None:
     host = call.route.host
     if result is not None and result.ok:
         host.store.keys.finish(call.id, lambda: sealed(call, write_outcome(call, result)))
-    elif call.is_in_doubt(result):
+    elif call.is_in_doubt(result) and not call.skill.workflow:  # Its steps keep their own doubts.
         host.store.keys.doubt(call.id, host.limits.doubt)
     else:
         host.store.keys.release(call.id)

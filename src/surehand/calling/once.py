@@ -11,8 +11,11 @@ if TYPE_CHECKING:
 
 def once(route: Route, inner: Stage) -> Stage:
     """A read ignores its key. A write with no key never touches the store, and pays nothing until one is in doubt."""
-    if route.skill.effect == "read":
-        return inner
+    return inner if route.skill.effect == "read" else durably_once(route, inner)
+
+
+def durably_once(route: Route, inner: Stage) -> Stage:
+    """For reads too: a workflow that resumes must see what it saw before."""
     memory = route.memory
 
     async def stage(call: Call) -> Result:
@@ -32,7 +35,7 @@ def once(route: Route, inner: Stage) -> Stage:
                     doubts.forget(doubt.call_id)
             return result
         finally:
-            if (result is None or not result.ok) and call.is_in_doubt(result):
+            if (result is None or not result.ok) and call.is_in_doubt(result) and not call.skill.workflow:
                 from surehand.calling import doubts as module
 
                 memory.setdefault("doubts", module.Doubts()).remember(call, result.call_id if result else call.id)

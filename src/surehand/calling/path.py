@@ -9,10 +9,11 @@ from surehand.calling.check import check
 from surehand.calling.deadline import deadline
 from surehand.calling.faults import fault, must_propagate
 from surehand.calling.middleware import middleware
-from surehand.calling.once import once
+from surehand.calling.once import durably_once, once
 from surehand.calling.redaction import learn_surroundings, redact_the_rest
 from surehand.calling.resolve import refuse_unknown
 from surehand.calling.run import run
+from surehand.calling.terms import Path, Terms
 from surehand.calling.trace import is_watched, trace
 from surehand.core.context import Context
 from surehand.core.result import Result
@@ -41,10 +42,15 @@ STAGES: tuple[Builder, ...] = (
     once,  # Replay by key, or claim it.
     _optional("approval", "approval", "approval"),
     _optional("cache", "cache", "cache"),
+    _optional("workflow", "steps", "steps"),
     deadline,
     _optional("retry", "retry", "retry"),
     _optional("rate", "rate", "rate"),
 )
+PATHS: dict[Path, tuple[Builder, ...]] = {
+    "plain": STAGES,
+    "durable": tuple(durably_once if stage is once else stage for stage in STAGES),
+}
 
 
 def compose(call: Call) -> Stage:
@@ -55,10 +61,10 @@ def compose(call: Call) -> Stage:
 
         chain, stages = importing(call.route, compose), STAGES[:1]
     else:
-        chain, stages = run(call.route), STAGES  # Inject, run the handler, check and redact its output.
+        chain, stages = run(call.route), PATHS[call.terms.path]  # Inject, run the handler, check and redact its output.
     for stage in reversed(stages):
         chain = stage(call.route, chain)
-    call.route.chain = chain
+    call.route.chains[call.terms.path] = chain
     return chain
 
 
@@ -69,10 +75,10 @@ def enter(
     arguments: Any,
     context: Context,
     key: str | None,
-    tool_call_id: str | None = None,
+    terms: Terms,
 ) -> Coroutine[Any, Any, Result]:
     """Make one call. Only cancellation and Ctrl-C are raised; all else is a `Result`."""
-    call = Call(enter, name, arguments, context, key, tool_call_id)
+    call = Call(enter, name, arguments, context, key, terms)
     if (route := routes.get(name) if isinstance(name, str) else None) is not None:
         call.route, call.name, host = route, route.skill.name, route.host
     running = _answer(call, route, routes, host)
@@ -86,7 +92,7 @@ async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], 
         elif call.parent and call.depth > host.limits.nesting:
             result = call.fail("too_large", f"Skills call one another more than {host.limits.nesting} levels deep.")
         else:
-            result = await (route.chain or compose(call))(call)
+            result = await (route.chains.get(call.terms.path) or compose(call))(call)
     except BaseException as error:
         if must_propagate(error):
             raise

@@ -41,9 +41,9 @@ def record_of(call: Call, result: Result | None, seconds: float) -> dict[str, An
     ]
     record = {
         "call_id": call.id,
-        "trace_id": call.root.id,
+        "trace_id": call.terms.trace_id or call.root.id,
         "parent_id": call.parent and call.parent.id,
-        "tool_call_id": call.tool_call_id,
+        "tool_call_id": call.terms.tool_call_id,
         "timestamp": (result or Result(call.id)).timestamp.isoformat(),
         "user": None if call.context.user is None else str(call.context.user),
         "session_id": call.context.session_id,

@@ -21,7 +21,7 @@ def run(route: Route) -> Stage:
     handler = route.skill.handler
     function, is_async, bundle = handler.function, handler.is_async, handler.bundle
     asks_the_host = bool(handler.contexts or handler.injected)
-    writes = route.skill.effect == "write"
+    writes = route.skill.acts_itself
     finish = output(route)
     threads = Gate(MOST_THREADS)
 

@@ -14,6 +14,15 @@ from surehand.core.zones import find_zone
 Arguments = str | bytes | Mapping[str, Any] | None
 
 
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far a call has come."""
+
+    done: float
+    total: float | None = None
+    message: str | None = None
+
+
 class Running(Protocol):
     """The call that a handler's context belongs to."""
 
@@ -23,7 +32,9 @@ class Running(Protocol):
     @property
     def limits(self) -> Limits: ...
 
-    async def nest(self, name: str, arguments: Arguments, key: str | None) -> Result: ...
+    def report(self, progress: Progress) -> None: ...
+
+    async def nest(self, name: str, arguments: Arguments, key: str | None, step: str | None = None) -> Result: ...
 
     def nest_sync(self, name: str, arguments: Arguments, key: str | None) -> Result: ...
 
@@ -77,6 +88,11 @@ class Context:
     def key(self) -> str | None:
         """The running call's idempotency key, for a handler to pass upstream."""
         return self.running.key if self.running else None
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Say how far the work has come. A job keeps it, and an MCP client sees it. It never blocks."""
+        if self.running:
+            self.running.report(Progress(done, total, message))
 
     async def call(self, name: str, arguments: Arguments = None, *, key: str | None = None) -> Result:
         """Call another skill of the same set, as the same caller and within this call's deadline."""

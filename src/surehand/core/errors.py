@@ -57,3 +57,4 @@ class SkillError(Exception):
         self.code = code
         self.retryable = retryable and code != "outcome_unknown"
         self.retry_after = retry_after
+        self.approval_id: str | None = None

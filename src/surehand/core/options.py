@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     deprecated: bool | str | None
     requires: str | Iterable[str] | Mapping[str, str | None]
     hidden: bool
+    workflow: bool
     summary: Callable[[Any], Any] | None
     say: Callable[[Any], str] | None
 
@@ -107,6 +108,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "deprecated": _deprecated,
     "requires": _requires,
     "hidden": _kind(bool, "True or False"),
+    "workflow": _kind(bool, "True or False"),
     "summary": _kind(Callable, "a function of the result's value"),
     "say": _kind(Callable, "a function of the result's value"),
 }

@@ -7,7 +7,7 @@ from time import time
 from typing import Any
 
 from surehand.core.budget import fit
-from surehand.core.errors import ErrorCode
+from surehand.core.errors import ErrorCode, SkillError
 from surehand.core.text import dumps
 
 
@@ -93,6 +93,14 @@ class Result:
         if self.repairs and (read_as := {r.field: r.after for r in self.repairs if r.kind == "time"}):
             text += f',"read_as":{dumps(read_as)}'
         return text + "}" if len(text) < self.budget else fit(text + "}", self.budget)
+
+    def unwrap(self) -> Any:
+        """The value. A failure is raised as a `SkillError`, which passes it on if this call was nested."""
+        if (failure := self.error) is None:
+            return self.value
+        error = SkillError(failure.message, failure.code, retryable=failure.retryable, retry_after=failure.retry_after)
+        error.approval_id = failure.approval_id
+        raise error
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, as plain data. Its `value` is whole, whatever the output budget."""

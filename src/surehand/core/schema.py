@@ -30,6 +30,8 @@ _NOT_KEPT = frozenset({"$schema", "$id", "$anchor", "$comment", "$defs", "defini
 
 def map_subschemas(schema: Schema, change: Callable[[Any], Any], only: frozenset[str] = _NESTING) -> Schema:
     """A shallow copy of `schema`, with `change` applied to each direct subschema that is an object."""
+    if only.isdisjoint(schema):
+        return dict(schema)
 
     def apply(child: Any) -> Any:
         return change(child) if isinstance(child, dict) else child

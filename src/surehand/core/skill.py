@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
 from surehand.core.context import Context
 from surehand.core.deferred import Deferred
@@ -32,6 +32,14 @@ else:
 
 Q = ParamSpec("Q")
 LONGEST_NAME = 128
+
+
+class Graph(Protocol):
+    """The steps of a workflow."""
+
+    def effect_in(self, skills: Mapping[str, Skill]) -> Effect: ...
+
+    def mermaid(self) -> str: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,6 +71,8 @@ class Skill(Generic[P, R_co]):
         deprecated: Why the skill should no longer be used, or what to use instead. The model reads it.
         requires: The skills that it calls, each with an optional range of versions. `SkillSet.load` checks them.
         hidden: Whether it is kept out of tool lists and search. It can still be called by name.
+        workflow: Whether it acts only through `context.call`, and so can resume without repeating a step.
+        graph: Its steps, if a file lists them.
         origin: The file and line of its manifest, if it has one.
         summary: Makes what the model reads in place of the value.
         say: Makes a sentence for the model to quote, from the value.
@@ -93,6 +103,8 @@ class Skill(Generic[P, R_co]):
     deprecated: str | None = field(default=None, repr=False)
     requires: tuple[str, ...] = field(default=(), repr=False)
     hidden: bool = field(default=False, repr=False)
+    workflow: bool = field(default=False, repr=False)
+    graph: Graph | None = field(default=None, repr=False)
     origin: tuple[str, int] | None = field(default=None, repr=False)
     summary: Callable[[Any], Any] | None = field(default=None, repr=False)
     say: Callable[[Any], str] | None = field(default=None, repr=False)
@@ -107,6 +119,8 @@ class Skill(Generic[P, R_co]):
             raise DefinitionError("It has no description. Write a docstring, or pass description=.")
         if self.cache and self.effect != "read":
             raise DefinitionError('Only a skill with effect="read" can be cached.')
+        if self.workflow and self.retry:
+            raise DefinitionError("A workflow cannot have retry. Give that to the skills of its steps.")
         object.__setattr__(self, "__doc__", self.description)
         object.__setattr__(self, "__name__", getattr(self.handler.function, "__name__", name))
 
@@ -139,13 +153,21 @@ class Skill(Generic[P, R_co]):
         return not self.hidden and self.allows(context)
 
     @property
+    def acts_itself(self) -> bool:
+        """Whether running its handler a second time could repeat an effect."""
+        return self.effect == "write" and not self.workflow
+
+    @property
     def deferred(self) -> Deferred[Skill] | None:
         """What imports the code of a skill that a manifest describes."""
         return self.handler.function if isinstance(self.handler.function, Deferred) else None
 
     def loaded(self) -> Skill:
         """The skill with its code imported. It blocks, and raises `DefinitionError`."""
-        return replace(self.deferred.load(), name=self.name, origin=self.origin) if self.deferred else self
+        if not self.deferred:
+            return self
+        made = replace(self.deferred.load(), name=self.name, origin=self.origin)
+        return replace(made, graph=self.graph, effect=self.effect) if self.graph else made
 
     @property
     def output_schema(self) -> Schema | None:

@@ -36,15 +36,16 @@ def import_named(name: str) -> ModuleType:
 def modules_of(source: Path | ModuleType, without: Collection[str]) -> list[ModuleType]:
     """Import a file, a folder's files, or the members of a package, but not those at the paths `without`."""
     if isinstance(source, ModuleType):
-        members = [(folder, each.name) for folder in getattr(source, "__path__", []) for each in iter_modules([folder])]
-        names = [name for folder, name in members if _is_public(name) and str(Path(folder, name)) not in without]
+        members = [(folder, each) for folder in getattr(source, "__path__", []) for each in iter_modules([folder])]
+        paths = {each.name: str(Path(folder, each.name + ("" if each.ispkg else ".py"))) for folder, each in members}
+        names = [name for name, path in paths.items() if _is_public(name) and path not in without]
         return [source, *(import_named(f"{source.__name__}.{name}") for name in names)]
     if source.is_file():
         if source.suffix != ".py" or "." in source.stem:
             raise DefinitionError(f"{source} cannot be imported. A file of skills has a name such as skills.py.")
         return [imported(str(source), partial(Package(source.parent).load, source.stem))]
     package = Package(source)
-    files = [f for f in sorted(source.glob("*.py")) if _is_public(f.stem) and str(f.with_suffix("")) not in without]
+    files = [f for f in sorted(source.glob("*.py")) if _is_public(f.stem) and str(f) not in without]
     return [imported(str(source), package.start), *(imported(str(f), partial(package.load, f.stem)) for f in files)]
 
 

@@ -146,6 +146,10 @@ def _plugin(name: str) -> ModuleType:
     if name not in offered.names:
         installed = ", ".join(sorted(offered.names)) or "none"
         raise MissingSource(f"No installed package offers the plugin {name!r}. Installed: {installed}.")
+    if len(rivals := {each.value: each for each in offered.select(name=name)}) > 1:
+        raise DefinitionError(f"Several packages offer the plugin {name!r}: {', '.join(sorted(rivals))}.")
+    if offered[name].attr:
+        raise DefinitionError(f"The plugin {name!r} must name a module or a package, not {offered[name].value}.")
     return import_named(offered[name].module)
 
 
@@ -161,7 +165,7 @@ def _modules(source: Path | ModuleType, manifests: list[Manifest]) -> list[Modul
     if str(source) in folders or any(each.file == str(source) for each in manifests):
         return []
     beside = [Path(each.file) for each in manifests if not is_whole_folder(each)]
-    taken = {str(file.with_name(name)) for file in beside for name in (file.stem, "main")}
+    taken = {str(file.with_name(name)) for file in beside for name in (f"{file.stem}.py", "main.py")}
     return modules_of(source, without=folders | taken | {str(file.parent) for file in beside})
 
 
