@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from surehand.skillset import SkillSet as SkillSet
     from surehand.store import Store as Store
     from surehand.store import StoreError as StoreError
+    from surehand.workflow.graph import Workflow as Workflow
 
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _HOMES = {
@@ -54,6 +55,7 @@ _HOMES = {
     "Store": "store",
     "StoreError": "store",
     "Terms": "calling.terms",
+    "Workflow": "workflow.graph",
     "skill": "defining.decorator",
 }
 

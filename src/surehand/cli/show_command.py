@@ -22,7 +22,9 @@ def command(name: str, source: Source, as_json: bool) -> None:
         except KeyError as error:
             raise click.ClickException(error.args[0]) from None
     if as_json:
-        print_json(skill_data(skill) | {"output_schema": skill.output_schema})
+        print_json(
+            skill_data(skill) | {"output_schema": skill.output_schema, "graph": skill.graph and skill.graph.mermaid()}
+        )
         return
     title = " ".join(filter(None, (skill.name, skill.version, f"({skill.effect})")))
     click.echo(printable(f"{title}\n\n{skill.description}\n"))
@@ -47,3 +49,5 @@ def command(name: str, source: Source, as_json: bool) -> None:
     ]
     if rows:
         print_table(("Parameter", "Takes", "Default", "Description"), rows)
+    if skill.graph:
+        click.echo(f"\n```mermaid\n{skill.graph.mermaid()}\n```")

@@ -37,8 +37,6 @@ LONGEST_NAME = 128
 class Graph(Protocol):
     """The steps of a workflow."""
 
-    def effect_in(self, skills: Mapping[str, Skill]) -> Effect: ...
-
     def mermaid(self) -> str: ...
 
 
@@ -215,6 +213,7 @@ def build(
     *,
     unbound: str | None = None,
     origin: tuple[str, int] | None = None,
+    graph: Graph | None = None,
 ) -> Skill:
     """Check the options and make the skill."""
     checked = check_options(options)
@@ -236,6 +235,7 @@ def build(
         handler=handler,
         unbound=unbound,
         origin=origin,
+        graph=graph,
         **checked,
     )
 

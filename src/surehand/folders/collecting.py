@@ -57,9 +57,29 @@ def collect(modules: list[ModuleType], described: list[Skill], problems: list[Pr
         elif skill.origin not in taken:
             place = f"in {other.origin[0]}" if other.origin else "by a skill in Python"
             problems.append(Problem(*skill.origin, f"The name {skill.name!r} is already used {place}."))
-    causes = unmet(named.values(), {skill.name for skill in in_sets})
+    by_name = {skill.name: skill for skill in named.values()}
+    broken = _link([skill for skill in skills if skill.graph], by_name)
+    causes = unmet(by_name.values(), {skill.name for skill in in_sets}, broken)
     for name, cause in causes.items():
         if (origin := named[wire_name(name)].origin) is None:
             raise DefinitionError(f"Skill {name!r}: {cause}")
-        problems.append(Problem(*origin, cause))
-    return Found(sets, [skill for skill in skills if skill.name not in causes], problems)
+        problems.append(broken.get(name) or Problem(*origin, cause))
+    return Found(sets, [by_name[skill.name] for skill in skills if skill.name not in causes], problems)
+
+
+def _link(workflows: list[Skill], skills: dict[str, Skill]) -> dict[str, Problem]:
+    """Settle the effect of each workflow that a file describes, in `skills`. Returns those that cannot be."""
+    if not workflows:
+        return {}
+    from surehand.folders.workflows import FiledWorkflow
+
+    broken: dict[str, Problem] = {}
+    before = None
+    while before != (before := [skills[each.name].effect for each in workflows]):  # One may be a step of another.
+        for skill in workflows:
+            try:
+                if isinstance(skill.graph, FiledWorkflow):
+                    skills[skill.name] = skill.graph.linked(skill, skills)
+            except Problem as problem:
+                broken[skill.name] = problem
+    return broken

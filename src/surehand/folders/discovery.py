@@ -12,7 +12,8 @@ DEEPEST = 6
 MOST_FOLDERS = 20_000
 
 Kind = Literal["manifest", "intents", "instructions"]
-_NAMED: dict[str, Kind] = {"skill.yaml": "manifest", "skill.yml": "manifest", "skill.md": "instructions"}
+_NAMED: dict[str, Kind] = {"skill.md": "instructions"}
+_NAMED |= dict.fromkeys(("skill.yaml", "skill.yml", "workflow.yaml", "workflow.yml"), "manifest")
 _JSON = ("skill.json", "manifest.json")
 _PASSED_OVER = frozenset({"node_modules", "site-packages", "venv", "tests", "evals"})
 _AGENTS = (".agents", ".claude")

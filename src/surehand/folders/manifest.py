@@ -1,6 +1,7 @@
 """`skill.yaml`."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from surehand.folders.code import Code, is_in, split
 from surehand.folders.documents import Document
 from surehand.folders.formats import check_format
 from surehand.folders.manifest_options import TEXTS, read_options
+from surehand.folders.requirements import needed_by
 
 
 def read_manifest(file: str) -> list[Skill]:
@@ -22,10 +24,14 @@ def read_manifest(file: str) -> list[Skill]:
     check_format(document, "skill")
     data, folder = document.data, str(Path(file).parent)
     module, function = split(data.get("entrypoint", "run"))
-    if "command" in data and "entrypoint" in data:
-        raise document.problem("A skill has a command or an entrypoint, not both.", "command")
+    if len(ways := [key for key in ("entrypoint", "command", "steps") if key in data]) > 1:
+        raise document.problem(f"A skill cannot have both {ways[0]} and {ways[1]}.", ways[1])
+    for key in data.keys() & {"output", "concurrency"} if "steps" not in data else ():
+        raise document.problem(f"{key} is for a workflow, which has steps.", key)
     if "env" in data and "command" not in data:
         raise document.problem("env is for a command. Python code takes its settings through Inject.", "env")
+    if "steps" in data:
+        return [_workflow(document, Code(folder))]
     if "command" not in data and not is_in(folder, module) and (module == "main" or ".py" in data["entrypoint"]):
         raise document.problem(f"There is no {module.replace('.', '/')}.py beside the manifest.", "entrypoint")
     code = Code(folder, module)
@@ -48,6 +54,25 @@ def read_manifest(file: str) -> list[Skill]:
     with document.at("parameters"):
         parameters = read_parameters(data["parameters"])
     return [deferred_skill(document, data["name"], data["description"], parameters, read_options(document, None), load)]
+
+
+def _workflow(document: Document, code: Code) -> Skill:
+    """Its effect is settled, and its steps' skills are checked, when the whole set is known."""
+    from surehand.folders.workflows import FiledWorkflow
+
+    data, graph = document.data, FiledWorkflow(document)
+
+    def load(listed: Skill) -> Skill:
+        with document.at("name"), code.attempt():
+            return graph.build(listed.name, listed.description, read_options(document, code) | {"effect": "read"})
+
+    with document.at("parameters"):
+        parameters = read_parameters(data["parameters"])
+    options = read_options(document, None) | {"effect": "read", "workflow": True}
+    listed = deferred_skill(document, data["name"], data["description"], parameters, options, load)
+    named = needed_by(listed)
+    called = [name for name in dict.fromkeys(step.skill for step in graph.steps) if name not in named]
+    return replace(listed, graph=graph, requires=(*listed.requires, *called))
 
 
 def deferred_skill(
@@ -74,7 +99,10 @@ def tidy(document: Document) -> None:
     if not isinstance(data := document.data, dict):
         return
     document.as_text(data, *TEXTS, "command", "env")
-    document.as_switch(data, "repair", "approval", "deprecated", "hidden")
+    document.as_switch(data, "repair", "approval", "deprecated", "hidden", "workflow")
+    for step in data["steps"].values() if isinstance(data.get("steps"), dict) else ():
+        document.as_text(step, "skill", "needs")
+        document.as_switch(step, "may_fail")
     if "schema_version" in data and data.setdefault("version", data["schema_version"]) is None:
         data["version"] = data["schema_version"]
     if isinstance(requires := data.get("requires"), dict):

@@ -10,7 +10,7 @@ from surehand.core.text import did_you_mean
 _REQUIREMENT = re.compile(r"(.*?)\s*((?:[<>=!~^]).*)?", re.DOTALL)
 
 
-def unmet(skills: Iterable[Skill], trusted: Collection[str]) -> dict[str, str]:
+def unmet(skills: Iterable[Skill], trusted: Collection[str], broken: Collection[str]) -> dict[str, str]:
     """Why each skill that cannot work cannot, by name. A skill that needs such a skill is one too.
 
     The `trusted` ones come from sets of their own, where the names may be others.
@@ -21,7 +21,7 @@ def unmet(skills: Iterable[Skill], trusted: Collection[str]) -> dict[str, str]:
         for name, skill in by_name.items()
         if skill.requires and name not in trusted
     }
-    causes: dict[str, str] = {}
+    causes = dict.fromkeys(broken, "")
     while True:
         try:
             graph = {name: needed for name, needed in needs.items() if name not in causes}

@@ -1,0 +1,34 @@
+"""A manifest with `steps`, usually called `workflow.yaml`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from surehand.core.errors import DefinitionError
+from surehand.core.skill import Skill
+from surehand.folders.documents import Document
+from surehand.workflow.graph import Mistake, Workflow
+
+
+class FiledWorkflow(Workflow):
+    """Its mistakes are reported at their lines."""
+
+    def __init__(self, document: Document) -> None:
+        self._document, data = document, document.data
+        if "effect" in data:
+            raise document.problem("A workflow's effect is the strongest of its steps'. Leave it out.", "effect")
+        with self._located():
+            given = {key: data[key] for key in ("parameters", "output", "concurrency") if key in data}
+            super().__init__(data["steps"], **given)
+
+    def linked(self, skill: Skill, skills: Mapping[str, Skill]) -> Skill:
+        """The workflow's skill, once those of its steps are known."""
+        with self._located():
+            return replace(skill, effect=self.effect_in(skills))
+
+    @contextmanager
+    def _located(self) -> Iterator[None]:
+        try:
+            yield
+        except DefinitionError as error:
+            raise self._document.problem(str(error), *error.place if isinstance(error, Mistake) else ()) from None

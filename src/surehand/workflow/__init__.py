@@ -1,0 +1,1 @@
+"""Skills made of skills, as a graph of steps."""

@@ -1,0 +1,236 @@
+import asyncio
+import logging
+from textwrap import dedent
+from typing import Any
+
+import pytest
+from support import python, surehand, write
+
+from surehand import Context, DefinitionError, SkillError, SkillSet, Workflow, skill
+
+
+class Shop:
+    def __init__(self):
+        self.done, self.broken, self.running, self.most, self.quotes = [], {}, 0, 0, 0
+
+    @skill(effect="read")
+    async def echo(self, value: Any = None) -> Any:
+        """Echo."""
+        self.running += 1
+        self.most = max(self.most, self.running)
+        await asyncio.sleep(0.01)
+        self.running -= 1
+        if value == "bad":
+            raise SkillError("It is bad.", "not_found")
+        return value
+
+    @skill(effect="read")
+    async def quote(self) -> int:
+        """Give a price that is never the same."""
+        self.quotes += 1
+        return self.quotes
+
+    @skill
+    async def act(self, what: str) -> str:
+        """Act."""
+        if error := self.broken.pop(what, None):
+            raise error
+        self.done.append(what)
+        return what
+
+    @skill(approval=True)
+    async def ship(self) -> None:
+        """Ship."""
+        self.done.append("ship")
+
+    def flow(self, steps, store=None, **details):
+        skills = SkillSet([self.echo, self.quote, self.act, self.ship], store)
+        parameters = {"properties": {"items": {"type": "array"}}}
+        skills.add(Workflow(steps, parameters=parameters, **details).skill(skills, name="flow", description="Flow."))
+        return skills
+
+
+def echo(value, **more):
+    return {"skill": "echo", "arguments": {"value": value}} | more
+
+
+def act(what, **more):
+    return {"skill": "act", "arguments": {"what": what}} | more
+
+
+ORDER = {"price": {"skill": "quote"}, "pay": act("pay ${{ steps.price }}"), "mail": act("mail", needs="pay")}
+
+
+async def test_values_conditions_loops_and_the_cap(caplog):
+    caplog.set_level(logging.INFO, "surehand.calls")
+    shop = Shop()
+    steps = {
+        "report": echo("${{ length(steps.each[?@]) }} of ${{ length(inputs.items) }}"),
+        "each": echo("${{ item }}", for_each="inputs.items", when="item != 'skip'", may_fail=True),
+        "never": echo(1, when="length(inputs.items) > `99`"),
+        "nor this": echo(2, needs="never"),
+        "either": echo("${{ steps.never || errors.each[1].code }}"),
+    }
+    skills = shop.flow(steps, concurrency=3)
+    result = await skills.call("flow", {"items": ["${{ steps }}", "bad", "skip", 4, 5, 6]})
+    each = ["${{ steps }}", None, None, 4, 5, 6]
+    assert result.value == {"each": each, "report": "4 of 6", "never": None, "nor this": None, "either": "not_found"}
+    assert (shop.most, skills["flow"].effect) == (3, "read")
+    assert {record.call["trace_id"] for record in caplog.records} == {result.call_id}
+
+
+@pytest.mark.parametrize("key", [None, "order-1"])
+async def test_a_failure_says_what_was_done_and_a_repeat_goes_on_from_there(key, store_url):
+    shop = Shop()
+    skills, shop.broken["mail"] = shop.flow(ORDER, store_url), SkillError("Down.", "unavailable")
+    error = (await skills.call("flow", key=key)).error
+    assert (error.code, error.message) == (
+        "unavailable",
+        'Step mail (act): Down. These steps were done, and stay done: "pay".',
+    )
+    assert (await (shop.flow(ORDER, store_url) if key else skills).call("flow", key=key)).ok
+    assert (shop.done, shop.quotes, skills["flow"].effect) == (["pay 1", "mail"], 1, "write")
+
+
+async def test_only_the_interrupted_write_is_unknown_even_if_it_may_fail():
+    shop = Shop()
+    skills, shop.broken["pay 1"] = shop.flow(ORDER | {"pay": ORDER["pay"] | {"may_fail": True}}), OSError()
+    assert [(await skills.call("flow", key="a")).error.code for _ in range(2)] == ["outcome_unknown"] * 2
+    (unknown,) = skills.store.keys.unknown()
+    skills.store.keys.settle(unknown.call_id, happened=True)
+    assert (await skills.call("flow", key="a")).ok
+    assert (unknown.skill, shop.done) == ("act", ["mail"])
+
+
+@pytest.mark.parametrize("key", [None, "a"])
+async def test_a_step_waits_for_approval(key):
+    shop = Shop()
+    skills = shop.flow({"pay": act("pay"), "ship": {"skill": "ship", "needs": "pay"}})
+    skills.store.approvals.decide((await skills.call("flow", key=key)).error.approval_id, approved=True)
+    assert (await skills.call("flow", key=key)).ok
+    assert shop.done == ["pay", "ship"]
+
+
+async def test_the_deadline_is_shared_and_finished_writes_are_not_in_doubt():
+    shop = Shop()
+
+    @skill(workflow=True, timeout=0.2)
+    async def flow(context: Context):
+        """Flow."""
+        await context.call("act", {"what": "pay"})
+        await context.call("slow")
+
+    @skill(effect="read")
+    async def slow():
+        """Wait."""
+        await asyncio.sleep(60)
+
+    skills = SkillSet([flow, slow, shop.act])
+    assert [(await skills.call("flow")).error.code for _ in range(2)] == ["timeout"] * 2
+    assert shop.done == ["pay"]
+
+
+async def test_a_python_workflow_that_retried_a_step_does_not_do_it_again():
+    shop = Shop()
+    shop.broken = {"pay": SkillError("Busy."), "mail": SkillError("Down.")}
+
+    @skill(workflow=True)
+    def flow(context: Context):
+        """Flow."""
+        while not context.call_sync("act", {"what": "pay"}).ok:
+            pass
+        return context.call_sync("act", {"what": "mail"}).unwrap()
+
+    assert [(await SkillSet([flow, shop.act]).call("flow", key="a")).ok for _ in range(3)] == [False, True, True]
+    assert shop.done == ["pay", "mail"]
+
+
+async def test_a_missing_value_is_never_written_into_text():
+    shop = Shop()
+    result = await shop.flow({"a": echo({}), "b": act("Dear ${{ steps.a.name }}")}).call("flow")
+    assert ("gave nothing" in result.text, shop.done) == (True, [])
+
+
+BASE = {
+    "base.py": """
+        from surehand import skill
+        @skill
+        def act(what: str) -> str:
+            "Act."
+            return what
+    """
+}
+
+
+def manifest(name, steps):
+    head = f"name: {name}\ndescription: Flow.\nparameters: {{properties: {{who: {{type: string}}}}}}\nsteps:\n"
+    return {f"{name}/workflow.yaml": head + "".join(f"  {line}\n" for line in dedent(steps).strip().splitlines())}
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ("a: {skill: atc}", ':5: Step "a": There is no skill "atc". Did you mean "act"?'),
+        ("a:\n  skill: act\n  arguments:\n    waht: x", ':8: Step "a": act has no parameter "waht"'),
+        ("a: {skill: act}", 'act needs "what"'),
+        ("a:\n  skill: act\n  when: inputs.woh", ':7: Step "a": There is no inputs.woh'),
+        ("a: {skill: act, when: 'length(steps.b[0].c)'}", "There is no steps.b"),
+        ("a: {skill: act, when: item}", "item under for_each"),
+        ("a: {skill: act, when: len(inputs.who)}", "no function len"),
+        ("a: {skill: act, when: inputs.who > 5}", "is not JMESPath"),
+        ("a: {skill: act, arguments: {what: '{{ inputs.who }}'}}", "sent as it stands"),
+        ("a: {skill: act, needs: b}\nb: {skill: act, when: steps.a}", "in a cycle"),
+        ("a: {skill: flow}", "in a cycle"),
+        ("a: {skill: act, foreach: x}", 'Did you mean "for_each"'),
+    ],
+)
+def test_mistakes_are_found_at_load(steps, expected):
+    skills = SkillSet.load(write(BASE | manifest("flow", steps)))
+    assert ("flow" in skills, len(skills.problems)) == (False, 1)
+    assert expected in str(skills.problems[0])
+
+
+def test_workflows_nest_and_show_their_graph():
+    outer = """
+        first: {skill: inner, arguments: {who: "${{ inputs.who }}"}}
+        'a "b"': {skill: inner, when: steps.first, arguments: {who: x}}
+    """
+    write(
+        BASE
+        | manifest("a_outer", outer)
+        | manifest("inner", "hi: {skill: act, arguments: {what: 'hi ${{ inputs.who }}'}}")
+    )
+    skills = SkillSet.load("skills")
+    assert skills["a_outer"].effect == "write"
+    assert skills.call_sync("a_outer", {"who": "li"}, key="a").value["first"] == {"hi": "hi li"}
+    assert 's1["a #34;b#34;: inner<br>when steps.first"]\n    s0 --> s1' in surehand("show", "a_outer").stdout
+
+
+def test_a_killed_process_resumes_at_its_step():
+    steps = """
+        one: {skill: act, arguments: {what: one}}
+        die: {skill: die, needs: one}
+        two: {skill: act, needs: die, arguments: {what: two}}
+    """
+    code = """
+        import os
+        from surehand import skill
+        @skill
+        def act(what: str):
+            "Act."
+            print(what, flush=True)
+        @skill(effect="idempotent")
+        def die():
+            "Die once."
+            if not os.path.exists("died"):
+                open("died", "w")
+                os._exit(9)
+    """
+    write({"base.py": code} | manifest("flow", steps))
+    program = "from surehand import SkillSet; print(SkillSet.load('skills').call_sync('flow', key='a').ok)"
+    assert [python("-c", program).stdout for _ in range(2)] == ["one\n", "two\nTrue\n"]
+
+
+def test_retry_belongs_to_the_steps():
+    with pytest.raises(DefinitionError, match="retry"):
+        skill(lambda: None, name="a", description="A.", workflow=True, retry=2)
