@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from servers import postgres, redis_url, store_url  # noqa: F401
 
+pytest.register_assert_rewrite("doors.contract")
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
