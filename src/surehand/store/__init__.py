@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from surehand.store.database import Database
     from surehand.store.keys import Keys
     from surehand.store.records import Records
+    from surehand.store.tokens import Tokens
     from surehand.store.vault import Vault
 
 T = TypeVar("T")
@@ -95,6 +96,13 @@ class Store:
         from surehand.store.vault import Vault
 
         return Vault(self.database)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        """Who may use the HTTP server."""
+        from surehand.store.tokens import Tokens
+
+        return Tokens(self.database)
 
     @cached_property
     def records(self) -> Records:

@@ -39,6 +39,14 @@ def _to_1(op: Operations) -> None:
         "surehand_secrets", Column("name", Text, primary_key=True), *needed(Text, "token"), *needed(Double, "changed")
     )
     op.create_table(
+        "surehand_tokens",
+        Column("id", Text, primary_key=True),
+        Column("digest", Text, nullable=False, unique=True),
+        *needed(Text, "user_id", "roles"),
+        Column("timezone", Text),
+        *needed(Double, "created"),
+    )
+    op.create_table(
         "surehand_records",
         Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         Column("call_id", Text, nullable=False, index=True),

@@ -53,6 +53,17 @@ secrets = Table(
     Column("changed", Double, nullable=False),
 )
 
+tokens = Table(
+    "surehand_tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("user_id", Text, nullable=False),
+    Column("roles", Text, nullable=False),
+    Column("timezone", Text),
+    Column("created", Double, nullable=False),
+)
+
 records = Table(
     "surehand_records",
     metadata,
