@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from surehand.core.errors import DefinitionError
+from surehand.core.extras import MissingExtra
 from surehand.core.secrets import redact
 from surehand.store import StoreError
 
@@ -16,6 +17,11 @@ COMMANDS = (
     "show",
     "tools",
     "call",
+    "find",
+    "jobs",
+    "worker",
+    "serve",
+    "tokens",
     "logs",
     "approvals",
     "unknown",
@@ -41,7 +47,7 @@ class _Commands(click.Group):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             return super().invoke(ctx)
-        except (DefinitionError, StoreError) as error:
+        except (DefinitionError, MissingExtra, StoreError) as error:
             raise click.ClickException(redact(str(error))) from error
 
 

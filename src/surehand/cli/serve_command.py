@@ -1,0 +1,139 @@
+"""`surehand serve`."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from surehand.cli.loading import loaded
+from surehand.cli.options import Source, source_option, store_option
+from surehand.skillset import SkillSet
+
+if TYPE_CHECKING:
+    from starlette.applications import Starlette
+
+_HANDED_DOWN = "_SUREHAND_SERVE"
+_SHORTEST_TOKEN = 16
+_KEEP_ALIVE = 75  # Beyond the 60 seconds of common load balancers, which must be the ones to close.
+_held = ExitStack()  # What lasts as long as this process serves.
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What each process needs to make the app."""
+
+    source: Source
+    store: str | None
+    no_token: bool
+    hosts: tuple[str, ...]
+    origins: tuple[str, ...]
+    max_requests: int
+    reload: bool
+
+
+@click.command("serve")
+@source_option
+@store_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="How many processes serve.")
+@click.option("--reload", is_flag=True, help="Load the skills again when their files change.")
+@click.option("--no-token", is_flag=True, help="Ask for no token. Only on loopback.")
+@click.option("--allow-host", "hosts", multiple=True, metavar="NAME", help="A name to answer to. Repeatable.")
+@click.option(
+    "--allow-origin", "origins", multiple=True, metavar="URL", help="A site whose pages may call. Repeatable."
+)
+@click.option(
+    "--max-requests",
+    type=click.IntRange(1),
+    default=1000,
+    show_default=True,
+    help="How many requests a process may have under way.",
+)
+def command(host: str, port: int, workers: int, **given: Any) -> None:
+    """Serve the skills over HTTP, and over MCP at /mcp.
+
+    Requests need a bearer token: SUREHAND_TOKEN, the one shown at first start, or one from `surehand tokens`.
+    """
+    try:
+        from surehand.serve.http.callers import given_token
+        from surehand.serve.http.sites import is_loopback
+    except ModuleNotFoundError as error:
+        raise click.ClickException(str(error)) from None
+    import uvicorn
+
+    options = Options(**given)
+    if options.no_token and (options.hosts or not is_loopback(host)):
+        raise click.UsageError("Tokens can be turned off only on loopback, and with no --allow-host.")
+    if 0 < len(given_token()) < _SHORTEST_TOKEN and (options.hosts or not is_loopback(host)):
+        raise click.UsageError(f"Beyond loopback, SUREHAND_TOKEN needs at least {_SHORTEST_TOKEN} characters.")
+    # Uvicorn drains, and then sends the signal again. This makes that an ordinary exit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with _held:
+        skills = _held.enter_context(loaded(options.source, options.store))
+        if workers > 1 and not skills.store.database.url.database:
+            raise click.UsageError("Several workers cannot share a store in memory. Name a file, or PostgreSQL.")
+        app = _app(skills, options)
+        if not options.no_token and not given_token():
+            _show_first_token(skills)
+        if workers > 1:
+            os.environ[_HANDED_DOWN] = json.dumps(asdict(options))
+        uvicorn.run(
+            f"{__name__}:worker_app" if workers > 1 else app,
+            factory=workers > 1,
+            host=host,
+            port=port,
+            workers=workers,
+            lifespan="on",
+            ws="none",
+            access_log=False,  # Each call has its record.
+            timeout_keep_alive=_KEEP_ALIVE,
+            timeout_graceful_shutdown=_drain_seconds(skills),
+        )
+
+
+def worker_app() -> Starlette:
+    """The app of one of several processes. Uvicorn finds this function by its name."""
+    options = Options(**json.loads(os.environ.pop(_HANDED_DOWN)))
+    return _app(_held.enter_context(loaded(options.source, options.store)), options)
+
+
+def _app(skills: SkillSet, options: Options) -> Starlette:
+    from surehand.serve.http.app import create_app
+    from surehand.serve.http.callers import on_loopback
+
+    if options.reload:
+        _held.enter_context(skills.watch())
+    try:
+        return create_app(
+            skills,
+            login=on_loopback if options.no_token else None,
+            hosts=options.hosts,
+            origins=options.origins,
+            max_requests=options.max_requests,
+        )
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def _show_first_token(skills: SkillSet) -> None:
+    from surehand.serve.http.callers import OWNER
+
+    if token := skills.store.tokens.create_first(OWNER):
+        click.echo(f"Your token, for programs and agents. It is shown only this once:\n\n    {token}\n", err=True)
+        advice = "surehand tokens create NAME --role approver --role operator"
+        click.echo(f"It cannot approve calls. To make a token for a person who can: {advice}\n", err=True)
+
+
+def _drain_seconds(skills: SkillSet) -> int | None:
+    """Long enough for any call to end by itself."""
+    longest = max(skill.timeout or skills.limits.timeout for skill in skills)
+    return None if longest == math.inf else math.ceil(longest) + 5

@@ -1,0 +1,130 @@
+"""`/skills`: the catalogue, and calls."""
+
+import asyncio
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from pydantic import Field
+from starlette.responses import Response
+
+from surehand.calling.threads import in_thread
+from surehand.core.names import wire_name
+from surehand.core.options import Effect
+from surehand.core.result import Failure, Repair
+from surehand.core.schema import Schema
+from surehand.core.skill import Skill
+from surehand.core.text import did_you_mean, show
+from surehand.dialects import DIALECTS, get_dialect
+from surehand.dialects.walker import Walker
+from surehand.serve.http.document import Document, json_of, record
+from surehand.serve.http.replies import Problem, reply, result_reply
+from surehand.serve.http.resource import Fields, Resource
+from surehand.serve.http.visit import Visit
+
+_REPEAT_PATIENCE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A skill in the catalogue."""
+
+    name: str
+    description: str
+    effect: Effect
+    version: str | None
+    tags: tuple[str, ...]
+    roles: tuple[str, ...]
+    deprecated: str | None
+    use_when: tuple[str, ...]
+    avoid_when: tuple[str, ...]
+    examples: tuple[str, ...]
+    parameters: Schema
+    output_schema: Schema | None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The outcome of a call. `value` is whole; `text` is what a model should read."""
+
+    ok: bool
+    value: Any
+    error: Failure | None
+    repairs: list[Repair]
+    call_id: str
+    text: str
+    message: str | None
+    replayed: bool
+    timestamp: datetime
+
+
+class Form(Fields):
+    dialect: Annotated[str | None, Field(pattern=f"^({'|'.join(DIALECTS)})$")] = None
+    """Give a provider's tool definitions in place of entries."""
+    strict: bool = False
+    """Use that provider's strict mode."""
+
+
+def describe(document: Document, visit: Visit) -> None:
+    """Each skill is an operation of its own, with its schemas."""
+    document.type(list[Result])
+    result = {"$ref": "#/components/schemas/Result"}
+    for skill in visit.skills.visible(visit.caller):
+        name = wire_name(skill.name)
+        arguments = document.schema(Walker(skill.schema).export(), f"{name}.in.")
+        value = document.schema(skill.output_schema or {}, f"{name}.out.")
+        operation = {
+            "operationId": f"call_{name}",
+            "tags": ["calls"],
+            "summary": skill.name,
+            "description": skill.description,
+            "deprecated": bool(skill.deprecated),
+            "requestBody": {"required": bool(arguments.get("required")), "content": json_of(arguments)},
+            "responses": {
+                "200": {"description": "It succeeded.", "content": json_of({"allOf": [result, record(value=value)]})},
+                "default": {"description": "It failed, or was refused.", "content": json_of(result)},
+            },
+        }
+        # Clients and proxies rewrite a path that has slashes or dots alone. The providers' name has neither.
+        step = name if "/" in skill.name or not skill.name.strip(".") else quote(skill.name)
+        document.add("POST", f"/skills/{step}", operation, keyed=skill.effect != "read")
+
+
+resource = Resource("skills", describe)
+
+
+@resource.route("GET", "/skills", query=Form, gives=list[Entry] | list[dict[str, Any]] | str)
+async def list_skills(visit: Visit, query: Form) -> Response:
+    """List the skills that the caller may use."""
+    return await in_thread(lambda: reply(_shown(visit.skills.visible(visit.caller), query)))
+
+
+@resource.route("GET", "/skills/{name:path}", query=Form, gives=Entry | list[dict[str, Any]] | str)
+async def get_skill(visit: Visit, name: str, query: Form) -> Any:
+    """Describe one skill."""
+    if name not in visit.skills or not visit.skills[name].allows(visit.caller):
+        near = did_you_mean(name, (skill.name for skill in visit.skills.visible(visit.caller)))
+        raise Problem("unknown_skill", f"There is no skill called {show(name)}.{near}")
+    shown = _shown([visit.skills[name]], query)
+    return shown if query.dialect else shown[0]
+
+
+@resource.route("POST", "/skills/{name:path}", listed=False)
+async def call_skill(visit: Visit, name: str) -> Response:
+    """The body goes to the call path as it came, whatever its content type, so that it is repaired as anywhere."""
+    skills, key, arguments = visit.skills, visit.key, visit.content or None
+    if name not in skills or skills[name].effect == "read":
+        return result_reply(await skills.call(name, arguments, context=visit.caller, key=key))
+    request = (visit.caller.user, skills[name].name, key) if key else None
+    # The call path would wait for the first call to end. The draft wants 409, so only a moment is given to it.
+    if (first := visit.service.work.get(request)) and (await asyncio.wait([first], timeout=_REPEAT_PATIENCE))[1]:
+        raise Problem("in_progress", "A call with this key is still running. Ask again later.")
+    result = await visit.service.carry_on(skills.call(name, arguments, context=visit.caller, key=key), request)
+    return result_reply(result, keyed=key is not None)
+
+
+def _shown(skills: list[Skill], form: Form) -> Any:
+    if form.dialect:
+        return get_dialect(form.dialect).tools(skills, strict=form.strict)
+    return [{field.name: getattr(skill, field.name) for field in fields(Entry)} for skill in skills]

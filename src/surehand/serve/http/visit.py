@@ -1,0 +1,61 @@
+"""One request, as a route sees it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from starlette.requests import Request
+
+from surehand.calling.keyed import LONGEST_KEY
+from surehand.calling.storing import in_store
+from surehand.core.context import Context
+from surehand.serve.http.callers import OPERATOR, STORE_PATIENCE
+from surehand.serve.http.replies import Problem
+from surehand.serve.http.service import Service
+from surehand.skillset import SkillSet
+from surehand.store import Store
+
+T = TypeVar("T")
+
+# The draft has a quoted string. Most clients send the key bare, and that has only one reading.
+_KEY = re.compile(r'"((?:[ !#-\[\]-~]|\\["\\])+)"|([!#-~]+)')
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """A request that has passed the checks.
+
+    Attributes:
+        caller: Who sent it. On a public route, nobody.
+        content: Its whole body, which is within the size limit.
+    """
+
+    service: Service
+    request: Request
+    caller: Context
+    content: bytes
+
+    @property
+    def skills(self) -> SkillSet:
+        return self.service.skills
+
+    @property
+    def key(self) -> str | None:
+        """The `Idempotency-Key`, unquoted."""
+        if not (given := self.request.headers.getlist("idempotency-key")):
+            return None
+        found = _KEY.fullmatch(", ".join(given))
+        key = found and (found[2] or re.sub(r"\\(.)", r"\1", found[1]))
+        if not key or len(key) > LONGEST_KEY:
+            message = f'Nothing ran. Send one Idempotency-Key of 1 to {LONGEST_KEY} ASCII characters, as "order-17".'
+            raise Problem("invalid_arguments", message, 400)
+        return key
+
+    def sees(self, user: str | None) -> bool:
+        """Whether the caller may see what belongs to this user. What belongs to nobody is for operators only."""
+        return OPERATOR in self.caller.roles or (user is not None and user == self.caller.user)
+
+    async def stored(self, work: Callable[[Store], T]) -> T:
+        """Use the store, without blocking the loop."""
+        return await in_store(lambda: work(self.skills.store), patience=STORE_PATIENCE)
