@@ -131,7 +131,7 @@ def test_every_option_can_be_written():
 @pytest.mark.parametrize(
     ("manifest", "expected"),
     [
-        ("paramaters: {}", ':3: There is no key "paramaters". Did you mean "parameters"?'),
+        ("paramaters: {}", ':3: There is no key "paramaters". Did you mean "parameters"'),
         ("", ":1: The file needs parameters."),
         ("parameters: {}\neffect: reads", ":4: effect must be read, idempotent or write"),
         ("parameters: {}\nroles:", ":4: roles must be a text or a list"),

@@ -1,8 +1,10 @@
-"""Find the manifests under a folder, without reading them."""
+"""Find the manifests under a folder, without parsing them."""
 
 import os
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -15,8 +17,10 @@ Kind = Literal["manifest", "intents", "instructions"]
 _NAMED: dict[str, Kind] = {"skill.md": "instructions"}
 _NAMED |= dict.fromkeys(("skill.yaml", "skill.yml", "workflow.yaml", "workflow.yml"), "manifest")
 _JSON = ("skill.json", "manifest.json")
+_MISNAMED = ("skills.yaml", "skills.yml", "manifest.yaml", "skill.yaml.txt", "skill.md.txt", "skills.md")
 _PASSED_OVER = frozenset({"node_modules", "site-packages", "venv", "tests", "evals"})
 _AGENTS = (".agents", ".claude")
+_EXPORTED = b"\n  surehand-checksum: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +28,7 @@ class Manifest:
     """A file that describes skills."""
 
     file: str
-    kind: Kind
+    kind: Kind = field(compare=False)  # A file that is half written may look like another kind.
 
 
 def find_manifests(root: str) -> Iterator[Manifest | Problem]:
@@ -39,15 +43,16 @@ def find_manifests(root: str) -> Iterator[Manifest | Problem]:
             yield Problem(folder, 1, f"The folder cannot be read: {error.strerror}.")
             continue
         found = list(_in_folder(entries, depth))
-        yield from found
-        if found and (depth or any(isinstance(each, Manifest) and is_whole_folder(each) for each in found)):
+        yield from (each for each in found if not _is_export(each, root))
+        if any(is_whole_folder(each) if isinstance(each, Manifest) else depth for each in found):
             continue
         for entry in reversed(entries):
             if _is_passed_over(entry) or (entry.is_symlink() and not _is_new(entry, seen)):
                 continue
-            if not entry.is_dir():
-                if entry.is_symlink() and not entry.is_file():
-                    yield Problem(entry.path, 1, "The link leads nowhere.")
+            if entry.is_symlink() and not Path(entry).exists():  # `is_dir` would raise for a loop of links.
+                yield Problem(entry.path, 1, "The link leads nowhere.")
+            elif not entry.is_dir():
+                continue
             elif depth == DEEPEST:
                 yield Problem(entry.path, 1, f"Folders more than {DEEPEST} levels down are not searched.")
             elif (count := count + 1) > MOST_FOLDERS:
@@ -67,6 +72,19 @@ def manifest_at(file: Path) -> list[Manifest]:
 def is_whole_folder(manifest: Manifest) -> bool:
     """Whether the file's folder is the skill's own. An intent manifest may also lie among others."""
     return manifest.kind != "intents" or os.path.basename(manifest.file).lower() in _JSON  # noqa: PTH119
+
+
+def would_load_exports(root: Path, folder: Path) -> bool:
+    """Whether a search of `root` would take what is exported to `folder` for skills of its own."""
+    steps = folder.relative_to(root).parts if folder.is_relative_to(root) else None
+    return steps is not None and not any(step in _PASSED_OVER or step.startswith((".", "_")) for step in steps)
+
+
+def _is_export(found: Manifest | Problem, root: str) -> bool:
+    """What `surehand export` wrote for coding agents stands for a skill that the source already has."""
+    if isinstance(found, Problem) or found.kind != "instructions":
+        return False
+    return any(name in found.file.removeprefix(root) for name in _AGENTS) and _EXPORTED in _start(found.file)
 
 
 def _is_passed_over(entry: os.DirEntry[str]) -> bool:
@@ -89,26 +107,45 @@ def _in_folder(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Manifest
     if len(named := [each for each in named if each.kind != "instructions"] or named) > 1:
         yield Problem(named[1].file, 1, f"The folder also has {os.path.basename(named[0].file)}. Keep one.")  # noqa: PTH119
         return
-    found = named or [each for entry in entries if entry.name.lower().endswith(".json") and (each := _json(entry))]
+    found = named
+    if not named or named[0].kind == "instructions":
+        files = (entry for entry in entries if entry.name.lower().endswith(".json"))
+        found = [each for entry in files if (each := _json(entry, is_alone=not named))] or named
     yield from found
     names = {entry.name.lower(): entry for entry in entries} if not found else {}
-    for name in ("skills.yaml", "skills.yml", "manifest.yaml", "skill.yaml.txt", "skill.md.txt", "skills.md"):
-        if name in names and depth:
-            yield Problem(names[name].path, 1, "A skill's file is called skill.yaml or SKILL.md. Rename this one.")
+    for name, entry in names.items():
+        if (depth and name in _MISNAMED) or (name.endswith((".yaml", ".yml")) and _is_like_a_manifest(entry)):
+            yield Problem(entry.path, 1, "Rename this file: a skill has a folder, with a skill.yaml or SKILL.md.")
             return
     if depth and "main.py" in names and "__init__.py" not in names:
-        yield Problem(names["main.py"].path, 1, "There is no skill.yaml beside it.")
+        yield Problem(names["main.py"].path, 1, "There is no skill.yaml beside it, nor a JSON file with a skill_name.")
 
 
-def _json(entry: os.DirEntry[str]) -> Manifest | None:
-    """Any JSON file may be an intent manifest, so its start is looked at."""
-    if entry.name.startswith((".", "_")) or not entry.is_file():
+def _json(entry: os.DirEntry[str], is_alone: bool) -> Manifest | None:
+    """Any JSON file may be an intent manifest, so its start is looked at. Beside a SKILL.md it must be a plain case."""
+    if entry.name.startswith((".", "_")) or not Path(entry).is_file():
         return None
-    try:
-        with open(entry.path, "rb") as stream:  # noqa: PTH123
-            start = stream.read(65_536).replace(b"\0", b"")
-    except OSError:
-        start = b""
-    if b'"skill_name"' in start and b'"evals"' not in start:
+    start, name = _start(entry.path), entry.name.lower()
+    if _has_key(start, b"intents") and (name in _JSON or _has_key(start, b"skill_?name")):
         return Manifest(entry.path, "intents")
-    return Manifest(entry.path, "manifest") if entry.name.lower() == "skill.json" else None
+    if is_alone and b'"skill_name"' in start and not _has_key(start, b"evals"):
+        return Manifest(entry.path, "intents")
+    return Manifest(entry.path, "manifest") if is_alone and name == "skill.json" else None
+
+
+def _has_key(json: bytes, key: bytes) -> bool:
+    return bool(re.search(rb"\b%s[\"']?\s*:" % key, json, re.IGNORECASE))
+
+
+def _is_like_a_manifest(entry: os.DirEntry[str]) -> bool:
+    start = b"" if entry.name.startswith((".", "_")) else b"\n" + _start(entry.path)
+    return b"name:" in start and b"\ndescription:" in start and b"\nparameters:" in start
+
+
+def _start(file: str) -> bytes:
+    """Without its zero bytes, UTF-16 has the same keys as UTF-8."""
+    with suppress(OSError):
+        if (path := Path(file)).is_file():
+            with path.open("rb") as stream:
+                return stream.read(65_536).replace(b"\0", b"")
+    return b""

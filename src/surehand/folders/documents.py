@@ -33,6 +33,8 @@ _WORDS = {
 }
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]{0,99})(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]{1,2})?")
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
+_FENCE = "Remove the lines of ``` around it."
+_NO_BREAK = "A no-break or wide space stands where a plain one must. Type the spaces again."
 _OWN_TAG = "tag:yaml.org,2002:"
 
 
@@ -114,7 +116,7 @@ class Document:
             with suppress(RecursionError):
                 json.loads(text, parse_int=str)
         except json.JSONDecodeError as error:
-            raise Problem(self.file, error.lineno, f"This is not JSON: {error.msg}.") from None
+            raise Problem(self.file, error.lineno, _explain_json(error)) from None
         pairs = re.compile(r"\\\\|(?:\\ud[89ab]..\\ud[c-f]..)", re.IGNORECASE)
         return pairs.sub(lambda m: m[0] if len(m[0]) == 2 else json.loads(f'"{m[0]}"'), text.replace("\t", " "))
 
@@ -191,6 +193,8 @@ class Document:
         while type(key := self._next()) is not yaml.MappingEndEvent:
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._refuse(key, _BRACES)
+            if not key.style and key.value.startswith(("\xa0", "\u3000")):
+                raise self._refuse(key, _NO_BREAK)
             if key.value in members:
                 raise self._refuse(key, f"The key {show(key.value)} stands twice.")
             value = self._value(event := self._next(), depth)
@@ -223,16 +227,30 @@ def _plain(text: str) -> Any:
     return number if math.isfinite(number) else text
 
 
+def _explain_json(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    hints = (
+        (after.startswith("```"), _FENCE),
+        (after.startswith(("//", "/*", "#")), "JSON has no comments."),
+        (re.match(r"[\]}]", after) and before.endswith(","), "Remove the comma after the last item."),
+        (after.startswith(("'", "“", "，", "：")), 'Write quotes, commas and colons as " , and :.'),
+        (after.startswith("\xa0"), _NO_BREAK),
+    )
+    return " ".join([f"This is not JSON: {error.msg}.", *[hint for applies, hint in hints if applies][:1]])
+
+
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     """The parser's words, and the slip that usually lies behind them."""
     lines = dict(enumerate(text.split("\n")))
     line, before = (lines.get(mark.line, "") if mark else "" for mark in (error.problem_mark, error.context_mark))
+    # A line that lacks its colon is read as text, and the parser stops only at the next that has one.
+    last = error.problem_mark.line if error.problem_mark else 0
+    above = "\n".join([before, *(lines.get(at, "") for at in range(last - 3, last + 1))])
     hints = (
         (re.match(r" *\t", line), "Indent with spaces, not tabs."),
-        (
-            any(re.match(r"[ -]*[\w-]+：", each) for each in (line, before)),
-            "A key ends with : and a space, not with ：.",
-        ),
+        (line.startswith("```"), _FENCE),
+        (re.search(r"^[ -]*[\w-]+：", above, re.MULTILINE), "A key ends with : and a space, not with ：."),
+        (re.search(r"^[ -]*(?:[\w-]+:)?[\xa0\u3000]", above, re.MULTILINE), _NO_BREAK),
         (re.search(r"(?:^ *-|:) +[\[{].*[\]}] *[^\s,\]}#]", line), _BRACES),
         (re.search(r": .*:( |$)", line), "Quote a value that holds a colon."),
         (any(re.match(r"[ -]*[\w-]+:\S", each) for each in (line, before)), "Put a space after the key's colon."),

@@ -42,6 +42,8 @@ def check_format(document: Document, format: str) -> None:
     if keyword == "additionalProperties" and isinstance(value, dict):
         key = next(key for key in value if key not in rule["properties"])
         hint = did_you_mean(key, rule["properties"]) or f" The keys are {listing(rule['properties'], 40)}."
+        if key in ("type", "properties", "required") and "parameters" in rule["properties"]:
+            hint = " Indent it under parameters."
         raise document.problem(f"There is no key {show(key)}.{hint}", *place, key)
     if keyword == "required" and isinstance(value, dict):
         raise document.problem(f"{name} needs {next(key for key in rule['required'] if key not in value)}.", *place)

@@ -1,27 +1,24 @@
 """JSON intent manifests, as dialogue platforms write them. Each intent becomes a skill."""
 
+import inspect
 import re
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from surehand.core.errors import DefinitionError
 from surehand.core.handler import Signature
-from surehand.core.schema import Schema
 from surehand.core.skill import Skill, read_parameters
-from surehand.core.text import listing, show
+from surehand.core.text import did_you_mean, listing, show
 from surehand.folders.code import Code, is_in, split
 from surehand.folders.documents import Document
-from surehand.folders.manifest import deferred_skill, tidy_schema
+from surehand.folders.manifest import deferred_skill
+from surehand.folders.slots import Slots, read_slots, schema_of_slots
 
-_JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object")
-_TYPES: dict[str, Schema] = (
-    {name: {"type": name} for name in _JSON_TYPES}
-    | {"int": {"type": "integer"}, "float": {"type": "number"}, "bool": {"type": "boolean"}, "list": {"type": "array"}}
-    | {name.replace("-", ""): {"type": "string", "format": name} for name in ("date", "time", "date-time", "duration")}
-)
-_KEYWORDS = ("description", "enum", "default", "format", "minimum", "maximum", "pattern", "items")
 _OPTIONS = ("effect", "timeout", "roles", "approval", "rate", "use_when", "avoid_when", "priority", "tags", "version")
+_UTTERANCES = ("sample_utterances", "samples", "utterances", "examples")
+_WATCHED = {"roles", "approval", "slots", "required_params", "optional_params", "sample_utterances"}
 
 
 def handler_module(file: str) -> str:
@@ -36,30 +33,36 @@ def read_intents(file: str) -> list[Skill]:
     data = document.data
     if not isinstance(data, dict) or not isinstance(data.get("intents"), list) or not data["intents"]:
         raise document.problem("An intent manifest needs a list of intents.", "intents")
-    document.as_text(data, "version")
-    code = Code(str(Path(file).parent), split(str(data.get("entrypoint", "run")), handler_module(file))[0])
-    shared = _slots(document, data, "optional_params") | _slots(document, data, "required_params", required=True)
-    return [_intent(document, at, shared, code) for at in range(len(data["intents"]))]
+    _check_keys(document, data)
+    code = Code(str(Path(file).parent), split(str(data.get("entrypoint") or "run"), handler_module(file))[0])
+    shared = read_slots(document, data)
+    skills = [_intent(document, at, shared, code) for at in range(len(data["intents"]))]
+    taken = {slot for skill in skills for slot in skill.parameters.get("properties", ())}
+    for name, slot in shared.items():
+        if slot.get("required") and name not in taken:
+            cause = f"{show(name)} is required, but no intent has that slot.{did_you_mean(name, taken)}"
+            raise document.problem(cause, "required_params")
+    return skills
 
 
-def _intent(document: Document, at: int, shared: dict[str, dict[str, Any]], code: Code) -> Skill:
+def _intent(document: Document, at: int, shared: Slots, code: Code) -> Skill:
     data, intent, place = document.data, document.data["intents"][at], ("intents", at)
     if not isinstance(intent, dict) or not isinstance(name := intent.get("name"), str):
         raise document.problem("An intent needs a name.", *place)
-    own = _slots(document, intent, "slots", *place) | _slots(
-        document, intent, "optional_params", *place, required=False
-    )
-    for slot, details in _slots(document, intent, "required_params", *place, required=True).items():
-        own[slot] = own.get(slot, {}) | details
+    _check_keys(document, intent, *place)
+    own = read_slots(document, intent, *place)
     # The manifest's parameters describe the slots that an intent lists. One that lists none has them all.
     takes_all = "slots" not in intent or len(data["intents"]) == 1
     slots = {slot: shared.get(slot, {}) | own.get(slot, {}) for slot in (own | shared if takes_all else own)}
-    examples = intent.get("sample_utterances") or []
-    for number, example in enumerate(examples if isinstance(examples, list) else ()):
-        if unknown := set(re.findall(r"\{(\w+)\}", str(example))) - slots.keys() - shared.keys():
+    said = next((key for key in _UTTERANCES if intent.get(key)), _UTTERANCES[0])
+    examples = intent.get(said) or []
+    for number, example in enumerate(examples if isinstance(examples, list) else [examples]):
+        if not isinstance(example, str):
+            raise document.problem(f"{said} must list texts, not {show(example)}.", *place, said, number)
+        if unknown := set(re.findall(r"\{(\w+)\}", example)) - slots.keys() - shared.keys():
             cause = f"The slot {show(min(unknown))} is not one of the intent's: {listing(slots)}."
-            raise document.problem(cause, *place, "sample_utterances", number)
-        slots |= {slot: shared[slot] for slot in re.findall(r"\{(\w+)\}", str(example)) if slot not in slots}
+            raise document.problem(cause, *place, said, number)
+        slots |= {slot: shared[slot] for slot in re.findall(r"\{(\w+)\}", example) if slot not in slots}
     options = {key: part[key] for part in (data, intent) for key in _OPTIONS if key in part} | {"examples": examples}
     description = intent.get("description") or data.get("description") or ""
     if len(data["intents"]) > 1 and not intent.get("description") and description:
@@ -72,44 +75,34 @@ def _intent(document: Document, at: int, shared: dict[str, dict[str, Any]], code
             return bind(listed, _handler(code, name, data.get("entrypoint"), slots), options)
 
     with document.at(*place, "slots"):
-        parameters = read_parameters(_schema(slots))
-    return deferred_skill(document, name, str(description), parameters, options, load, *place)
+        parameters = read_parameters(schema_of_slots(slots))
+    return deferred_skill(document, name, description, parameters, options, load, *place)
 
 
-def _slots(
-    document: Document, holder: dict[str, Any], key: str, *place: str | int, required: bool | None = None
-) -> dict[str, dict[str, Any]]:
-    """Slots come as a list of names, a list of objects, or a mapping of names to types or objects."""
-    written = holder.get(key) or []
-    if isinstance(written, dict):
-        written = [{"name": n} | (each if isinstance(each, dict) else {"type": each}) for n, each in written.items()]
-    slots: list[Any] = (
-        [{"name": each} if isinstance(each, str) else each for each in written] if isinstance(written, list) else [0]
-    )
-    if not all(isinstance(slot, dict) and isinstance(slot.get("name"), str) for slot in slots):
-        raise document.problem(f"{key} must list names, or objects that each have a name.", *place, key)
-    for slot in slots:
-        tidy_schema(document, slot)
-    return {slot["name"]: slot if required is None else {"required": required} | slot for slot in slots}
-
-
-def _schema(slots: dict[str, dict[str, Any]]) -> Schema:
-    properties = {}
-    for name, slot in slots.items():
-        # `@sys.date-time` and `AMAZON.DATE` are known by their last word. A platform's own entity is text.
-        kind = re.sub(r"[-_ ]", "", str(slot.get("type", "")).lower().rpartition(".")[2].lstrip("@"))
-        choices = {"enum": slot["values"]} if slot.get("values") else {}
-        given = {key: value for key, value in slot.items() if key in _KEYWORDS or key.startswith("x-")}
-        properties[name] = _TYPES.get(kind, _TYPES["string"]) | choices | given
-    required = [name for name, slot in slots.items() if slot.get("required") is True]
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+def _check_keys(document: Document, part: dict[str, Any], *place: str | int) -> None:
+    """Other keys are passed over, but a slip must not lift a restriction or lose the slots."""
+    if "guard" in part:
+        raise document.problem("An intent manifest cannot have a guard. Write a skill.yaml.", *place, "guard")
+    for key in part:
+        if key not in _WATCHED and (near := get_close_matches(key[:64].lower(), _WATCHED - part.keys(), 1, 0.85)):
+            raise document.problem(f"There is no key {show(key)}. Did you mean {show(near[0])}?", *place, key)
+    if not isinstance(part.get("description") or "", str):
+        raise document.problem("The description must be one text.", *place, "description")
+    document.as_text(part, "version")
 
 
 def _handler(code: Code, intent: str, entrypoint: str | None, slots: dict[str, Any]) -> Any:
     """The function with the intent's name, else `run`, which is told the intent if it has such a parameter."""
+    from surehand.defining.classes import is_class_form
+
     if entrypoint is None and not is_in(code.folder, code.module):
         raise DefinitionError(f"Nothing handles {intent}. Write a function of that name in main.py.")
-    if own := getattr(code.module_named(code.module), re.sub(r"\W", "_", intent), None):
+    module = code.module_named(code.module)
+    own = getattr(module, re.sub(r"\W", "_", intent), None)
+    # `from re import search` is not the handler of an intent called search.
+    home = own.__module__ or "" if inspect.isroutine(own) or inspect.isclass(own) else module.__name__
+    is_borrowed = home.partition(".")[0] != module.__name__.partition(".")[0]
+    if (callable(own) or is_class_form(own)) and not (is_borrowed and (entrypoint or hasattr(module, "run"))):
         return own
     function = code.find(entrypoint or "run")
     is_told = "intent" not in slots and any(each.name == "intent" for each in Signature(function).parameters)

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -27,6 +27,7 @@ class _Part:
     """What is read in one go: a manifest's skills, or a source's Python modules."""
 
     found: list[Any] = field(default_factory=list)
+    good: list[Any] = field(default_factory=list)  # The last of `found` that a set could take.
     problem: Problem | None = None
     read_at: float = 0.0
     stamp: list[tuple[str, float, int]] | None = None
@@ -45,6 +46,7 @@ class Sources:
         self._sources = list(dict.fromkeys(map(_located, sources)))
         self._scripts = [scripts] if isinstance(scripts, str) else scripts
         self._parts: dict[object, _Part] = {}
+        self._manifests: dict[Path | ModuleType, list[Manifest]] = {}
         self.modules: list[ModuleType] = []
         self.skills: list[Skill] = []
         self.problems: list[Problem] = []
@@ -60,6 +62,8 @@ class Sources:
         for source in self._sources:
             found = _search(source)
             manifests = [each for each in found if isinstance(each, Manifest)]
+            manifests += _still_there(self._manifests.get(source, []), manifests)
+            self._manifests[source] = manifests
             problems += [each for each in found if isinstance(each, Problem)]
             files = partial(_python_files, source, manifests)
             modules += self._part(source, before, partial(_modules, source, manifests), files)
@@ -76,7 +80,23 @@ class Sources:
 
     def collect(self, kind: type[S]) -> Found[S]:
         """What was last read, as one set can hold it. `kind` is the class of sets."""
-        return collect(self.modules, self.skills, self.problems, kind)
+        parts = {key.file: part for key, part in self._parts.items() if isinstance(key, Manifest)}
+        # A new folder, such as a copy, must not take the name of a skill that is in use.
+        parts = dict(sorted(parts.items(), key=lambda item: not item[1].good))
+
+        def attempt(undone: Collection[str]) -> tuple[Found[S], list[Problem]]:
+            skills = [each for file, part in parts.items() for each in (part.good if file in undone else part.found)]
+            found = collect(self.modules, skills, [], kind)
+            return found, [problem for problem in found.problems if problem.file in parts]
+
+        found, refused = attempt(())
+        undone = {each.file for each in refused if parts[each.file].good not in ([], parts[each.file].found)}
+        causes = [each for each in refused if each.file in undone]
+        if undone:
+            found, refused = attempt(undone)
+        for file in parts.keys() - undone - {each.file for each in refused}:
+            parts[file].good = parts[file].found
+        return replace(found, problems=[*self.problems, *causes, *found.problems])
 
     def blame(self, error: DefinitionError) -> Problem:
         """A mistake that has no one place, as a problem of the first source."""
@@ -157,6 +177,15 @@ def _search(source: Path | ModuleType) -> list[Manifest | Problem]:
     if isinstance(source, ModuleType):
         return [found for folder in getattr(source, "__path__", ()) for found in find_manifests(folder)]
     return list(find_manifests(str(source)) if source.is_dir() else manifest_at(source))
+
+
+def _still_there(before: list[Manifest], found: list[Manifest]) -> list[Manifest]:
+    """Those that the search no longer knows, as when one is emptied. They are broken, and not gone."""
+    if not (missed := set(before).difference(found)):
+        return []
+    homes = {Path(each.file).parent for each in found if is_whole_folder(each)}
+    files = {each: Path(each.file) for each in before if each in missed}
+    return [each for each, file in files.items() if file.is_file() and homes.isdisjoint(file.parents)]
 
 
 def _modules(source: Path | ModuleType, manifests: list[Manifest]) -> list[ModuleType]:

@@ -18,6 +18,7 @@ from surehand.core.project import project_root
 from surehand.core.schema import DEFS, Schema
 from surehand.core.skill import Skill
 from surehand.core.text import clip
+from surehand.folders.discovery import would_load_exports
 from surehand.folders.documents import read_text
 from surehand.folders.instructions import is_instructions
 from surehand.folders.problems import Problem
@@ -65,6 +66,9 @@ def export_skills(
         force: Whether to replace files that were edited, or that no export wrote.
     """
     skills, root = list(skills), project_root().resolve()
+    for source in (Path(each).expanduser() for each in sources):
+        if source.is_dir() and would_load_exports(source.resolve(), Path(os.path.realpath(target))):
+            raise ExportRefused(f"{target} is in the source, so each skill would load twice. Try .agents/skills.")
     names = _folder_names(skills)
     origins = {Path(skill.origin[0]).resolve() for skill in skills if skill.origin}
     options = [word for source in sources for word in ("-s", _from(root, source))]

@@ -1,5 +1,6 @@
 """Choose the files of an archive."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ class Packing:
     """
 
     def __init__(self, root: Path, skills: Iterable[Skill], names: Sequence[str], output: Path) -> None:
-        self._root, self._output, self._size = root.absolute(), output.resolve(), 0
+        self._root, self._output, self._size = root.absolute(), Path(os.path.realpath(output)), 0
         self.files: dict[str, File] = {}
         self.left_out: dict[str, str] = {}
         manifests = manifests_in(self._root)
