@@ -1,0 +1,70 @@
+"""What all adapters share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from surehand.arguments.fingerprint import digest
+from surehand.core.context import Context
+from surehand.core.skill import Skill
+from surehand.dialects import get_dialect
+from surehand.skillset import SkillSet
+
+Caller = Context | Callable[..., Context | None] | None
+"""A fixed caller, or a function of the framework's own run context."""
+
+TEXT = "__text__"
+"""The one key of arguments that are still the model's text, where a framework carries only mappings."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A skill as a model is told of it."""
+
+    skill: Skill
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around a framework's imports, so that their failure names the cure."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(f"{error}. Install it with: pip install 'surehand[{name}]'", name=error.name) from error
+
+
+def offers(skills: Iterable[Skill]) -> list[Offer]:
+    listed = list(skills)
+    tools = get_dialect("openai").tools(listed, strict=False)
+    return [Offer(skill, **tool["function"]) for skill, tool in zip(listed, tools, strict=True)]
+
+
+def fixed_offers(skills: SkillSet, context: Caller) -> list[Offer]:
+    """For a list that is made before any run. Unless the caller is known by then, roles are left to each call."""
+    return offers(skills.visible(context) if isinstance(context, Context) else (s for s in skills if not s.hidden))
+
+
+def caller(context: Caller, *run: Any, passed: Iterable[object] = ()) -> Context:
+    """What the host's function says of `run`, else a `Context` that it passed to this run, else its fixed one."""
+    if callable(context):
+        return context(*run) or Context()
+    return next((each for each in (*passed, context) if isinstance(each, Context)), Context())
+
+
+def as_sent(arguments: Any, key: str = TEXT) -> Any:
+    """The model's text, if that is all that the mapping holds."""
+    is_text = isinstance(arguments, Mapping) and len(arguments) == 1 and isinstance(arguments.get(key), str)
+    return arguments[key] if is_text else arguments
+
+
+def key_for(turn: object, call_id: str | None, arguments: Any) -> str | None:
+    """A key for one call in one reply of the model, or None if nothing names that reply.
+
+    A thread is too wide a scope, since some models number their calls from "call_0" in every reply. Others give all
+    the calls of a reply one id, so the arguments count too.
+    """
+    return digest(turn, call_id, arguments) if turn else None

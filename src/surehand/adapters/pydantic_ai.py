@@ -1,0 +1,117 @@
+"""Skills as a Pydantic AI toolset."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any
+
+from surehand.adapters.common import TEXT, Caller, Offer, as_sent, caller, extra, key_for, offers
+from surehand.adapters.pausing import resume, waiting
+from surehand.arguments.parse import CUT_OFF, as_text, parse, refuse_rounding
+from surehand.arguments.refusal import Refusal
+from surehand.calling.terms import PLAIN, Terms
+from surehand.core.limits import Limits
+from surehand.core.result import Result
+from surehand.skillset import SkillSet
+
+with extra("pydantic-ai"):
+    from pydantic_ai import ApprovalRequired, ModelResponse, RunContext, ToolDefinition, ToolFailed
+    from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+
+
+@dataclass
+class SkillToolset(AbstractToolset[Any]):
+    """Use as `Agent(model, toolsets=[SkillToolset(skills)])`.
+
+    Args:
+        context: The caller, or a function of the `RunContext`. A `Context` passed as `deps` needs neither.
+        terms: What to add to each call, or a function of the `RunContext`. The trace defaults to the run's id.
+        on_result: Hears the `RunContext` and the `Result` of each call, also of one that waits for approval.
+        pause: Whether a call that needs approval is deferred. If not, the model reads `approval_required`.
+        name: The toolset's id.
+    """
+
+    skills: SkillSet
+    _: KW_ONLY
+    context: Caller = None
+    terms: Terms | Callable[[RunContext[Any]], Terms] = PLAIN
+    on_result: Callable[[RunContext[Any], Result], object] | None = None
+    pause: bool = True
+    name: str | None = None
+
+    @property
+    def id(self) -> str | None:
+        return self.name
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        visible = self.skills.visible(caller(self.context, ctx, passed=[ctx.deps]))
+        return {offer.name: self._tool(offer, ctx) for offer in offers(visible)}
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> str:
+        replies = [message for message in ctx.messages if isinstance(message, ModelResponse)]
+        terms = self.terms(ctx) if callable(self.terms) else self.terms
+        send = partial(
+            self.skills.call,
+            name,
+            CUT_OFF if replies and _ends_inside(replies[-1], ctx.tool_call_id) else as_sent(tool_args),
+            context=caller(self.context, ctx, passed=[ctx.deps]),
+            key=key_for(_turn(replies), ctx.tool_call_id, tool_args),
+            terms=replace(terms, tool_call_id=ctx.tool_call_id, trace_id=terms.trace_id or ctx.run_id),
+        )
+        result = await (resume(self.skills, send) if ctx.tool_call_approved else send())
+        if self.on_result:
+            self.on_result(ctx, result)
+        if self.pause and (request := await waiting(self.skills, result)):
+            raise ApprovalRequired(request)
+        if not result.ok:
+            raise ToolFailed(result.text)  # Unlike `ModelRetry`, it has no budget whose end would end the run.
+        return result.text
+
+    def _tool(self, offer: Offer, ctx: RunContext[Any]) -> ToolsetTool[Any]:
+        definition = ToolDefinition(
+            name=offer.name,
+            description=offer.description,
+            parameters_json_schema=offer.parameters,
+            strict=False,
+            sequential=offer.skill.effect != "read",  # So that a read after a write sees it.
+        )
+        return ToolsetTool(
+            toolset=self, tool_def=definition, max_retries=ctx.max_retries, args_validator=_Unjudged(self.skills.limits)
+        )
+
+
+toolset = SkillToolset
+
+
+@dataclass(frozen=True)
+class _Unjudged:
+    """In place of a validator. The host's hooks get a mapping, but text that parsing would change stays text."""
+
+    limits: Limits
+
+    def validate_json(self, input: str | bytes | bytearray, **_: Any) -> Any:
+        with suppress(Refusal, ValueError):
+            text = as_text(input, self.limits)
+            refuse_rounding(text)
+            if isinstance(arguments := parse(text, self.limits), dict):
+                return arguments
+        return {TEXT: input}
+
+    def validate_python(self, input: Any, **_: Any) -> Any:
+        return input
+
+
+def _turn(replies: list[ModelResponse]) -> tuple[object, ...]:
+    """Names the last reply. A run that resumes has an id of its own, but the reply keeps that of the first."""
+    if not replies:
+        return ()
+    last = replies[-1]
+    return last.run_id, last.timestamp.timestamp(), sum(reply.run_id == last.run_id for reply in replies)
+
+
+def _ends_inside(reply: ModelResponse, call_id: str | None) -> bool:
+    stopped = reply.finish_reason in ("length", "content_filter")
+    return stopped and [call.tool_call_id for call in reply.tool_calls[-1:]] == [call_id]
