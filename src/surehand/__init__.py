@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from surehand.calling.background_skills import cancel_job as cancel_job
+    from surehand.calling.background_skills import job_status as job_status
     from surehand.calling.call import Call as Call
     from surehand.calling.terms import Terms as Terms
     from surehand.core.context import Context as Context
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from surehand.core.errors import DefinitionError as DefinitionError
     from surehand.core.errors import SkillError as SkillError
     from surehand.core.handler import Inject as Inject
+    from surehand.core.job import Job as Job
     from surehand.core.limits import Limits as Limits
     from surehand.core.marks import Aliases as Aliases
     from surehand.core.marks import Prefer as Prefer
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
     from surehand.core.result import Result as Result
     from surehand.core.skill import Skill as Skill
     from surehand.defining.decorator import skill as skill
+    from surehand.jobs.client import Jobs as Jobs
+    from surehand.jobs.worker import Worker as Worker
+    from surehand.routing.router import Router as Router
     from surehand.skillset import SkillSet as SkillSet
     from surehand.store import Store as Store
     from surehand.store import StoreError as StoreError
@@ -42,12 +48,15 @@ _HOMES = {
     "DateRange": "core.date_range",
     "DefinitionError": "core.errors",
     "Inject": "core.handler",
+    "Job": "core.job",
+    "Jobs": "jobs.client",
     "Limits": "core.limits",
     "Prefer": "core.marks",
     "Progress": "core.context",
     "RateLimit": "core.policies",
     "Result": "core.result",
     "Retry": "core.policies",
+    "Router": "routing.router",
     "Sensitive": "core.marks",
     "Skill": "core.skill",
     "SkillError": "core.errors",
@@ -55,7 +64,10 @@ _HOMES = {
     "Store": "store",
     "StoreError": "store",
     "Terms": "calling.terms",
+    "Worker": "jobs.worker",
     "Workflow": "workflow.graph",
+    "cancel_job": "calling.background_skills",
+    "job_status": "calling.background_skills",
     "skill": "defining.decorator",
 }
 

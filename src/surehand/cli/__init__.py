@@ -21,6 +21,7 @@ COMMANDS = (
     "jobs",
     "worker",
     "serve",
+    "mcp",
     "tokens",
     "logs",
     "approvals",

@@ -22,6 +22,9 @@ store_option = click.option(
     metavar="URL",
     help="A SQLite or PostgreSQL URL. Default: the source's own store, else SUREHAND_STORE, else .surehand/.",
 )
+embed_option = click.option(
+    "--embed", metavar="MODEL", envvar="SUREHAND_EMBED", help="An embedding model's hub name or folder, for search."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 role_option = click.option("--role", "roles", multiple=True, help="A role of the caller. Can be repeated.")
 

@@ -1,5 +1,6 @@
 """The options of a skill, however it is written, and their checks."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, TypedDict, get_args
@@ -25,6 +26,8 @@ class Options(TypedDict, total=False):
     approval: Approval | bool | None
     repair: bool
     examples: str | Iterable[str]
+    patterns: str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
+    reply: str | Mapping[str, str] | None
     use_when: str | Iterable[str]
     avoid_when: str | Iterable[str]
     priority: int
@@ -34,6 +37,7 @@ class Options(TypedDict, total=False):
     requires: str | Iterable[str] | Mapping[str, str | None]
     hidden: bool
     workflow: bool
+    background: bool
     summary: Callable[[Any], Any] | None
     say: Callable[[Any], str] | None
 
@@ -88,6 +92,21 @@ def _requires(value: Any) -> tuple[str, ...]:
     return _texts(f"{name}{'==' * versions[:1].isdigit()}{versions}" for name, versions in ranges.items())
 
 
+def _patterns(value: Any) -> tuple[re.Pattern[str], ...]:
+    try:
+        given = [value] if isinstance(value, str | re.Pattern) else value
+        return tuple(each if isinstance(each, re.Pattern) else re.compile(each, re.IGNORECASE) for each in given)
+    except (re.error, TypeError) as error:
+        raise ValueError(f"regular expressions ({error})") from None
+
+
+def _reply(value: Any) -> dict[str, str]:
+    replies = dict(value) if isinstance(value, Mapping) else dict.fromkeys(("zh", "en"), value)
+    if replies.keys() - {"zh", "en"} or not all(isinstance(text, str) for text in replies.values()):
+        raise ValueError('a template, or one for each of "zh" and "en"')
+    return replies
+
+
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "output_model": lambda value: value,
     "effect": _effect,
@@ -100,6 +119,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "approval": _approval,
     "repair": _kind(bool, "True or False"),
     "examples": _texts,
+    "patterns": _patterns,
+    "reply": _reply,
     "use_when": _texts,
     "avoid_when": _texts,
     "priority": _kind(int, "a whole number"),
@@ -109,6 +130,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "requires": _requires,
     "hidden": _kind(bool, "True or False"),
     "workflow": _kind(bool, "True or False"),
+    "background": _kind(bool, "True or False"),
     "summary": _kind(Callable, "a function of the result's value"),
     "say": _kind(Callable, "a function of the result's value"),
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -61,6 +62,8 @@ class Skill(Generic[P, R_co]):
         approval: When a person must allow a call.
         repair: Whether arguments that do not fit are repaired, where they have one reading.
         examples: Requests in plain words that the skill serves.
+        patterns: Regular expressions that send a request to this skill. Named groups are its arguments.
+        reply: What a dialogue with no model answers: a template for each language.
         use_when: When the model should choose this skill.
         avoid_when: When it should not.
         priority: Breaks a tie between skills that fit a request equally well. Higher wins.
@@ -70,6 +73,7 @@ class Skill(Generic[P, R_co]):
         requires: The skills that it calls, each with an optional range of versions. `SkillSet.load` checks them.
         hidden: Whether it is kept out of tool lists and search. It can still be called by name.
         workflow: Whether it acts only through `context.call`, and so can resume without repeating a step.
+        background: Whether a call submits a job and returns that, in place of waiting for the result.
         graph: Its steps, if a file lists them.
         origin: The file and line of its manifest, if it has one.
         summary: Makes what the model reads in place of the value.
@@ -93,6 +97,8 @@ class Skill(Generic[P, R_co]):
     approval: Approval | None = field(default=None, repr=False)
     repair: bool = field(default=True, repr=False)
     examples: tuple[str, ...] = field(default=(), repr=False)
+    patterns: tuple[re.Pattern[str], ...] = field(default=(), repr=False)
+    reply: Mapping[str, str] | None = field(default=None, repr=False)
     use_when: tuple[str, ...] = field(default=(), repr=False)
     avoid_when: tuple[str, ...] = field(default=(), repr=False)
     priority: int = field(default=0, repr=False)
@@ -102,6 +108,7 @@ class Skill(Generic[P, R_co]):
     requires: tuple[str, ...] = field(default=(), repr=False)
     hidden: bool = field(default=False, repr=False)
     workflow: bool = field(default=False, repr=False)
+    background: bool = field(default=False, repr=False)
     graph: Graph | None = field(default=None, repr=False)
     origin: tuple[str, int] | None = field(default=None, repr=False)
     summary: Callable[[Any], Any] | None = field(default=None, repr=False)
@@ -169,8 +176,8 @@ class Skill(Generic[P, R_co]):
 
     @property
     def output_schema(self) -> Schema | None:
-        """The JSON Schema of the result's value, if the skill declares a type for it."""
-        return self.output.schema if self.output else None
+        """The JSON Schema of the result's value, if the skill declares a type for it and a call waits for it."""
+        return self.output.schema if self.output and not self.background else None
 
     @property
     def __wrapped__(self) -> Callable[..., Any]:
@@ -223,6 +230,11 @@ def build(
             unknown := set(guard.fields) - set(handler.fields or schema.get("properties", ()))
         ):
             raise DefinitionError(f"The allow-list is for {min(unknown)!r}, but there is no such parameter.")
+    for pattern in checked.get("patterns", ()):
+        if schema.get("additionalProperties") is False and (
+            unknown := {*pattern.groupindex} - {*schema.get("properties", ())}
+        ):
+            raise DefinitionError(f"A pattern has the group {min(unknown)!r}, but there is no such parameter.")
     if "output_model" in checked:
         from surehand.core.output import output_of
 

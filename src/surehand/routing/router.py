@@ -1,0 +1,161 @@
+"""Which skills fit a request."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from surehand.core.context import Context
+from surehand.core.skill import Skill
+from surehand.routing.lexical import Lexical
+from surehand.routing.postings import Scores
+from surehand.skillset import SkillSet
+
+if TYPE_CHECKING:
+    from surehand.routing.semantic import Semantic
+
+Embed = Callable[[list[str]], Any]
+"""Gives one vector for each text."""
+
+LONGEST_QUERY = 10_000
+_TIE = 0.97
+_CLOSE = 0.88
+_LEAST, _LEAST_WITH_MODEL = 0.12, 0.2
+_DEPRECATED = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A skill that may fit.
+
+    Attributes:
+        score: From 0 to about 1, and 1 more if one of the skill's patterns matched.
+        arguments: The named groups of that pattern.
+        rivals: From `route`: the skills that fit nearly as well. If there are any, it is a close call.
+    """
+
+    name: str
+    score: float
+    skill: Skill = field(repr=False)
+    arguments: dict[str, str] = field(default_factory=dict)
+    rivals: tuple[Match, ...] = ()
+
+
+class _Index:
+    def __init__(self, skills: SkillSet, semantic: Callable[[Sequence[Skill]], Semantic] | None) -> None:
+        self.revision = skills.revision
+        self.skills = [skill for skill in skills if not skill.hidden]
+        self.lexical = Lexical(self.skills)
+        self.semantic = semantic(self.skills) if semantic and self.skills else None
+        self.factors = np.array([_DEPRECATED if skill.deprecated else 1.0 for skill in self.skills])
+        self.priorities = np.array([skill.priority for skill in self.skills])
+        self.restricted = [at for at, skill in enumerate(self.skills) if skill.roles]
+        self.patterns = [(at, pattern) for at, skill in enumerate(self.skills) for pattern in skill.patterns]
+
+    def matched(self, query: str) -> dict[int, re.Match[str]]:
+        return {at: found for at, pattern in reversed(self.patterns) if (found := pattern.search(query))}
+
+
+class Router:
+    """Ranks a set's skills for a request, in Chinese or English. It follows the set as skills are added or reloaded.
+
+    Args:
+        embed: An embedding model's hub name or folder, or a function from texts to vectors. Default: no model.
+        threshold: The score below which `route` abstains.
+    """
+
+    def __init__(
+        self, skills: SkillSet, embed: str | os.PathLike[str] | Embed | None = None, *, threshold: float | None = None
+    ) -> None:
+        self.skills = skills
+        self.threshold = (_LEAST_WITH_MODEL if embed else _LEAST) if threshold is None else threshold
+        self._semantic = None
+        if embed:
+            from surehand.routing.semantic import Vectors
+
+            self._semantic = Vectors(embed).index
+        self._lock = threading.Lock()
+        self._built = _Index(skills, self._semantic)
+
+    def search(self, query: str, k: int = 5, *, context: Context | None = None) -> list[Match]:
+        """Up to `k` of the skills that this caller may see, best first. One with nothing in common is left out."""
+        if len(query) > LONGEST_QUERY:
+            raise ValueError(f"A query can have at most {LONGEST_QUERY:,} characters.")
+        index = self._index()
+        scores: Scores = index.lexical.scores(query)
+        if index.semantic and query.strip():
+            scores = index.semantic.blend(query, scores)
+        matched = index.matched(query)
+        for at in matched:
+            scores[at] = max(scores[at], 0) + 1
+        scores *= index.factors
+        scores[[at for at in index.restricted if not index.skills[at].allows(context)]] = 0
+        return [
+            Match(index.skills[at].name, float(scores[at]), index.skills[at], _groups(matched.get(at)))
+            for at in _best(scores, index.priorities, k)
+        ]
+
+    def route(self, query: str, *, context: Context | None = None) -> Match | None:
+        """The skill that fits, or None if none does."""
+        matches = self.search(query, context=context)
+        if not matches or (best := matches[0]).score < self.threshold:
+            return None
+        close = [other for other in matches[1:] if other.score >= _CLOSE * best.score]
+        return replace(best, rivals=tuple(other for other in close if other.skill.priority >= best.skill.priority))
+
+    def explain(self, query: str, name: str) -> list[str]:
+        """Why a skill ranks as it does."""
+        index, skill = self._index(), self.skills[name]
+        if skill.hidden:
+            return ["it is hidden"]
+        at = index.skills.index(skill)
+        shared = sorted(index.lexical.shared(query, at).items(), key=lambda each: -abs(each[1]))
+        pairs = "".join(term for term, _ in shared if len(term) == 2)
+        shown = [(term, part) for term, part in shared if len(term) > 1 or term not in pairs]
+        pattern = index.matched(query).get(at)
+        reasons = {
+            "pattern": pattern and pattern.re.pattern,
+            "shares": ", ".join([term for term, part in shown if part > 0][:6]),
+            "against it": ", ".join([term for term, part in shown if part < 0][:6]),
+            "meaning": index.semantic and f"{index.semantic.scores(query)[at]:.2f}",
+            "priority": skill.priority,
+            "deprecated": skill.deprecated,
+        }
+        return [f"{label}: {reason}" for label, reason in reasons.items() if reason] or [
+            "only common words or parts of words"
+        ]
+
+    def tools(self) -> SkillSet:
+        """`search_skills` and `call_skill`: the whole set, behind a tool list that never changes."""
+        from surehand.routing.front import front
+
+        return front(self)
+
+    def _index(self) -> _Index:
+        if self._built.revision != self.skills.revision:
+            with self._lock:
+                if self._built.revision != self.skills.revision:
+                    self._built = _Index(self.skills, self._semantic)
+        return self._built
+
+
+def _groups(found: re.Match[str] | None) -> dict[str, str]:
+    return {name: text for name, text in found.groupdict().items() if text} if found else {}
+
+
+def _best(scores: Scores, priorities: Any, k: int) -> list[int]:
+    """Among those that tie with the best, a higher priority goes first."""
+    if k < 1 or not len(scores):
+        return []
+    tied = scores.max() * _TIE
+    least = np.partition(scores, -k)[-k] if k < len(scores) else 0
+    wanted = np.flatnonzero((scores >= min(least, tied)) & (scores > 0))
+    ranks = np.where(scores[wanted] >= tied, priorities[wanted], -np.inf)
+    best: list[int] = wanted[np.lexsort((-priorities[wanted], -scores[wanted].round(9), -ranks))[:k]].tolist()
+    return best
