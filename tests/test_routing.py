@@ -66,13 +66,13 @@ def test_patterns_roles_and_later_skills():
 
 def test_a_close_call_is_settled_by_priority_or_avoid_when():
     def rivals(**options):
-        return Router(SkillSet([spec("a", "Show sales.", **options), spec("b", "Show sales.")]))
+        return Router(SkillSet([spec("x", "Show sales.", **options), spec("y", "Show sales.")]))
 
-    assert [each.name for each in rivals().route("show sales").rivals] == ["b"]
-    assert (rivals(priority=-1).route("show sales").name, rivals(priority=1).route("show sales").rivals) == ("b", ())
+    assert [each.name for each in rivals().route("show sales").rivals] == ["y"]
+    assert (rivals(priority=-1).route("show sales").name, rivals(priority=1).route("show sales").rivals) == ("y", ())
     router = rivals(avoid_when="The user wants a chart of sales.", priority=1)
-    assert [router.route(query).name for query in ("show sales", "show a sales chart")] == ["a", "b"]
-    assert router.explain("sales chart", "a") == ["shares: sale", "against it: chart", "priority: 1"]
+    assert [router.route(query).name for query in ("show sales", "show a sales chart")] == ["x", "y"]
+    assert router.explain("sales chart", "x") == ["shares: sale", "against it: chart", "priority: 1"]
 
 
 def test_a_function_can_embed_and_each_text_is_embedded_once():

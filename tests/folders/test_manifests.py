@@ -141,7 +141,12 @@ def test_every_option_can_be_written():
         ("parameters: {}\ncommand: ls -l", ":4: command must be a list"),
         ("parameters: {}\nentrypoint: gone.py:run", ":4: There is no gone.py"),
         ("parameters: {}\nexamples:\n  - fine\n  - {city}", ":6: examples[1] must be text (quote it"),
-        ("parameters:\n  properties:\n    a: {type: text}", ":3: The schema is not valid at properties/a/type"),
+        ("parameters:\n  properties:\n    a: {type: str}", ':5: There is no type "str"'),
+        ("parameters:\n  properties:\n    a: {minimum: low}", ":3: The schema is not valid at properties/a/minimum"),
+        ("parameters:\n  properties:\n    a: {required: true}", ":5: required is a list"),
+        ("parameters:\n  properties:\n    a: {description: A city, such as Leeds}", ':5: "such as Leeds" has no'),
+        ("parameters:\n  properties: {a: {}}\n  requried: [a]", ':5: There is no keyword "requried"'),
+        ("parameters:\n  properties: {a: {}}\n  required: [aa]", ':5: "aa" is required, but'),
     ],
 )
 def test_mistakes(manifest, expected):

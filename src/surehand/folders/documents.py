@@ -86,6 +86,10 @@ class Document:
         """A problem at a member."""
         return Problem(self.file, self.line(*place), cause)
 
+    def problem_in(self, holder: Any, key: str, cause: str) -> Problem:
+        """A problem at a member of one of the data's mappings."""
+        return Problem(self.file, self._lines.get((id(holder), key), 0) + self._first_line, cause)
+
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
         """Blame a member for any mistake that is found inside the block."""

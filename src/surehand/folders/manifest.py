@@ -15,6 +15,7 @@ from surehand.folders.documents import Document
 from surehand.folders.formats import check_format
 from surehand.folders.manifest_options import TEXTS, read_options
 from surehand.folders.requirements import needed_by
+from surehand.folders.schema_slips import refuse_slips
 
 
 def read_manifest(file: str) -> list[Skill]:
@@ -22,6 +23,7 @@ def read_manifest(file: str) -> list[Skill]:
     document = Document(file)
     tidy(document)
     check_format(document, "skill")
+    refuse_slips(document, document.data["parameters"])
     data, folder = document.data, str(Path(file).parent)
     module, function = split(data.get("entrypoint", "run"))
     if len(ways := [key for key in ("entrypoint", "command", "steps") if key in data]) > 1:
