@@ -1,4 +1,4 @@
-"""What outlasts a process: idempotency keys, approvals, secrets and call records.
+"""What outlasts a process: idempotency keys, approvals, jobs, secrets and call records.
 
 This module is imported at start-up, and SQLAlchemy only when a store is first used. All of the store's methods block.
 """
@@ -16,8 +16,10 @@ from surehand.core.secrets import learn_url
 if TYPE_CHECKING:
     from surehand.store.approvals import Approvals
     from surehand.store.database import Database
+    from surehand.store.jobs import JobTable
     from surehand.store.keys import Keys
     from surehand.store.records import Records
+    from surehand.store.sessions import Sessions
     from surehand.store.tokens import Tokens
     from surehand.store.vault import Vault
 
@@ -41,6 +43,7 @@ class Store:
         url: A SQLAlchemy URL. Default: `SUREHAND_STORE`, else `.surehand/store.db` in the project.
         keep_keys: How long a key's outcome is replayed. An unknown outcome is kept until it is settled.
         keep_records: How long a call's record is kept.
+        keep_jobs: How long a job is kept after it has ended.
     """
 
     def __init__(
@@ -49,11 +52,13 @@ class Store:
         *,
         keep_keys: timedelta = _MONTH,
         keep_records: timedelta = _MONTH,
+        keep_jobs: timedelta = _MONTH,
     ) -> None:
-        self.is_default = not url and keep_keys is keep_records is _MONTH
+        self.is_default = not url and keep_keys is keep_records is keep_jobs is _MONTH
         self.url = url or os.environ.get("SUREHAND_STORE") or None
         self.keep_keys = keep_keys.total_seconds()
         self.keep_records = keep_records.total_seconds()
+        self.keep_jobs = keep_jobs.total_seconds()
         self.folder = os.getcwd()  # noqa: PTH109 (pathlib is slow to import.) A later chdir must not move the store.
         self._lock = threading.Lock()
         self._database: Database | None = None
@@ -89,6 +94,20 @@ class Store:
         from surehand.store.approvals import Approvals
 
         return Approvals(self.database)
+
+    @cached_property
+    def jobs(self) -> JobTable:
+        """Calls that a worker runs."""
+        from surehand.store.jobs import JobTable
+
+        return JobTable(self)
+
+    @cached_property
+    def sessions(self) -> Sessions:
+        """Conversations in progress."""
+        from surehand.store.sessions import Sessions
+
+        return Sessions(self)
 
     @cached_property
     def vault(self) -> Vault:

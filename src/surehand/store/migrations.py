@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
-from sqlalchemy import BigInteger, Column, Connection, Double, Integer, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Integer, Text, text
 
 
 def _to_1(op: Operations) -> None:
-    def needed(kind: type[Text | Double[float] | Integer], *names: str) -> list[Column[object]]:
+    def needed(kind: type[Text | Double[float] | Integer | Boolean], *names: str) -> list[Column[object]]:
         return [Column(name, kind, nullable=False) for name in names]
 
     op.create_table("surehand_about", Column("id", Text, primary_key=True), *needed(Integer, "version"))
@@ -45,6 +45,30 @@ def _to_1(op: Operations) -> None:
         *needed(Text, "user_id", "roles"),
         Column("timezone", Text),
         *needed(Double, "created"),
+    )
+    op.create_table(
+        "surehand_jobs",
+        Column("id", Text, primary_key=True),
+        *needed(Text, "owner", "skill", "kind", "arguments", "zone", "state"),
+        *needed(Integer, "turn", "runs"),
+        *needed(Boolean, "cancelling"),
+        *needed(Double, "created"),
+        Column("key", Text, unique=True),
+        *(Column(name, Text) for name in ("user_id", "said", "meant", "claim", "cron", "schedule_id", "worker")),
+        *(Column(name, Double) for name in ("approval_ends", "due", "started", "ended")),
+        Column("approval_id", Text, index=True),
+        Column("expires", Double, index=True),
+        *(Column(name, Text) for name in ("call_id", "progress", "outcome", "payload")),
+    )
+    for name in ("owner", "state", "skill", "schedule_id"):
+        op.create_index(f"ix_surehand_jobs_{name}", "surehand_jobs", [name, "id"])
+    op.create_table("surehand_workers", Column("id", Text, primary_key=True), *needed(Double, "alive_until"))
+    op.create_table(
+        "surehand_sessions",
+        Column("id", Text, primary_key=True),
+        Column("version", BigInteger, nullable=False),
+        *needed(Text, "data"),
+        Column("expires", Double, nullable=False, index=True),
     )
     op.create_table(
         "surehand_records",

@@ -1,6 +1,6 @@
 """The tables as they are today. `migrations.py` has the steps that lead here. Times are seconds since 1970."""
 
-from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -62,6 +62,57 @@ tokens = Table(
     Column("roles", Text, nullable=False),
     Column("timezone", Text),
     Column("created", Double, nullable=False),
+)
+
+jobs = Table(
+    "surehand_jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),  # A hash of the user.
+    Column("user_id", Text),
+    Column("skill", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("arguments", Text, nullable=False),  # Masked, to show.
+    Column("payload", Text),  # What the call runs with, until it has ended.
+    Column("zone", Text, nullable=False),
+    Column("key", Text, unique=True),  # A hash of user, skill and the submission's key.
+    Column("said", Text),
+    Column("meant", Text),
+    Column("claim", Text),  # The id of its row in `keys`.
+    Column("cron", Text),
+    Column("schedule_id", Text),
+    Column("state", Text, nullable=False),
+    Column("turn", Integer, nullable=False),
+    Column("runs", Integer, nullable=False),
+    Column("worker", Text),
+    Column("cancelling", Boolean, nullable=False),
+    Column("approval_id", Text, index=True),
+    Column("approval_ends", Double),
+    Column("progress", Text),
+    Column("outcome", Text),
+    Column("call_id", Text),
+    Column("created", Double, nullable=False),
+    Column("due", Double),  # Null for a job that was to run at once, and so cannot be missed.
+    Column("started", Double),
+    Column("ended", Double),
+    Column("expires", Double, index=True),
+    *(Index(f"ix_surehand_jobs_{name}", name, "id") for name in ("owner", "state", "skill", "schedule_id")),
+)
+
+workers = Table(
+    "surehand_workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("alive_until", Double, nullable=False),
+)
+
+sessions = Table(
+    "surehand_sessions",
+    metadata,
+    Column("id", Text, primary_key=True),  # A hash of kind, user and session.
+    Column("version", BigInteger, nullable=False),
+    Column("data", Text, nullable=False),
+    Column("expires", Double, nullable=False, index=True),
 )
 
 records = Table(
