@@ -84,7 +84,7 @@ def _target(server: str | Sequence[str | os.PathLike[str]], env: Mapping[str, st
     if isinstance(server, str) and server.lower().startswith(("http://", "https://")):
         learn_url(server)
         return server
-    words = shlex.split(server, posix=os.name == "posix") if isinstance(server, str) else list(map(os.fspath, server))
+    words = shlex.split(server, posix=os.name == "posix") if isinstance(server, str) else list(map(str, server))
     if not words:
         raise DefinitionError("An MCP server is a command or a URL.")
     return StdioServerParameters(command=words[0], args=words[1:], env=dict(env), cwd=Path.cwd())

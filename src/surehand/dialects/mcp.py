@@ -16,7 +16,7 @@ class MCP(Dialect):
     legal_name = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
-        # No `outputSchema`: a result's text may be shortened or redacted, and then it would not fit.
+        # No `outputSchema`: these results are text only. The server adds it, along with structured content.
         return [
             {
                 **self._heading(skill),

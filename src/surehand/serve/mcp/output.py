@@ -9,8 +9,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from surehand.core.output import Output
+from pydantic import PydanticUserError
+
 from surehand.core.schema import Schema
+from surehand.core.skill import Skill
 from surehand.core.validator import compile_schema
 from surehand.dialects.walker import Walker
 
@@ -25,35 +27,35 @@ class _Walker(Walker):
 
 
 @lru_cache(maxsize=4096)
-def output_schema(output: Output | None) -> Schema | None:
+def output_schema(skill: Skill) -> Schema | None:
     """The schema of the structured content, if the value's type has one."""
-    if output is not None:
-        with suppress(Exception):  # A type can be written as JSON and yet have no schema.
-            value = _Walker(output.schema).export()
+    with suppress(PydanticUserError):  # A type can be written as JSON and yet have no schema.
+        if (declared := skill.output_schema) is not None:
+            value = _Walker(declared).export()
             definitions = {"$defs": value.pop("$defs")} if "$defs" in value else {}
             fields = {"ok": {"type": "boolean"}, "value": value, "partial": _PARTIAL}
             return {"type": "object", "properties": fields, "required": ["ok"], **definitions}
     return None
 
 
-def structured_content(output: Output | None, text: str) -> dict[str, Any]:
+def structured_content(skill: Skill, text: str) -> dict[str, Any]:
     """Of a success whose text is `text`."""
     content: dict[str, Any] = json.loads(text)
-    if "value" in content and ("shortened" in content or not _fits(output, content)):
+    if "value" in content and ("shortened" in content or not _fits(skill, content)):
         content["partial"] = content.pop("value")
     return content
 
 
-def _fits(output: Output | None, content: dict[str, Any]) -> bool:
+def _fits(skill: Skill, content: dict[str, Any]) -> bool:
     """A redacted number or a NaN is text, and a replayed value may be of an earlier type."""
     try:
-        validator = _validator(output)
+        validator = _validator(skill)
         return validator is None or bool(validator.is_valid(content))
     except ValueError:
         return False
 
 
 @lru_cache(maxsize=4096)
-def _validator(output: Output | None) -> Any:
-    schema = output_schema(output)
+def _validator(skill: Skill) -> Any:
+    schema = output_schema(skill)
     return compile_schema(schema) if schema else None

@@ -34,7 +34,7 @@ def build_server(
         tools = get_dialect("mcp").tools(visible, strict=False)
         return types.ListToolsResult(
             tools=[
-                types.Tool(**tool, output_schema=output_schema(skill.output))
+                types.Tool(**tool, output_schema=output_schema(skill))
                 for skill, tool in zip(visible, tools, strict=True)
             ]
         )
@@ -42,8 +42,7 @@ def build_server(
     async def call_tool(
         request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        context, is_known = caller(request), params.name in skills
-        output = skills[params.name].output if is_known else None
+        context, skill = caller(request), skills[params.name] if params.name in skills else None  # noqa: SIM401
         call = partial(run, skills, request, params, context)
         if can_ask(request) and may_approve(context):
             result = await with_approval(skills.store, request, params, call)
@@ -51,12 +50,12 @@ def build_server(
             result = await call()
         if not isinstance(result, Result):
             return result
-        if result.error and not is_known:
+        if result.error and skill is None:
             raise MCPError(types.INVALID_PARAMS, result.error.message)
         text = result.text
         return types.CallToolResult(
             content=[types.TextContent(text=text)],
-            structured_content=structured_content(output, text) if result.ok else None,
+            structured_content=structured_content(skill, text) if skill and result.ok else None,
             is_error=not result.ok,
         )
 

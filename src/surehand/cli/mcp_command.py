@@ -1,0 +1,55 @@
+"""`surehand mcp`."""
+
+import asyncio
+import gc
+import os
+import signal
+from collections.abc import Coroutine
+from contextlib import nullcontext, suppress
+from typing import Any, TextIO
+
+import click
+
+from surehand.cli.loading import loaded
+from surehand.cli.options import Source, caller_options, source_option, store_option
+from surehand.core.context import Context
+from surehand.skillset import SkillSet
+
+
+@click.command("mcp")
+@source_option
+@store_option
+@click.option("--reload", is_flag=True, help="Load the skills again when their files change.")
+@caller_options
+def command(source: Source, store: str | None, reload: bool, context: Context) -> None:
+    """Serve the skills to one MCP client, on standard input and output."""
+    incoming, outgoing = _take_pipes()
+    # The SDK's import makes many lasting objects and no garbage, so the collector would only slow it.
+    gc.disable()
+    from surehand.serve.mcp.stdio import serve
+
+    gc.freeze()
+    gc.enable()
+    with loaded(source, store) as skills, skills.watch() if reload else nullcontext():
+        asyncio.run(_until_stopped(skills, serve(skills, context, incoming, outgoing, reloads=reload)))
+
+
+def _take_pipes() -> tuple[TextIO, TextIO]:
+    """From here on, skills and their child processes read nothing from standard input and print to standard error."""
+    incoming = os.fdopen(os.dup(0), encoding="utf-8", errors="replace", closefd=False)
+    outgoing = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n", closefd=False)
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    os.dup2(2, 1)
+    return incoming, outgoing
+
+
+async def _until_stopped(skills: SkillSet, serving: Coroutine[Any, Any, None]) -> None:
+    """Clients stop a server with SIGTERM. Even then its resources are closed and its records written."""
+    task, loop = asyncio.create_task(serving), asyncio.get_running_loop()
+    before = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    async with skills:
+        with suppress(asyncio.CancelledError):
+            await task
+    signal.signal(signal.SIGTERM, before)
