@@ -197,7 +197,9 @@ class SkillSet:
 
     def filter(self, *tags: str) -> Self:
         """The skills that have any of these tags. The new set shares everything else with this one."""
-        return self.select(lambda skill: not set(tags).isdisjoint(skill.tags))
+        tagged = {skill for skill in self if not set(tags).isdisjoint(skill.tags)}
+        has_jobs = any(skill.background for skill in tagged)
+        return self.select(lambda skill: skill in tagged or (has_jobs and _is_for_jobs(skill)))
 
     def select(self, wanted: Callable[[Skill], bool]) -> Self:
         """The skills for which `wanted` is true. The new set shares everything else with this one."""
@@ -350,7 +352,8 @@ class SkillSet:
         hosts = {host: inside(host) for host in {route.host for route in other._each()}}
         moved = {}
         for route in other._each():
-            skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if prefix else route.skill
+            is_renamed = prefix and not _is_for_jobs(route.skill)
+            skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if is_renamed else route.skill
             moved[route] = Route(skill, hosts[route.host], route.scope, route.memory)
         scopes = {id(route.scope): route.scope for route in moved}
         for identity, scope in scopes.items():
@@ -361,13 +364,24 @@ class SkillSet:
 
     def _register(self, routes: Iterable[Route]) -> None:
         new: dict[str, Route] = {}
+        routes = list(routes)
+        if host := next((route.host for route in routes if route.skill.background), None):
+            from surehand.calling.background_skills import cancel_job, job_status
+
+            routes += [Route(skill, host, self._scope) for skill in (job_status, cancel_job)]
         for route in routes:
             for name in dict.fromkeys((route.skill.name, wire_name(route.skill.name))):
-                if name in self._routes or name in new:
+                if (other := self._routes.get(name) or new.get(name)) is None:
+                    new[name] = route
+                elif not (_is_for_jobs(other.skill) and _is_for_jobs(route.skill)):
                     raise DefinitionError(f"Two skills are called {name!r}. Rename one, or merge under a prefix.")
-                new[name] = route
         self._routes.update(new)
         self.revision += 1
+
+
+def _is_for_jobs(skill: Skill) -> bool:
+    """Whether it is `job_status` or `cancel_job`. A set holds each once, however many of its parts bring them."""
+    return getattr(skill.handler.function, "__module__", None) == "surehand.calling.background_skills"
 
 
 def _store_of(given: str | Store | None, things: Iterable[Any]) -> Store:

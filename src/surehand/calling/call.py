@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -101,6 +102,7 @@ class Call:
         ended: Whether its outcome is settled, although a thread of its may still run.
         error: The exception that the last try raised.
         steps: Makes the nested calls, if this is a workflow's call. That also keeps `acted`.
+        submitted: How many jobs its handler has submitted.
         late: What a write's thread came to, after the call had ended.
     """
 
@@ -108,6 +110,7 @@ class Call:
     inputs: Any
     values: dict[str, Any] | None = None
     acted = 0
+    submitted = 0
     ends = math.inf
     ended = False
     error: BaseException | None = None
@@ -202,3 +205,21 @@ class Call:
     def nest_sync(self, name: str, arguments: Arguments, key: str | None) -> Result:
         """`nest`, from a handler's thread."""
         return wait_for(self.nest(name, arguments, key))
+
+    async def submit(
+        self, name: str, arguments: Arguments, at: datetime | str | None, cron: str | None, key: str | None
+    ) -> Result:
+        """Submit a job from this call's handler. One that may be run again under its key gets the same job again."""
+        from surehand.arguments.fingerprint import digest
+
+        self.submitted += 1
+        if key is None and self.key is not None and not self.skill.acts_itself:
+            key = f"job-{digest(self.name, self.key, self.submitted)[:32]}"
+        terms = replace(self.terms.nested("submit"), at=at, cron=cron)
+        return await self.enter(self.route.scope, self.route.host, name, arguments, self.own_context(), key, terms)
+
+    def submit_sync(
+        self, name: str, arguments: Arguments, at: datetime | str | None, cron: str | None, key: str | None
+    ) -> Result:
+        """`submit`, from a handler's thread."""
+        return wait_for(self.submit(name, arguments, at, cron, key))

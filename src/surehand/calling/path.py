@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from importlib import import_module
 from typing import Any
 
+from surehand.calling.background_overseer import admit, hear
 from surehand.calling.call import Call, Host, Route, Stage
 from surehand.calling.check import check
 from surehand.calling.deadline import deadline
@@ -33,12 +34,14 @@ def _optional(option: str, module: str, name: str) -> Builder:
     return build
 
 
+_authorise, _guard = _optional("roles", "access", "authorise"), _optional("guard", "access", "guard")
+
 # Outermost first, inside the trace and the resolving of the name.
 STAGES: tuple[Builder, ...] = (
-    _optional("roles", "access", "authorise"),
+    _authorise,
     middleware,
     check,  # Size and depth, parse, validate; on failure repair and validate again.
-    _optional("guard", "access", "guard"),
+    _guard,
     once,  # Replay by key, or claim it.
     _optional("approval", "approval", "approval"),
     _optional("cache", "cache", "cache"),
@@ -49,17 +52,23 @@ STAGES: tuple[Builder, ...] = (
 )
 PATHS: dict[Path, tuple[Builder, ...]] = {
     "plain": STAGES,
-    "durable": tuple(durably_once if stage is once else stage for stage in STAGES),
+    "durable": tuple(each for stage in STAGES for each in ((hear, durably_once, admit) if stage is once else (stage,))),
+    "submit": (_authorise, check, _guard),  # Then the job's key, approval and the queue. The rest runs when it is due.
 }
 
 
 def compose(call: Call) -> Stage:
     """Build a skill's chain, at its first call."""
     learn_surroundings(call)
+    chain: Stage
     if call.skill.deferred:
         from surehand.calling.importing import importing
 
         chain, stages = importing(call.route, compose), STAGES[:1]
+    elif call.terms.path == "submit" or (call.terms.path == "plain" and call.skill.background):
+        from surehand.calling.background import submit
+
+        chain, stages = submit, PATHS["submit"]
     else:
         chain, stages = run(call.route), PATHS[call.terms.path]  # Inject, run the handler, check and redact its output.
     for stage in reversed(stages):

@@ -2,41 +2,65 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal
+from datetime import datetime
+from typing import Any, Literal, Protocol
 
 from surehand.core.context import Progress
 from surehand.core.policies import ApprovalRequest
+from surehand.core.result import Result
 
 Approver = Callable[[ApprovalRequest], Awaitable[bool | None] | bool | None]
-Path = Literal["plain", "durable"]
+Path = Literal["plain", "durable", "submit"]
+
+
+class Overseer(Protocol):
+    """Sees each `Call` on the durable path."""
+
+    async def admit(self, call: Any) -> Result | None:
+        """Before a call that is no replay runs. A result refuses it."""
+
+    def hear(self, call: Any, result: Result | None) -> None:
+        """After it, or after its replay. `result` is None if it was cancelled."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Terms:
-    """Given to `SkillSet.call` by a server, an adapter or a worker. Nested calls inherit the last four.
+    """Given to `SkillSet.call` by a server, an adapter or a worker. Nested calls inherit the last five.
 
     Args:
         tool_call_id: The provider's or the protocol's id of the call, for the record.
         approved: Whether a person has already allowed this very call.
         path: `"durable"` is for a job or a workflow's step: even a read is replayed by its key.
+            `"submit"` makes a job of the call.
+        at: When that job is due.
+        cron: The schedule that it runs on.
         approver: Asks the person behind this door, in place of the set's approver.
         progress: Hears the handler's reports. It is called from the handler's thread, and must not block.
         timeout: Seconds for a skill that sets no timeout of its own, in place of the set's.
         trace_id: The trace that the call belongs to, such as an agent's run.
+        overseer: The worker's view of the job that the call belongs to.
     """
 
     tool_call_id: str | None = None
     approved: bool = False
     path: Path = "plain"
+    at: datetime | str | None = None
+    cron: str | None = None
     approver: Approver | None = None
     progress: Callable[[Progress], object] | None = None
     timeout: float | None = None
     trace_id: str | None = None
+    overseer: Overseer | None = None
 
     def nested(self, path: Path = "plain") -> "Terms":
         """The terms of a call that this one makes."""
         return Terms(
-            path=path, approver=self.approver, progress=self.progress, timeout=self.timeout, trace_id=self.trace_id
+            path=path,
+            approver=self.approver,
+            progress=self.progress,
+            timeout=self.timeout,
+            trace_id=self.trace_id,
+            overseer=self.overseer,
         )
 
 

@@ -38,6 +38,14 @@ class Running(Protocol):
 
     def nest_sync(self, name: str, arguments: Arguments, key: str | None) -> Result: ...
 
+    async def submit(
+        self, name: str, arguments: Arguments, at: datetime | str | None, cron: str | None, key: str | None
+    ) -> Result: ...
+
+    def submit_sync(
+        self, name: str, arguments: Arguments, at: datetime | str | None, cron: str | None, key: str | None
+    ) -> Result: ...
+
 
 @dataclass(frozen=True, slots=True)
 class Context:
@@ -101,6 +109,30 @@ class Context:
     def call_sync(self, name: str, arguments: Arguments = None, *, key: str | None = None) -> Result:
         """`call`, for a handler that is not async."""
         return self._running().nest_sync(name, arguments, key)
+
+    async def submit(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        at: datetime | str | None = None,
+        cron: str | None = None,
+        key: str | None = None,
+    ) -> Result:
+        """Have a worker run a skill of the same set for this caller, as `Jobs.submit` does. The value is the `Job`."""
+        return await self._running().submit(name, arguments, at, cron, key)
+
+    def submit_sync(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        at: datetime | str | None = None,
+        cron: str | None = None,
+        key: str | None = None,
+    ) -> Result:
+        """`submit`, for a handler that is not async."""
+        return self._running().submit_sync(name, arguments, at, cron, key)
 
     def _running(self) -> Running:
         if self.running is None:

@@ -1,0 +1,72 @@
+"""The skills with which a model follows and cancels its own user's jobs."""
+
+from typing import Any, cast
+
+from surehand.calling.call import Call
+from surehand.core.context import Context
+from surehand.core.job import JOB_STATES, JobState
+from surehand.core.skill import Skill
+from surehand.store import Store
+
+_PAGE = 20
+_ID = {"type": "string", "description": "The job's id.", "maxLength": 64}
+
+
+def _store(context: Context) -> Store:
+    return cast(Call, context.running).route.host.store
+
+
+def _status(context: Context, id: str | None = None, state: JobState | None = None, before: str | None = None) -> Any:
+    from surehand.store.jobs import no_such_job
+
+    if not id:
+        jobs = _store(context).jobs.page(context, _PAGE + 1, before, state)
+        listed = [{name: part for name, part in job.brief().items() if name != "result"} for job in jobs[:_PAGE]]
+        return {"jobs": listed, "has_older": len(jobs) > _PAGE}
+    if (job := _store(context).jobs.get(id, context)) is None:
+        raise no_such_job(id)
+    return job.brief()
+
+
+def _cancel(context: Context, id: str) -> Any:
+    return _store(context).jobs.cancel(id, context).brief()
+
+
+job_status = Skill.from_schema(
+    name="job_status",
+    description=(
+        "Get the state, progress and result of one of the user's background or scheduled jobs. "
+        "With no id, list their jobs, newest first."
+    ),
+    parameters={
+        "type": "object",
+        "properties": {
+            "id": _ID,
+            "state": {"enum": list(JOB_STATES), "type": "string", "description": "List only jobs in this state."},
+            "before": _ID | {"description": "List only jobs older than the one with this id."},
+        },
+    },
+    handler=_status,
+    effect="read",
+    tags="jobs",
+    examples=[
+        "is job {id} done yet",
+        "how far along is my job",
+        "list my scheduled jobs",
+        "任务{id}完成了吗",
+        "后台任务的进度怎么样",
+        "我有哪些定时任务",
+    ],
+)
+
+cancel_job = Skill.from_schema(
+    name="cancel_job",
+    description=(
+        "Cancel one of the user's background or scheduled jobs. It has stopped only once its state is cancelled."
+    ),
+    parameters={"type": "object", "properties": {"id": _ID}, "required": ["id"]},
+    handler=_cancel,
+    effect="idempotent",
+    tags="jobs",
+    examples=["cancel job {id}", "stop the scheduled job", "取消任务{id}", "把那个定时任务停掉"],
+)

@@ -1,0 +1,1 @@
+"""Jobs: calls that outlast the process that asked for them."""
