@@ -9,6 +9,7 @@ import signal
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -37,6 +38,8 @@ class Options:
     origins: tuple[str, ...]
     max_requests: int
     reload: bool
+    no_jobs: bool
+    workers: int
 
 
 @click.command("serve")
@@ -46,6 +49,7 @@ class Options:
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="How many processes serve.")
 @click.option("--reload", is_flag=True, help="Load the skills again when their files change.")
+@click.option("--no-jobs", is_flag=True, help="Take jobs, but leave running them to `surehand worker`.")
 @click.option("--no-token", is_flag=True, help="Ask for no token. Only on loopback.")
 @click.option("--allow-host", "hosts", multiple=True, metavar="NAME", help="A name to answer to. Repeatable.")
 @click.option(
@@ -70,7 +74,7 @@ def command(host: str, port: int, workers: int, **given: Any) -> None:
         raise click.ClickException(str(error)) from None
     import uvicorn
 
-    options = Options(**given)
+    options = Options(workers=workers, **given)
     if options.no_token and (options.hosts or not is_loopback(host)):
         raise click.UsageError("Tokens can be turned off only on loopback, and with no --allow-host.")
     if 0 < len(given_token()) < _SHORTEST_TOKEN and (options.hosts or not is_loopback(host)):
@@ -119,6 +123,9 @@ def _app(skills: SkillSet, options: Options) -> Starlette:
             hosts=options.hosts,
             origins=options.origins,
             max_requests=options.max_requests,
+            worker=not options.no_jobs and find_spec("dbos") is not None,
+            # Sessions are in one process's memory. With PostgreSQL, the next request may reach another machine.
+            mcp_sessions=options.workers == 1 and skills.store.database.url.get_backend_name() == "sqlite",
         )
     except ValueError as error:
         raise click.UsageError(str(error)) from None

@@ -1,5 +1,6 @@
 """The ASGI app."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ from surehand.serve.http.resource import Endpoint
 from surehand.serve.http.routes import RESOURCES, openapi
 from surehand.serve.http.service import Service
 from surehand.serve.http.sites import Sites, read_host, read_origin
+from surehand.serve.http.worker import await_jobs
 from surehand.skillset import SkillSet
 
 
@@ -26,6 +28,8 @@ def create_app(
     hosts: Iterable[str] = (),
     origins: Iterable[str] = (),
     max_requests: int = 1000,
+    worker: bool = False,
+    mcp_sessions: bool = False,
 ) -> Starlette:
     """Serve skills over HTTP and MCP. The app runs by itself, or mounted in another under any prefix.
 
@@ -34,8 +38,11 @@ def create_app(
         hosts: The names that the server answers to, besides `localhost` and addresses. `*` stands for any text.
         origins: The other sites whose pages may use it, such as `https://app.example.com`.
         max_requests: How many requests may be under way. One user may have half of them.
+        worker: Whether this process also runs jobs.
+        mcp_sessions: Whether MCP clients older than 2026-07-28 get a session. Only for a server of one process.
     """
-    service = Service(skills, login or by_token(skills.store), max_requests)
+    callers = login or by_token(skills.store)
+    service = Service(skills, callers, max_requests, runs_jobs=worker, mcp_sessions=mcp_sessions)
     paths: dict[str, list[Endpoint]] = defaultdict(list)
     for resource in (*RESOURCES, openapi.resource_for(RESOURCES, tokens=login is None)):
         for endpoint in resource.endpoints:
@@ -50,9 +57,11 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         async with skills:  # Closing it writes the records that wait.
+            looking = asyncio.create_task(await_jobs(service))
             try:
                 yield
             finally:
+                looking.cancel()
                 await service.drain()
 
     app = Starlette(

@@ -1,6 +1,7 @@
 """An OpenAPI 3.1 document, as the routes build it up."""
 
 import re
+from functools import cache
 from importlib.metadata import version
 from inspect import getdoc
 from typing import Any
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter
 
 from surehand.core.errors import ERROR_CODES
 from surehand.core.schema import DEFS, Schema, map_subschemas
-from surehand.serve.http.replies import PROBLEM_JSON
+from surehand.serve.http.replies import PROBLEM_JSON, Result
 from surehand.serve.http.resource import Endpoint
 
 SCHEMAS = "#/components/schemas/"
@@ -18,7 +19,7 @@ _TEXT = {"type": "string"}
 _KEY = {
     "name": "Idempotency-Key",
     "in": "header",
-    "description": "A repeat with the same key gets the first outcome, and does not run.",
+    "description": "A repeat with the same key gets the first outcome, and does not run. A read ignores it.",
     "schema": {"type": "string", "pattern": '^("[ !#-Z^-~]+"|[!#-~]+)$', "maxLength": 255},
 }
 
@@ -35,6 +36,12 @@ def json_of(schema: Schema) -> dict[str, Any]:
 
 _ERROR = record(code={"enum": list(ERROR_CODES)}, message=_TEXT, retryable={"type": "boolean"})
 _PROBLEM = record(title=_TEXT, status={"type": "integer"}, detail=_TEXT, ok={"const": False}, error=_ERROR)
+
+
+@cache
+def _listed(kind: Any) -> Schema:
+    """Inside a list, even the type itself is a named definition."""
+    return TypeAdapter(list[kind]).json_schema()
 
 
 class Document:
@@ -69,13 +76,16 @@ class Document:
 
     def type(self, kind: Any) -> Schema:
         """The schema of one of our own types."""
-        return self.schema(TypeAdapter(kind).json_schema())
+        listed: Schema = self.schema(_listed(kind))["items"]
+        return listed
 
-    def add(self, method: str, path: str, operation: dict[str, Any], *, keyed: bool = False) -> None:
-        """Add an operation. Any of them can be answered with a problem."""
-        refusal = operation["responses"].setdefault("default", {"description": "Refused.", "content": {}})
-        refusal["content"] = refusal["content"] | {PROBLEM_JSON: {"schema": {"$ref": f"{SCHEMAS}Problem"}}}
-        if keyed:
+    def add(self, method: str, path: str, operation: dict[str, Any], *, calls: bool = False) -> None:
+        """Add an operation. Any can be answered with a problem, and one that `calls` with a failed result."""
+        refusals = {PROBLEM_JSON: {"schema": {"$ref": f"{SCHEMAS}Problem"}}}
+        operation["responses"]["default"] = {"description": "It failed, or was refused.", "content": refusals}
+        if calls:
+            refusals |= json_of(self.type(Result))
+            operation.setdefault("requestBody", {"content": json_of({"type": "object"})})
             operation["parameters"] = [*operation.get("parameters", ()), _KEY]
         self.data["paths"].setdefault(path, {})[method.lower()] = operation
 
@@ -84,7 +94,7 @@ class Document:
         summary, _, more = (getdoc(endpoint.handler) or "").partition("\n\n")
         names = _PARAMETER.findall(endpoint.path)
         parameters = [{"name": name, "in": "path", "required": True, "schema": _TEXT} for name in names]
-        query = self.type(endpoint.query) if endpoint.query else {}
+        query = self.schema(endpoint.query.model_json_schema()) if endpoint.query else {}
         for name, schema in query.get("properties", {}).items():
             needed = name in query.get("required", ())
             parameters.append({"name": name, "in": "query", "required": needed, "schema": schema})
@@ -102,4 +112,4 @@ class Document:
             operation["requestBody"] = {"required": True, "content": json_of(self.type(endpoint.body))}
         if endpoint.public:
             operation["security"] = []
-        self.add(endpoint.method, _PARAMETER.sub(r"{\1}", endpoint.path), operation, keyed=endpoint.keyed)
+        self.add(endpoint.method, _PARAMETER.sub(r"{\1}", endpoint.path), operation, calls=endpoint.calls)

@@ -3,14 +3,16 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 from starlette.responses import Response
 
+from surehand.core import result as core
 from surehand.core.errors import RETRYABLE, ErrorCode
-from surehand.core.result import Result
 from surehand.core.secrets import redact
 
 PROBLEM_JSON = "application/problem+json"
@@ -34,6 +36,21 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=to_jsonable_python).encode
 
 
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The outcome of a call. `value` is whole; `text` is what a model should read."""
+
+    ok: bool
+    value: Any
+    error: core.Failure | None
+    repairs: list[core.Repair]
+    call_id: str
+    text: str
+    message: str | None
+    replayed: bool
+    timestamp: datetime
+
+
 def reply(
     data: Any, status: int = 200, headers: Mapping[str, str] | None = None, media_type: str = "application/json"
 ) -> Response:
@@ -42,7 +59,7 @@ def reply(
     return Response(_encode(data).encode(errors="backslashreplace"), status, _HEADERS | dict(headers or {}), media_type)
 
 
-def result_reply(result: Result, *, keyed: bool = False) -> Response:
+def result_reply(result: core.Result, *, keyed: bool = False) -> Response:
     """A result's JSON form, under the status that fits it."""
     if (error := result.error) is None:
         return reply(result.to_dict())

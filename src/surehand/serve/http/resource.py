@@ -1,4 +1,4 @@
-"""How a module declares its routes. One declaration gives the route, its checks and its part of the OpenAPI document."""
+"""How a module declares its routes. One declaration gives a route, its checks and its entry in the document."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class Endpoint:
         role: The role that a caller needs.
         public: Whether it needs no token.
         listed: Whether it is in the document.
-        keyed: Whether it takes an `Idempotency-Key`, for the document.
+        calls: Whether its body is a skill's arguments, with a key and a result, for the document.
         envelope: The bytes by which the body may exceed the limit on arguments.
     """
 
@@ -44,7 +44,7 @@ class Endpoint:
     role: str | None = None
     public: bool = False
     listed: bool = True
-    keyed: bool = False
+    calls: bool = False
     envelope: int = 0
 
 

@@ -12,7 +12,7 @@ from surehand.serve.http.replies import Problem
 from surehand.skillset import SkillSet
 
 T = TypeVar("T")
-Part = Callable[[SkillSet], AbstractAsyncContextManager[T]]
+Part = Callable[["Service"], AbstractAsyncContextManager[T]]
 
 
 class Service:
@@ -22,9 +22,13 @@ class Service:
         work: The tasks that `carry_on` began and that have not ended, by their names.
     """
 
-    def __init__(self, skills: SkillSet, login: Login, max_requests: int) -> None:
+    def __init__(
+        self, skills: SkillSet, login: Login, max_requests: int, *, runs_jobs: bool, mcp_sessions: bool
+    ) -> None:
         self.skills = skills
         self.login = login
+        self.runs_jobs = runs_jobs
+        self.mcp_sessions = mcp_sessions
         self.work: dict[Hashable, asyncio.Task[Any]] = {}
         self._most = max_requests
         self._open = 0
@@ -75,7 +79,7 @@ class Service:
 
     async def _hold(self, opener: Part[T], ready: asyncio.Future[T]) -> None:
         try:
-            async with opener(self.skills) as opened:
+            async with opener(self) as opened:
                 ready.set_result(opened)
                 await asyncio.Event().wait()
         except Exception as error:

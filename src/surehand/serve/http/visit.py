@@ -41,6 +41,11 @@ class Visit:
         return self.service.skills
 
     @property
+    def prefix(self) -> str:
+        """The path under which the app is mounted."""
+        return str(self.request.scope.get("root_path", ""))
+
+    @property
     def key(self) -> str | None:
         """The `Idempotency-Key`, unquoted."""
         if not (given := self.request.headers.getlist("idempotency-key")):

@@ -8,18 +8,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from surehand.calling.threads import in_thread
 from surehand.serve.http.resource import Resource
+from surehand.serve.http.service import Service
 from surehand.serve.http.visit import Visit
-from surehand.skillset import SkillSet
 
-_ENVELOPE = 16 * 1024
+_ENVELOPE = 2**16
 
 resource = Resource("mcp")
 
 
 @asynccontextmanager
-async def _endpoint(skills: SkillSet) -> AsyncIterator[ASGIApp]:
+async def _endpoint(service: Service) -> AsyncIterator[ASGIApp]:
     # The SDK takes most of a second to import, and the other routes answer meanwhile.
-    endpoint = await in_thread(lambda: import_module("surehand.serve.mcp").endpoint(skills))
+    module = await in_thread(lambda: import_module("surehand.serve.mcp"))
+    endpoint = module.endpoint(service.skills, sessions=service.mcp_sessions)
     async with endpoint.lifespan():
         yield endpoint
 

@@ -17,7 +17,7 @@ def resource_for(resources: Sequence[Resource], *, tokens: bool) -> Resource:
     resource = Resource("server")
 
     def write(visit: Visit) -> Response:
-        document = Document(visit.request.scope.get("root_path", ""), tokens=tokens)
+        document = Document(visit.prefix, tokens=tokens)
         for each in resources:
             for endpoint in each.endpoints:
                 if endpoint.listed:

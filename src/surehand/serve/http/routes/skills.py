@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, fields
-from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -12,14 +11,13 @@ from starlette.responses import Response
 from surehand.calling.threads import in_thread
 from surehand.core.names import wire_name
 from surehand.core.options import Effect
-from surehand.core.result import Failure, Repair
 from surehand.core.schema import Schema
 from surehand.core.skill import Skill
 from surehand.core.text import did_you_mean, show
 from surehand.dialects import DIALECTS, get_dialect
 from surehand.dialects.walker import Walker
 from surehand.serve.http.document import Document, json_of, record
-from surehand.serve.http.replies import Problem, reply, result_reply
+from surehand.serve.http.replies import Problem, Result, reply, result_reply
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
 
@@ -44,21 +42,6 @@ class Entry:
     output_schema: Schema | None
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    """The outcome of a call. `value` is whole; `text` is what a model should read."""
-
-    ok: bool
-    value: Any
-    error: Failure | None
-    repairs: list[Repair]
-    call_id: str
-    text: str
-    message: str | None
-    replayed: bool
-    timestamp: datetime
-
-
 class Form(Fields):
     dialect: Annotated[str | None, Field(pattern=f"^({'|'.join(DIALECTS)})$")] = None
     """Give a provider's tool definitions in place of entries."""
@@ -68,8 +51,7 @@ class Form(Fields):
 
 def describe(document: Document, visit: Visit) -> None:
     """Each skill is an operation of its own, with its schemas."""
-    document.type(list[Result])
-    result = {"$ref": "#/components/schemas/Result"}
+    result = document.type(Result)
     for skill in visit.skills.visible(visit.caller):
         name = wire_name(skill.name)
         arguments = document.schema(Walker(skill.schema).export(), f"{name}.in.")
@@ -83,12 +65,11 @@ def describe(document: Document, visit: Visit) -> None:
             "requestBody": {"required": bool(arguments.get("required")), "content": json_of(arguments)},
             "responses": {
                 "200": {"description": "It succeeded.", "content": json_of({"allOf": [result, record(value=value)]})},
-                "default": {"description": "It failed, or was refused.", "content": json_of(result)},
             },
         }
         # Clients and proxies rewrite a path that has slashes or dots alone. The providers' name has neither.
         step = name if "/" in skill.name or not skill.name.strip(".") else quote(skill.name)
-        document.add("POST", f"/skills/{step}", operation, keyed=skill.effect != "read")
+        document.add("POST", f"/skills/{step}", operation, calls=True)
 
 
 resource = Resource("skills", describe)
