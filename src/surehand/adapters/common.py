@@ -14,6 +14,9 @@ from surehand.skillset import SkillSet
 Caller = Context | Callable[..., Context | None] | None
 """A fixed caller, or a function of the framework's own run context."""
 
+Turn = Callable[[], object] | None
+"""Names the model's current reply, where a framework does not."""
+
 TEXT = "__text__"
 """The one key of arguments that are still the model's text, where a framework carries only mappings."""
 

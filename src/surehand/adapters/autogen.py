@@ -1,0 +1,71 @@
+"""Skills as tools for autogen-core and autogen-agentchat."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, cast
+
+from pydantic import BaseModel, RootModel
+
+from surehand.adapters.common import Caller, Offer, Turn, caller, extra, fixed_offers, key_for, offers
+from surehand.calling.terms import Terms
+from surehand.core.errors import SkillError
+from surehand.skillset import SkillSet
+
+with extra("autogen"):
+    from autogen_core import CancellationToken
+    from autogen_core.tools import BaseTool, ParametersSchema, StaticWorkbench, ToolSchema
+
+
+def tools(skills: SkillSet, *, context: Caller = None, turn: Turn = None) -> list[BaseTool[Any, Any]]:
+    """The skills as tools for `AssistantAgent(tools=...)` or a `ToolAgent`.
+
+    Args:
+        context: The caller, or a function of no arguments: AutoGen has no run context.
+        turn: Names the model's current reply. AutoGen does not, so without it a write has no key.
+    """
+    return [SkillTool(skills, offer, context, turn) for offer in fixed_offers(skills, context)]
+
+
+class SkillWorkbench(StaticWorkbench):
+    """For `AssistantAgent(workbench=...)`. It takes what `tools` does, and offers each turn the caller's skills."""
+
+    def __init__(self, skills: SkillSet, *, context: Caller = None, turn: Turn = None) -> None:
+        super().__init__(tools(skills, context=context, turn=turn))
+        self._skills, self._context = skills, context
+
+    async def list_tools(self) -> list[ToolSchema]:
+        allowed = {offer.name for offer in offers(self._skills.visible(caller(self._context)))}
+        return [schema for schema in await super().list_tools() if schema["name"] in allowed]
+
+
+workbench = SkillWorkbench
+
+
+class SkillTool(BaseTool[BaseModel, Any]):
+    """One skill. A failure is raised with the result's text, since that is how AutoGen learns of an error."""
+
+    def __init__(self, skills: SkillSet, offer: Offer, context: Caller, turn: Turn) -> None:
+        super().__init__(RootModel[dict[str, Any]], str, offer.name, offer.description)
+        self._skills, self._offer, self._context, self._turn = skills, offer, context, turn
+
+    @property
+    def schema(self) -> ToolSchema:
+        parameters = cast(ParametersSchema, self._offer.parameters)
+        return ToolSchema(name=self.name, description=self.description, parameters=parameters, strict=False)
+
+    async def run(self, args: BaseModel, cancellation_token: CancellationToken) -> str:
+        return await self.run_json(args.model_dump(), cancellation_token)
+
+    async def run_json(
+        self, args: Mapping[str, Any], cancellation_token: CancellationToken, call_id: str | None = None
+    ) -> str:
+        key = key_for(self._turn and self._turn(), call_id, args)
+        call = self._skills.call(
+            self.name, args, context=caller(self._context), key=key, terms=Terms(tool_call_id=call_id)
+        )
+        task = asyncio.create_task(call)
+        cancellation_token.link_future(task)
+        result = await task
+        if result.error:
+            raise SkillError(result.text, result.error.code)
+        return result.text

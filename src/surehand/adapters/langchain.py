@@ -1,0 +1,85 @@
+"""Skills as LangChain tools, which LangGraph runs too."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from surehand.adapters.common import Caller, Offer, as_sent, caller, extra, fixed_offers, key_for
+from surehand.adapters.pausing import decide, waiting
+from surehand.calling.blocking import wait_for
+from surehand.calling.terms import Terms
+from surehand.core.context import Context
+from surehand.skillset import SkillSet
+
+with extra("langchain"):
+    from langchain_core.messages import ToolMessage
+    from langchain_core.runnables import ensure_config
+    from langchain_core.tools import BaseTool
+
+
+def tools(skills: SkillSet, *, context: Caller = None) -> list[BaseTool]:
+    """The skills as tools for `create_agent`, `ToolNode` or `bind_tools`.
+
+    Args:
+        context: The caller, or a function of the `RunnableConfig`. A `Context` passed as a graph's `context`, or in
+            `configurable`, needs neither.
+    """
+    return [SkillTool(skills, offer, context) for offer in fixed_offers(skills, context)]
+
+
+class SkillTool(BaseTool):
+    """One skill. A tool call is answered with a `ToolMessage`, and bare arguments with text."""
+
+    _skills: SkillSet
+    _context: Caller
+
+    def __init__(self, skills: SkillSet, offer: Offer, context: Caller) -> None:
+        super().__init__(name=offer.name, description=offer.description, args_schema=offer.parameters)
+        self._skills, self._context = skills, context
+
+    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        # As keywords, the arguments would meet LangChain's own: `self`, `config` and `run_manager`.
+        return (tool_input, tool_call_id), {}
+
+    def _run(self, arguments: Any, call_id: str | None) -> ToolMessage | str:
+        return wait_for(self._arun(arguments, call_id))
+
+    async def _arun(self, arguments: Any, call_id: str | None) -> ToolMessage | str:
+        # A graph's task has the same id when it is retried or resumed, and a new one in every other step.
+        task = getattr(_runtime(), "execution_info", None)
+        send = partial(
+            self._skills.call,
+            self.name,
+            as_sent(arguments),
+            context=current_caller(self._context),
+            key=key_for(task.task_id, call_id, arguments) if task and call_id is not None else None,
+            terms=Terms(tool_call_id=call_id),
+        )
+        result = await send()
+        while task and task.thread_id and (request := await waiting(self._skills, result)):
+            from langgraph.types import interrupt
+
+            # LangGraph hands out answers by position, and old ones again, so each must name its request.
+            answers = interrupt(request)
+            for approval_id, answer in answers.items() if isinstance(answers, Mapping) else ():
+                await decide(self._skills, str(approval_id), answer is True)
+            result = await send()
+        if call_id is None:
+            return result.text
+        status = "success" if result.ok else "error"
+        return ToolMessage(result.text, tool_call_id=call_id, name=self.name, status=status)
+
+
+def current_caller(context: Caller) -> Context:
+    """The caller of the run that this code is inside."""
+    config = ensure_config()
+    return caller(context, config, passed=[getattr(_runtime(), "context", None), *config["configurable"].values()])
+
+
+def _runtime() -> Any:
+    if "langgraph.runtime" in sys.modules:  # Otherwise no graph is running.
+        with suppress(RuntimeError, KeyError):
+            return sys.modules["langgraph.runtime"].get_runtime()
+    return None
