@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from surehand.agent.agent import Agent as Agent
+    from surehand.agent.agent import Answer as Answer
     from surehand.calling.background_skills import cancel_job as cancel_job
     from surehand.calling.background_skills import job_status as job_status
     from surehand.calling.call import Call as Call
@@ -38,8 +40,10 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _HOMES = {
+    "Agent": "agent.agent",
     "Aliases": "core.marks",
     "AllowList": "core.policies",
+    "Answer": "agent.agent",
     "Approval": "core.policies",
     "ApprovalRequest": "core.policies",
     "Cache": "core.policies",

@@ -91,7 +91,7 @@ def enter(
     if (route := routes.get(name) if isinstance(name, str) else None) is not None:
         call.route, call.name, host = route, route.skill.name, route.host
     running = _answer(call, route, routes, host)
-    return trace(call, host, running) if is_watched(host) else running
+    return trace(call, host, running) if terms.record or is_watched(host) else running
 
 
 async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], host: Host) -> Result:
@@ -109,6 +109,7 @@ async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], 
     finally:
         call.ended = True
     result.budget = host.limits.text
+    result.skill = result.skill or call.name
     if call.repairs or not result.ok:
         redact_the_rest(call, result)
     return result

@@ -25,7 +25,7 @@ class Overseer(Protocol):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Terms:
-    """Given to `SkillSet.call` by a server, an adapter or a worker. Nested calls inherit the last five.
+    """Given to `SkillSet.call` by a server, an adapter or a worker. Nested calls inherit the last six.
 
     Args:
         tool_call_id: The provider's or the protocol's id of the call, for the record.
@@ -38,6 +38,7 @@ class Terms:
         progress: Hears the handler's reports. It is called from the handler's thread, and must not block.
         timeout: Seconds for a skill that sets no timeout of its own, in place of the set's.
         trace_id: The trace that the call belongs to, such as an agent's run.
+        record: Whether its record is kept in the store, whatever the set does.
         overseer: The worker's view of the job that the call belongs to.
     """
 
@@ -50,6 +51,7 @@ class Terms:
     progress: Callable[[Progress], object] | None = None
     timeout: float | None = None
     trace_id: str | None = None
+    record: bool = False
     overseer: Overseer | None = None
 
     def nested(self, path: Path = "plain") -> "Terms":
@@ -60,6 +62,7 @@ class Terms:
             progress=self.progress,
             timeout=self.timeout,
             trace_id=self.trace_id,
+            record=self.record,
             overseer=self.overseer,
         )
 

@@ -63,7 +63,7 @@ def _publish(call: Call, host: Host, span: Any, record: dict[str, Any]) -> None:
     calls.info("%r %s in %.1f ms (call %s)", *summary, extra={"call": record})
     if span is not None and span.is_recording():
         _describe(span, call, record)
-    if host.record:
+    if host.record or call.terms.record:
         host.store.records.add(record)
 
 

@@ -50,7 +50,7 @@ def _since(_: click.Context, __: click.Parameter, text: str | None) -> datetime 
     metavar="CODE",
     help="ok, error, or a code.",
 )
-@click.option("--id", help="One call and those nested in it, in full.")
+@click.option("--id", help="One call and those nested in it, or an agent's trace, in full.")
 @click.option("--since", metavar="TIME", callback=_since, help="Such as 2h, yesterday or 今天9:00.")
 @click.option("-n", "--limit", type=click.IntRange(1), default=50, show_default=True, help="The last so many.")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing calls as they end. With --json, one a line.")
@@ -101,6 +101,8 @@ def _followed(store: Store, wanted: Filter, limit: int) -> Iterator[dict[str, An
 
 
 def _line(record: dict[str, Any], whole: bool) -> str:
+    if turn := record.get("turn"):
+        return _turn(record, turn, whole)
     outcome = record["outcome"] + (" (replayed)" if record["replay_of"] else "")
     when, arguments = datetime.fromisoformat(record["timestamp"]), dumps(record["arguments"])
     parts = [when, record["call_id"], record["user"], record["skill"], outcome, f"{record['duration_ms']:.1f} ms"]
@@ -109,3 +111,11 @@ def _line(record: dict[str, Any], whole: bool) -> str:
     if record["error"]:
         notes.append(record["error"] if whole else clip(record["error"], 200))
     return "\n    ".join([line, *map(cell, notes)])
+
+
+def _turn(record: dict[str, Any], turn: dict[str, Any], whole: bool) -> str:
+    when, took = datetime.fromisoformat(record["timestamp"]), f"{record['duration_ms']:.0f} ms"
+    parts = [when, record["trace_id"], record["user"], f"the model {turn['did']}", took]
+    texts = {"user": turn["request"], "model": turn["said"], "error": record["error"]}
+    notes = [f"{label}: {text if whole else clip(text, 200)}" for label, text in texts.items() if text]
+    return "\n    ".join(["  ".join(filter(None, map(cell, parts))), *map(cell, notes)])

@@ -52,6 +52,7 @@ class Result:
         value: The handler's own object.
         error: Why the call failed, when it did.
         repairs: The changes made to the arguments.
+        skill: The name of the skill that was called.
         call_id: Names this call in the log.
         message: The skill's sentence for the model to quote, if it has one.
         replayed: Whether this is an earlier call's outcome, by key or from the cache, and nothing ran.
@@ -59,6 +60,7 @@ class Result:
 
     repairs: tuple[Repair, ...] = ()
     message: str | None = None
+    skill = ""
     replayed = False
     summary_json: str | None = None
     budget = 16_000

@@ -1,0 +1,1 @@
+"""A thin agent on Pydantic AI."""

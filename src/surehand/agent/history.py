@@ -1,0 +1,107 @@
+"""What a conversation remembers."""
+
+import json
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from pydantic_ai import ModelMessage, ModelMessagesTypeAdapter, ModelResponse, TextPart, ThinkingPart, UserPromptPart
+
+from surehand.calling.faults import logger
+from surehand.calling.storing import in_store
+from surehand.core.context import Context
+from surehand.store import Store, StoreError
+
+
+@dataclass
+class History:
+    """Messages, and the approval that each paused call waits for, by the call's id."""
+
+    messages: list[ModelMessage] = field(default_factory=list)
+    waiting: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_data(cls, data: Any) -> "History":
+        return (
+            cls(ModelMessagesTypeAdapter.validate_json(json.dumps(data["messages"])), data["waiting"])
+            if data
+            else cls()
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        return {"messages": json.loads(ModelMessagesTypeAdapter.dump_json(self.messages)), "waiting": self.waiting}
+
+    def within(self, characters: int) -> "History":
+        """Old turns go whole, so that no call loses its result. A last turn that is too long keeps only its words."""
+        turns: list[list[ModelMessage]] = []
+        for message in self.messages:
+            if not turns or all(isinstance(part, UserPromptPart) for part in message.parts):
+                turns.append([])
+            turns[-1].append(message)
+        sizes = [sum(map(_size, turn)) for turn in turns]
+        if (size := sum(sizes)) <= characters:
+            return self
+        while len(turns) > 1 and size > characters:
+            size -= sizes.pop(0)
+            del turns[0]
+        kept = [message for turn in turns for message in turn]
+        if self.waiting:
+            return History(kept, self.waiting)
+        # A provider may refuse thinking that it signed for a longer history.
+        wanted = (lambda part: isinstance(part, UserPromptPart | TextPart)) if size > characters else _is_no_thought
+        thinned = [replace(message, parts=list(filter(wanted, message.parts))) for message in kept]  # type: ignore[arg-type]
+        return History([message for message in thinned if message.parts])
+
+
+@dataclass
+class Session:
+    """Where one run's conversation is kept: in the store if its context has a `session_id`, else nowhere."""
+
+    store: Store
+    context: Context
+    lasts: float
+    characters: int
+    seal: bool
+    _version: int = 0
+
+    async def load(self) -> History:
+        if not (name := self.context.session_id):
+            return History()
+        data, self._version = await in_store(lambda: self.store.sessions.load("agent", self.context.user, name))
+        return History.from_data(data)
+
+    async def save(self, before: History, after: History) -> History:
+        """If another run has added to the conversation meanwhile, this one's turn follows that."""
+        messages = after.messages if after.waiting else _answered(after.messages)
+        new = messages[len(before.messages) :]
+        history = History(messages, after.waiting).within(self.characters)
+        try:
+            while self.context.session_id and not await in_store(partial(self._write, history)):
+                other = await self.load()
+                if before.waiting:  # Both answered the same paused calls.
+                    return other
+                history = History(_answered(other.messages) + new, after.waiting).within(self.characters)
+        except StoreError as error:  # The caller must still hear what was done.
+            logger.warning("A turn was not added to its conversation. %s", error)
+        return history
+
+    def _write(self, history: History) -> bool:
+        owner = ("agent", self.context.user, str(self.context.session_id))
+        return self.store.sessions.save(
+            *owner, history.to_data(), version=self._version, lasts=self.lasts, seal=self.seal
+        )
+
+
+def _answered(messages: list[ModelMessage]) -> list[ModelMessage]:
+    """The messages of a run that broke off, without a last reply whose calls have no results."""
+    return (
+        messages[:-1] if messages and isinstance(messages[-1], ModelResponse) and messages[-1].tool_calls else messages
+    )
+
+
+def _is_no_thought(part: object) -> bool:
+    return not isinstance(part, ThinkingPart)
+
+
+def _size(message: ModelMessage) -> int:
+    return sum(len(str(getattr(part, "content", None) or getattr(part, "args", ""))) + 20 for part in message.parts)

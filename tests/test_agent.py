@@ -1,0 +1,229 @@
+import asyncio
+import json
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+from doors.contract import Contract, Shop
+from pydantic_ai import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+from support import surehand, write
+
+from surehand import Agent, Answer, Context, DefinitionError, Result, Sensitive, SkillSet, skill
+
+LI = Context(user="li", session_id="s", timezone="Asia/Shanghai", now=datetime(2027, 1, 4, 2, tzinfo=UTC))
+
+
+class Script:
+    """A model that gives these replies in turn: a text, a call as (name, arguments), or an exception."""
+
+    def __init__(self, *replies):
+        self.replies, self.seen, self.tools = list(replies), [], []
+        self.model = FunctionModel(self.reply, stream_function=self.stream)
+
+    def next(self, messages, info):
+        self.seen = [str(getattr(part, "content", None) or part.tool_name) for each in messages for part in each.parts]
+        self.tools = [tool.name for tool in info.function_tools]
+        if isinstance(reply := self.replies.pop(0), Exception):
+            raise reply
+        return reply
+
+    def reply(self, messages, info):
+        reply = self.next(messages, info)
+        return ModelResponse([TextPart(reply) if isinstance(reply, str) else ToolCallPart(*reply)])
+
+    async def stream(self, messages, info):
+        reply = self.next(messages, info)
+        for piece in reply if isinstance(reply, str) else [{0: DeltaToolCall(reply[0], json.dumps(reply[1]))}]:
+            yield piece
+
+
+class TestAgentDoor(Contract):
+    async def call(self, skills, name, arguments, context, request):
+        script = Script(("call_skill", {"name": name, "arguments": arguments}), "Done.")
+        await Agent(skills, script.model, search_above=0).run("Go.", context=context)
+        assert script.tools == ["search_skills", "call_skill"]
+        return script.seen[-1]
+
+    test_a_request_that_is_sent_again_acts_once = None  # Each run is a new request.
+
+
+async def test_the_time_is_told_and_history_outlasts_the_agent(store_url):
+    script = Script(("pay", {"amount": "五"}), "Paid.", "Five.", "Who?")
+    first = await Agent(Shop().skills(store_url), script.model).run("Pay 5", context=LI)
+    assert (first.state, first.text, [(each.skill, each.value) for each in first.calls]) == (
+        "done",
+        "Paid.",
+        [("pay", 1)],
+    )
+    assert script.seen[0] == "[Now: Monday 2027-01-04T10:00+08:00, time zone Asia/Shanghai]\nPay 5"
+    again = Agent(Shop().skills(store_url), script.model)
+    await again.run("How much?", context=LI)
+    assert len(script.seen) == 5
+    await again.run("How much?", context=Context(user="wang", session_id="s"))
+    assert len(script.seen) == 1
+
+
+async def test_history_keeps_to_its_budget_and_loses_no_concurrent_turn():
+    script = Script(("rows", {}), "Many.", *"abcdefghijkl")
+    agent = Agent(Shop().skills(), script.model, history=600)
+    await agent.run("List", context=LI)
+    await asyncio.gather(agent.run("one", context=LI), agent.run("two", context=LI))
+    await agent.run("three", context=LI)
+    assert sorted(text.split("\n")[1] for text in script.seen if "\n" in text) == ["List", "one", "three", "two"]
+    assert "第0行" not in str(script.seen)
+    for _ in range(8):
+        await agent.run("more", context=LI)
+    assert "List" not in str(script.seen)
+
+
+@pytest.mark.parametrize("approved", [True, False])
+@pytest.mark.parametrize("context", [LI, Context()])
+async def test_it_pauses_for_approval(approved, context):
+    shop, script = Shop(), Script(("refund", {"amount": 5}), "Over.")
+    agent = Agent(shop.skills(), script.model)
+    paused = await agent.run("Refund", context=context)
+    assert (await agent.resume(context=context, after=paused)).approvals == paused.approvals
+    agent.skills.store.approvals.decide(paused.approvals[0].id, approved=approved)
+    done = await agent.resume(context=context, after=paused)
+    assert (paused.state, done.text, done.calls[0].ok, shop.paid) == ("waiting", "Over.", approved, [-5] * approved)
+
+
+async def test_words_cannot_approve():
+    shop, script = Shop(), Script(("refund", {"amount": 5}), ("refund", {"amount": 5}))
+    agent = Agent(shop.skills(), script.model)
+    await agent.run("Refund", context=LI)
+    assert ((await agent.run("I approve.", context=LI)).state, shop.paid) == ("waiting", [])
+
+
+async def test_a_run_that_breaks_off_still_reports_and_remembers_its_writes():
+    script = Script(("pay", {"amount": 1}), OSError("down"), *[("nothing", {})] * 3, "Yes.")
+    agent = Agent(Shop().skills(), script.model, max_steps=3)
+    failed, stopped, _ = [await agent.run("Pay", context=LI) for _ in range(3)]
+    assert (failed.state, failed.calls[0].ok, stopped.state) == ("failed", True, "stopped")
+    assert '{"ok":true,"value":1}' in script.seen
+
+
+async def test_streaming():
+    agent = Agent(Shop().skills(), Script(("pay", {"amount": 1}), "好的").model)
+    events = [event async for event in agent.stream("Pay")]
+    assert ([type(event) for event in events], events[-1].text) == ([Result, str, str, Answer], "好的")
+
+
+def test_the_log_shows_what_the_model_did():
+    script = Script("It is sunny.", ("order", {"count": "many"}), "All done!")
+    with Shop().skills() as skills:
+        trace = [Agent(skills, script.model).run_sync(text).trace_id for text in ("Weather?", "Order")][1]
+    assert "the model answered with no skill having run" in surehand("logs").stdout
+    shown = surehand("logs", "--id", trace).stdout
+    places = [
+        shown.index(words) for words in ("called order", "invalid_arguments", "although order had failed", "All done!")
+    ]
+    assert places == sorted(places)
+
+
+def test_sensitive_arguments_reach_the_store_only_encrypted():
+    @skill
+    def unlock(pin: Annotated[str, Sensitive]) -> None:
+        """Unlock."""
+
+    with SkillSet([unlock]) as skills:
+        Agent(skills, Script(("unlock", {"pin": "907153"}), "907153 worked").model).run_sync("PIN 907153", context=LI)
+    assert not any(b"907153" in file.read_bytes() for file in Path(".surehand").iterdir())
+
+
+class Provider(BaseHTTPRequestHandler):
+    """A stand-in for three protocols. It calls `pay`, and then answers."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        self.server.requests.append((self.path, str(self.headers), body))
+        done, arguments = "value" in body, {"amount": "5"}
+        if "chat/completions" in self.path:
+            call = {"id": "c", "type": "function", "function": {"name": "pay", "arguments": json.dumps(arguments)}}
+            message = {"role": "assistant"} | ({"content": "Paid."} if done else {"tool_calls": [call]})
+            choice = {"index": 0, "message": message, "finish_reason": "stop" if done else "tool_calls"}
+            reply = {"id": "r", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
+        elif "messages" in self.path:
+            block = (
+                {"type": "text", "text": "Paid."}
+                if done
+                else {"type": "tool_use", "id": "c", "name": "pay", "input": arguments}
+            )
+            return self.stream(block)
+        else:
+            part = {"text": "Paid."} if done else {"functionCall": {"name": "pay", "args": arguments}}
+            reply = {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+        return self.send("application/json", json.dumps(reply))
+
+    def stream(self, block):
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        events = {
+            "message_start": {"message": {"id": "r", "role": "assistant", "model": "m", "content": [], "usage": usage}},
+            "content_block_start": {"index": 0, "content_block": block},
+            "content_block_stop": {"index": 0},
+            "message_delta": {"delta": {"stop_reason": "end_turn" if "text" in block else "tool_use"}, "usage": usage},
+            "message_stop": {},
+        }
+        self.send(
+            "text/event-stream",
+            "".join(f"event: {n}\ndata: {json.dumps(e | {'type': n})}\n\n" for n, e in events.items()),
+        )
+
+    def send(self, kind, text):
+        self.send_response(200)
+        self.send_header("Content-Type", kind)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def provider():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("model", "variable"),
+    [
+        ("openai:gpt-5", "OPENAI_API_KEY"),
+        ("anthropic:claude-sonnet-5", "ANTHROPIC_API_KEY"),
+        ("gemini:gemini-3-flash", "GEMINI_API_KEY"),
+        ("deepseek:deepseek-flash", "DEEPSEEK_API_KEY"),
+        ("qwen:qwen-plus", "DASHSCOPE_API_KEY"),
+        ("llama3:8b", None),
+    ],
+)
+async def test_each_provider_by_name(model, variable, provider, monkeypatch):
+    monkeypatch.delenv(variable or "OPENAI_API_KEY", raising=False)
+    write({".env": f"{variable or 'OPENAI_API_KEY'}=key-of-the-provider"}, ".")
+    shop = Shop()
+    answer = await Agent(SkillSet([shop.pay]), model, base_url=provider.url).run("Pay")
+    assert (answer.text, shop.paid) == ("Paid.", [5])
+    assert ("key-of-the-provider" in provider.requests[0][1]) == bool(variable)
+
+
+def test_from_config(provider):
+    code = "from surehand import skill\n@skill\ndef pay(amount: int):\n 'Pay.'\n return amount"
+    guide = "---\nname: refunds\ndescription: How to refund.\n---\nAsk first."
+    config = f"\ufeffmodel: local\r\nbase_url: {provider.url}\r\ninstructions: 你是出纳\r\n"
+    write({"skills/pay.py": code, "skills/refunds/SKILL.md": guide, "agent.yaml": config}, "app")
+    assert Agent.from_config("app/agent.yaml").run_sync("Pay").calls[0].value == 5
+    sent = json.loads(provider.requests[0][2])
+    assert ("你是出纳" in sent["messages"][0]["content"], len(sent["tools"])) == (True, 2)
+    write(
+        {"agent.yaml": "model: deepseek:x\nmax_step: 3", "a.toml": "model = 'deepseek:x'\nkey_variable = 'GONE'"}, "app"
+    )
+    with pytest.raises(DefinitionError, match=r'yaml:2: .* Did you mean "max_steps"'):
+        Agent.from_config("app/agent.yaml")
+    with pytest.raises(DefinitionError, match="needs GONE"):
+        Agent.from_config("app/a.toml").run_sync("Pay")
