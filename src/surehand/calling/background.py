@@ -29,13 +29,13 @@ async def submit(call: Call) -> Result:
     """The result's value is the `Job`."""
     if call.key is not None and not (isinstance(call.key, str) and 0 < len(call.key) <= LONGEST_KEY):
         return call.fail("invalid_arguments", f"Nothing ran. A key must be text of 1 to {LONGEST_KEY} characters.")
+    now, asked, new = call.context.local_now(), timed(call), None  # Before the store, whose first use takes seconds.
     table, patience = call.route.host.store.jobs, patience_of(call)
     key = call.key and digest(call.context.user, call.name, call.key)
     row, has_worker = await in_store(partial(table.before_adding, key), patience=patience)
-    asked, new = timed(call), None
     if row is None:
         if asked.values and AT in asked.values:
-            refuse_unreachable(datetime.fromisoformat(asked.values[AT]), call.context.local_now())
+            refuse_unreachable(datetime.fromisoformat(asked.values[AT]), now)
         if refusal := await approve(asked):
             return refusal
         new = await in_store(partial(_row_of, asked, key), patience=patience)

@@ -127,6 +127,8 @@ class Worker:
                 if self._leaving.is_set():
                     raise self._engine.Left
                 self._take(id, turn)  # Something in this process cancelled it. Nobody else would recover it.
+        except Exception as error:  # The application's loop has closed under it.
+            raise self._engine.Left from error
         finally:
             self._running.discard(run)
 

@@ -96,7 +96,9 @@ class Runs:
         # An approval that has gone early was used by an identical call. The job then asks for its own.
         answered = marks.outerjoin(approvals, approvals.c.id == jobs.c.approval_id).where(
             jobs.c.approval_id.is_not(None),
-            or_(approvals.c.id.is_(None), approvals.c.state != "pending", jobs.c.approval_ends < now),
+            or_(
+                approvals.c.id.is_(None), approvals.c.state != "pending", jobs.c.approval_ends < now, jobs.c.cancelling
+            ),
         )
         settled = marks.join(keys, keys.c.call_id == jobs.c.call_id).where(
             jobs.c.state == "outcome_unknown", jobs.c.kind == "workflow", keys.c.state == "done"
