@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from surehand.core.result import Result as Result
     from surehand.core.skill import Skill as Skill
     from surehand.defining.decorator import skill as skill
+    from surehand.dialogue import Dialogue as Dialogue
+    from surehand.dialogue import Turn as Turn
     from surehand.jobs.client import Jobs as Jobs
     from surehand.jobs.worker import Worker as Worker
     from surehand.routing.router import Router as Router
@@ -51,6 +53,7 @@ _HOMES = {
     "Context": "core.context",
     "DateRange": "core.date_range",
     "DefinitionError": "core.errors",
+    "Dialogue": "dialogue",
     "Inject": "core.handler",
     "Job": "core.job",
     "Jobs": "jobs.client",
@@ -68,6 +71,7 @@ _HOMES = {
     "Store": "store",
     "StoreError": "store",
     "Terms": "calling.terms",
+    "Turn": "dialogue",
     "Worker": "jobs.worker",
     "Workflow": "workflow.graph",
     "cancel_job": "calling.background_skills",

@@ -1,0 +1,94 @@
+"""The state of one conversation, and how what is said becomes its values."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from surehand.core.context import Context
+from surehand.dialogue.fields import MOMENTS, Field
+from surehand.dialogue.moments import completed, day_in
+from surehand.dialogue.tokens import Language
+from surehand.dialogue.turn import State
+from surehand.phrases.unclear import Unclear
+
+_SEPARATOR = re.compile(r"\s*(?:[,，、;；&]\s*(?:and\b)?|\band\b|还有|以及|(?<=\w)(?<![呼共])[和跟与](?=\w))\s*")
+_READING = re.compile(r"\d{4}-\d\d-\d\d(?: to \d{4}-\d\d-\d\d|T[\d:+-]+\d)?|\d\d:\d\d:\d\d")
+
+
+@dataclass(slots=True)
+class Frame:
+    """Plain data, as it is stored.
+
+    Attributes:
+        doubts: For each field, the words that were said for it and have no one reading.
+        options: What can be picked by number: pairs of a field and a value, or of a skill and its pattern's groups.
+        request: The message that waits while a skill is chosen.
+        key: The idempotency key of the values that were read back.
+        repeats: Whether those values came from a write that has already run.
+    """
+
+    language: Language = "en"
+    state: State = "unknown"
+    skill: str | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+    asked: str | None = None
+    options: list[list[Any]] = field(default_factory=list)
+    request: str = ""
+    key: str | None = None
+    repeats: bool = False
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in ("asking", "choosing", "confirming")
+
+    def fill(self, field: Field, said: list[Any], context: Context, *, add: bool = False) -> None:
+        """Set a value, or note that it must be asked about."""
+        name = field.name
+        earlier, doubt = self.values.pop(name, None), self.doubts.pop(name, None)
+        if None in said or (not field.many and field.kind != "date-time" and any(s != said[0] for s in said)):
+            self.doubts[name] = ""
+            return
+        if field.many and field.kind == "text":
+            said = [part for each in said for part in _SEPARATOR.split(each) if part]
+        words = " ".join(said) if field.kind == "date-time" and not field.many else said[0] if said else ""
+        if field.kind in MOMENTS and not field.many:
+            words = _moment(field, words, doubt or earlier, context, is_answer=bool(doubt))
+        try:
+            value = [field.read(each, context) for each in said] if field.many else field.read(words, context)
+        except Unclear:
+            self.doubts[name] = str(words)
+            return
+        if add and field.many:
+            value = [*(earlier or ()), *(item for item in value if item not in (earlier or ()))]
+        if field.shape.fits(value):
+            self.values[name] = value
+        else:
+            self.doubts[name] = ""
+
+
+def doubt_of(field: Field, said: str, context: Context) -> tuple[str, list[Any]]:
+    """Why words are not a value, and the values that they could be."""
+    try:
+        field.read(said, context)
+    except Unclear as doubt:
+        why = str(doubt).partition(". Send ")[0]
+        readings = []
+        for reading in _READING.findall(why.partition("is ambiguous")[2]):
+            with suppress(Unclear):
+                readings.append(field.read(reading, context))
+        return why, readings
+    return "", []
+
+
+def _moment(field: Field, new: str, old: Any, context: Context, *, is_answer: bool) -> str:
+    """The phrase to read, given what was said of this time before."""
+    now, prefer = context.local_now(), field.get("x-prefer")
+    if field.kind in ("date-time", "time"):
+        return completed(new, old, now, prefer) if old else new
+    for phrase in (f"{old} {new}", new)[not is_answer :]:  # 下周, and then 周三.
+        with suppress(Unclear):
+            field.read(phrase, context)
+            return phrase
+    return day_in(new, now, prefer) or new  # The weather "tonight" is today's.

@@ -1,0 +1,62 @@
+"""Which skill a message is for: the router's ranking, checked against each skill's own wording."""
+
+import threading
+from typing import NamedTuple
+
+from surehand.core.context import Context
+from surehand.dialogue.slots import Form, Found
+from surehand.routing.router import Match, Router
+
+_WITHIN_REACH = 0.4
+
+
+class Intent(NamedTuple):
+    """A skill, what the message says to it, and the skills that fit nearly as well."""
+
+    match: Match
+    found: Found
+    rivals: tuple[Match, ...] = ()
+
+
+class Intents:
+    """Each skill's form is made when it is first needed, and again when the skill has been replaced."""
+
+    def __init__(self, router: Router, *, has_model: bool) -> None:
+        self.router = router
+        self.has_model = has_model
+        self._forms: dict[str, Form] = {}
+        self._revision = router.skills.revision
+        self._lock = threading.Lock()
+
+    def form(self, name: str | None, context: Context | None) -> Form | None:
+        """None if there is no such skill for this caller, as after a reload or a loss of roles."""
+        skills = self.router.skills
+        with self._lock:
+            if self._revision != skills.revision:
+                self._revision = skills.revision
+                self._forms = {n: form for n, form in self._forms.items() if n in skills and skills[n] is form.skill}
+            if name is None or name not in skills or not skills[name].is_listed(context):
+                return None
+            if name not in self._forms:
+                self._forms[name] = Form(skills[name])
+            return self._forms[name]
+
+    def find(self, text: str, context: Context | None) -> Intent | None:
+        best = self.router.route(text, context=context)
+        ranked = self.router.search(text, 4, context=context)
+        close = {match.name for match in (best, *best.rivals)} if best else set()
+        read = [
+            Intent(match, form.read(text, match.arguments))
+            for match in ranked
+            if (form := self.form(match.name, context))
+            and (match.name in close or (match.score >= _WITHIN_REACH * ranked[0].score and not form.is_taught))
+        ]
+        is_pattern = best is not None and any(pattern.search(text) for pattern in best.skill.patterns)
+        # In "remind me to check the weather", the words of a value speak for another skill. The wording does not.
+        worded = [each for each in read if each.found.wording and (each.found.cues or each.match.name in close)]
+        if worded and not is_pattern:
+            most = max((each.found.wording, each.match.skill.priority) for each in worded)
+            read = [each for each in worded if (each.found.wording, each.match.skill.priority) == most]
+        else:
+            read = [e for e in read if e.match.name in close and (e.found.touches or is_pattern or self.has_model)]
+        return read[0]._replace(rivals=tuple(each.match for each in read[1:])) if read else None

@@ -1,0 +1,141 @@
+"""Time phrases inside a sentence, and times that are told a piece at a time."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from surehand.dialogue.tokens import Token, fold
+from surehand.phrases.times import clock, days, durations, ranges
+from surehand.phrases.times.days import Now
+from surehand.phrases.times.refusals import Unreadable
+from surehand.phrases.times.scanner import Phrase, parse
+from surehand.phrases.times.spelling import respell
+from surehand.phrases.unclear import Unclear
+
+_ANY_DAY = Now(datetime(2024, 1, 10, tzinfo=UTC), None)  # Whether words are a time does not depend on the day.
+_LONGEST = 24
+# The grammar is tried only on runs of these, since trying it on every stretch of a message would be slow.
+_TIMELY = re.compile(
+    r"\d+|[-:/.~,+]|[零〇一二两三四五六七八九十廿百半今明后後昨前大本这這上下个個周週星期礼拜天日月年号號点點时時分秒钟鐘刻整早晚午中"
+    r"凌晨傍夜里间清末初底季度第最近过去未来内之以到至从在现当小头差的]"
+    r"|(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun|to|yester)(?:day)?(?:'s)?|(?:tomorrow|tonight)(?:'s)?"
+    r"|jan\w*|feb\w*|mar(?:ch)?|apr\w*|may|june?|july?|aug\w*|sep\w*|oct\w*|nov\w*|dec\w*|\w+(?:teen|ty|th)|st|nd|rd"
+    r"|(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|week(?:end)?|fortnight|month|quarter|year|night)'?s?|[ahmpqtz]|[ap]m"
+    r"|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|third|half|an|and|at|on|in|of|the|from"
+    r"|this|next|last|past|previous|coming|ago|later|after|before|between|until|till|through|since|now|end|start"
+    r"|beginning|morning|afternoon|evening|noon|midday|midnight|o'clock|date"
+)
+_NO_EDGE = re.compile(r"[-:/.~,+的]|and|of|to|for")
+_ZONE = re.compile(r" ?(?:(?:utc|gmt)(?:[+-]\d\d?(?::\d\d)?)?|[ecmp][sd]?t|[bij]st|ces?t|\w+(?: \w+)? time)\b")
+_BEFORE = re.compile(r"(?:农历|阴历|每个?|every |(?:北京|东京|纽约|伦敦|美东|美西)时间)$")
+# These are times, though none that can be read. To pass over them would answer for another day.
+_UNREAD = re.compile(
+    r"(?:元旦|国庆|中秋|端午|清明|圣诞|元宵)节?|春节|除夕|劳动节|过几天|过两天|这几天|前几天|改天|[待等过一]会儿?|每天"
+    r"|\b(?:christmas|easter|thanksgiving|halloween|new year(?:'s)?)(?: eve| day)?\b|\bin a (?:few|couple of) \w+s\b"
+)
+_DOUBTFUL = re.compile(r"(?:in |on |the )*(?:[\d.-]{1,5}|.|may|march|sun|sat|wed|first|second|third|一点|中间)")
+_COUNT = re.compile(r"for (?:\d+|[a-z]+) (?:to[nmd]|this|next|on|at|in|\w+day)")
+_PARTS = {
+    clock.MORNING: "上午",
+    clock.EARLY: "早上",
+    clock.MIDDAY: "中午",
+    clock.AFTERNOON: "下午",
+    clock.DUSK: "傍晚",
+    clock.SMALL_HOURS: "凌晨",
+}
+
+
+def times_in(text: str, tokens: list[Token]) -> Iterator[tuple[int, int, str, bool]]:
+    """Each longest phrase: its offsets, "moment" or "duration", and whether it may well be something else."""
+    folded, at = fold(text), 0
+    timely = [_TIMELY.fullmatch(token.word) is not None for token in tokens]
+    unread = {found.start(): found.end() for found in _UNREAD.finditer(folded)}
+    while at < len(tokens):
+        start, end, kind, stop = tokens[at].start, 0, None, at
+        while stop < min(len(tokens), at + _LONGEST) and timely[stop]:
+            stop += 1
+        is_count = _COUNT.match(folded, max(start - 4, 0)) and start >= 4  # "A table for two tonight"
+        if not (_NO_EDGE.fullmatch(tokens[at].word) or is_count):
+            for last in reversed(tokens[at:stop]):
+                if not _NO_EDGE.fullmatch(last.word) and (kind := _kind(folded[start : last.end])):
+                    end = last.end
+                    break
+        if unread.get(start, 0) > end:
+            end, kind = unread[start], "moment"
+        if kind:
+            doubtful = _DOUBTFUL.fullmatch(folded, start, end) is not None
+            zone, before = _ZONE.match(folded, end), _BEFORE.search(folded, max(start - 8, 0), start)
+            if zone and (not zone[0].endswith("time") or _kind(folded[start : zone.end()])):
+                end = zone.end()
+            yield before.start() if before else start, end, kind, doubtful
+        at += 1
+        while at < len(tokens) and tokens[at].start < end:
+            at += 1
+
+
+@lru_cache(maxsize=4096)
+def _kind(text: str) -> str | None:
+    with suppress(ValueError, OverflowError):
+        plain = respell(text)
+        with suppress(Unclear):
+            durations.to_timedelta(plain)
+            if not re.match(r"in |\d+[点日号]", plain):
+                return "duration"
+        for reader in (parse, ranges.to_range):
+            try:
+                reader(plain, _ANY_DAY)
+            except Unreadable:
+                continue
+            except Unclear:
+                pass
+            return "moment"
+    return None
+
+
+def day_in(text: str, now: datetime, prefer: str | None) -> str | None:
+    """The one day of a phrase that may also name an hour, as ISO 8601."""
+    with suppress(ValueError, OverflowError):
+        if (phrase := _phrase(text, now, prefer)) and not phrase.elapsed:
+            if phrase.days is None:
+                return None
+            spans = days.readings(phrase.days, Now(now, prefer))
+            return spans[0].start.isoformat() if len(spans) == 1 and spans[0].start == spans[0].end else None
+    return None
+
+
+def completed(new: str, old: Any, now: datetime, prefer: str | None) -> str:
+    """A date and time, with what `new` leaves out taken from `old`: an earlier phrase, or a value in ISO 8601."""
+    new = {"am": "上午", "pm": "下午"}.get(re.sub(r"\W", "", fold(new)), new)
+    after, before = _phrase(new, now, prefer), _phrase(str(old), now, prefer)
+    if not after or not before or after.elapsed or before.elapsed:
+        return new
+    day = "" if after.days else day_in(old, now, prefer) or ""
+    if before.days and not after.days and not day:
+        return f"{old} {new}"
+    is_exact = after.clock is not None and (after.clock.style in ("am", "pm", "24h") or after.clock.hour > 12)
+    part = _PARTS.get(before.part, "晚上") if before.part and not after.part and not is_exact else ""
+    hour = ""
+    if (told := before.clock) and not after.clock and (not after.part or told.style in ("spoken", "short")):
+        hours, minutes = divmod(int(told.hour * 60 + told.past.total_seconds() // 60), 60)
+        hour = f"{hours:02}:{minutes:02}" if told.style == "24h" else f"{hours}:{minutes:02}"
+        hour += told.style if told.style in ("am", "pm") else ""
+        hour = f"{hours}点{minutes}分" if told.style == "spoken" else hour
+    return " ".join(filter(None, (day, new, part, hour) if after.days else (day, part, new, hour)))
+
+
+def _phrase(text: str, now: datetime, prefer: str | None) -> Phrase | None:
+    try:
+        return parse(respell(text), Now(now, prefer))
+    except (ValueError, OverflowError):
+        return None
+
+
+def are_halves(one: str, other: str) -> bool:
+    """Whether one phrase names only the day and the other only the time."""
+    first, second = (_phrase(text, _ANY_DAY.instant, None) for text in (one, other))
+    if not first or not second or first.elapsed or second.elapsed:
+        return False
+    return bool(first.days) != bool(second.days) and bool(first.clock) != bool(second.clock)

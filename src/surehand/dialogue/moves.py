@@ -1,0 +1,179 @@
+"""What people say to steer a conversation, whatever its subject: yes, no, never mind, the second, not that but this."""
+
+import re
+from typing import NamedTuple
+
+from surehand.dialogue.tokens import HAN, fold
+from surehand.phrases.numbers import read_number
+from surehand.phrases.unclear import Unclear
+
+_MARKS = " \t\r\n,.!?;:~。、…，！？；：～"
+_POLITE = (
+    r"please|thanks|thank you|thx|oh|well|then|actually|sorry|谢谢你?|多谢|麻烦你?了?|请|那就?|还是|[吧啊呀了啦哦的]"
+)
+_YES = (
+    r"yes|yeah|yep|yup|y|ok|okay|sure|confirm(?:ed)?|correct|right|exactly|absolutely|definitely|of course|all ?right"
+    r"|go ahead|go for it|do it|do that|do|proceed|(?:sounds|looks) (?:good|right|great|fine)|fine|perfect|great"
+    r"|that'?s (?:right|correct|fine|it|good)|that is (?:right|correct)|(?:send|book|set) it|i confirm"
+    r"|确认|确定|没错|没问题|可以|同意|就这样|就这么办|执行|继续|当然|正确|无误|[好是对行嗯要]"
+)
+_NO = r"no|nope|nah|n|no way|wrong|that'?s wrong|not really|不是|不对|不行|不好|不可以|不同意|不确认|错|[不否]"
+_CANCEL = (
+    r"cancel(?: (?:it|that|this))?|never ?mind|forget (?:about )?(?:it|that)|stop|abort|quit|exit|scratch that|not now"
+    r"|(?:don'?t|do not)(?: (?:do|send|book|set) (?:it|that)| bother)?|i(?:'ve)? changed my mind|no need|(?:drop|skip|leave) it"
+    r"|取消掉?|算了|不用|不需要|不必|不要|先不要?|不想[^,]{1,2}了|[不别][^,对是行错好]了|别|停止?|退出|放弃|当我没说|没事了"
+)
+_CHATTER = (
+    r"hi|hello|hey|good (?:morning|evening|night)|bye|goodbye|lol|ha(?:ha)+|hm+|u[hm]+|wow|cool|nice one|wait|hold on"
+    r"|hang on|(?:one|just a|wait a) (?:moment|second|sec|minute)|let me (?:think|see|check)|i (?:don'?t|do not) know"
+    r"|(?:i'?m )?not sure|no idea|maybe|whatever|who are you|how are you|what can you do|help|what|why|tell me a joke"
+    r"|你好|您好|再见|哈+|呵+|嘿+|呃+|等一?下|等等|稍等一?下?|让?我想一?[想下]|我?也?不知道|不清楚|不确定|随便|你是谁|在吗|什么意思"
+    r"|为什么|辛苦|不错|收到|知道|明白|(?:给我)?讲个笑话"
+)
+
+
+def _run_of(wanted: str, *others: str) -> re.Pattern[str]:
+    """A whole message of such words, with one of `wanted` among them. Atomic groups keep the time linear."""
+
+    def word(*kinds: str) -> str:
+        return rf"(?>(?:{'|'.join(kinds)})(?!(?<=[a-z])[a-z'])[{_MARKS}]*)"
+
+    return re.compile(rf"{word(*others, _POLITE)}*?{word(wanted)}{word(wanted, *others, _POLITE)}*+")
+
+
+def _longest_first(words: str) -> str:
+    """For a list whose entries begin alike, such as "no" and "no way"."""
+    return "|".join(sorted(re.findall(r"(?:\([^()]*(?:\([^()]*\)[^()]*)*\)|[^|()])+", words), key=len, reverse=True))
+
+
+_IS_YES = _run_of(_longest_first(_YES))
+_IS_NO = _run_of(_longest_first(f"{_CANCEL}|{_NO}"), "ok|okay|嗯")
+_IS_CANCEL = _run_of(_CANCEL, "no(?! need)|ok|okay|just|[好嗯我]|不(?=[, ])")
+_IS_CHATTER = _run_of(_longest_first(f"{_CHATTER}|{_POLITE}|{_YES}|{_NO}"))
+_GIVING_UP = re.compile(
+    rf"(?:(?:actually|no|oh)[, ]+|那|还是)?(?:(?:{_CANCEL})[了吧]*[{_MARKS}]*[,.;!。][ ]*|算了吧? ?)(?=\w)"
+)
+
+_OPENING = re.compile(
+    r"(?:(?:no|nope|oh|oops|sorry|wait|actually|yes|yeah|ok|okay|but|hmm|um)(?![a-z'])[ ,.!]*"
+    r"|(?:不对|不是|不|等等|等一下|哦|啊|嗯|好的?|对|是的|可以|抱歉|不好意思)[ ,.!。]+|不对|我?[说搞弄写]?错了[ ,.!。]*|但是|不过)+"
+)
+_TURNING = re.compile(r"no|sorry|oops|wait|actually|but|不|错|等|但")
+_SWAPS = [
+    re.compile(pattern)
+    for pattern in (
+        r"不是(?P<old>.+?)[, ]*而?是(?P<new>.+)",
+        r"不要(?P<old>.+?)[, ]*(?:要|[改换]成)(?P<new>.+)",
+        r"不是(?P<old>.+?)[, ]+(?P<new>.+)",
+        r"(?:我说的)?是?(?P<new>.+?)[, ]*而?不是(?P<old>.+)",
+        r"(?:请|帮我|麻烦|那|还是|能不能|可以)*把?(?P<old>.{0,20}?)(?:[改换][成为到]|改(?=.{2})|换(?=.{2})|应该是)(?P<new>.+)",
+        r"(?:我说的是|我是说|我的意思是|还是)(?P<new>.+)",
+        r"(?:it's |i said )?not (?P<old>.+?)(?:,? but|,? i meant?|, it's|,) (?P<new>.+)",
+        r"(?:i meant? |i said |make it |use )?(?P<new>.+?),? (?:not|instead of|rather than) (?P<old>.+)",
+        r"(?:(?:can|could) you |please |let's )*(?:change|switch|move|update)(?: (?P<old>.+?))?? to (?P<new>.+)",
+        r"(?:(?:can|could) you |please |let's )*(?:make (?:it|that)|i meant?|i said|try) (?P<new>.+)",
+        r"(?P<old>.+?) should (?:be|say) (?P<new>.+)",
+        r"(?P<new>.+) instead",
+    )
+]
+_ADDING = re.compile(r"(?:再加上?|再来|还有|还要|加上|另外加|(?:and )?also(?: add)? |(?:and )?add |plus )(?P<new>.+)")
+_GOING_ON = re.compile(
+    r"(?:(?:and |so )?(?:what|how) about |and |same for |now for |那么?(?!曲))(?P<new>.+)|(?P<also>.+)呢"
+)
+
+_LEAD = re.compile(
+    r"(?:(?:i'?m|i am|we'?re|we are|i live|it'?s|it is|that'?s|that would be|my name is|i'?d like|i want|i'?ll have"
+    r"|let'?s (?:say|do|go with)|just|please|um|uh|oh|in|at|for|to|from|an?|the)[ ,]+"
+    rf"|(?:我们?(?:现在)?住?在|我[想要]?[去到查看]|我[叫是要]|就是?|那就?|帮我|查一下|查查|看看|嗯,?|[在是去到从查给])(?=[{HAN}]{{2}}|[ a-z\d]))*"
+)
+_TAIL = re.compile(
+    r"(?:[ ,]+(?:please|thanks|thank you|then|instead|too|as well)|,?谢谢|就行|就好|好了|那边|[吧呢啊呀哦的])+$"
+)
+_SENTENCE = re.compile(
+    r"[我你他她吗啥谁哪,?]|什么|怎么|为何|多少|几点|哈哈|[真很挺][^州阳]|好[累饿困烦冷热无]|了$|不[错好想要是行]"
+    r"|(?<![\w'])(?:i|i'm|me|my|you|your|we|he|she|they|it|it's|is|are|was|am|do|does|did|not|don't|can|what|what's"
+    r"|who|why|how|when|where|that|that's|this|so|very|really|here|there)(?![\w'])"
+)
+_PLACE = re.compile(
+    r"(?:(?:the|number|option|no\.?|#|i mean|我?[选要]择?|就|是) ?)*第?(?P<place>.+?)(?:st|nd|rd|th)?(?: one| option|[个项种号]|\))?"
+)
+_RANKS = {"fir": 1, "former": 1, "前者": 1, "seco": 2, "latter": 2, "后者": 2, "thi": 3, "four": 4, "fif": 5}
+
+
+class Change(NamedTuple):
+    """A message without its steering words.
+
+    Attributes:
+        new: What is said of the values.
+        old: The value or the parameter that it takes the place of, if that is named.
+        kind: "swap" for a correction, "add" for more of a list, "next" for "and ...?", else empty.
+    """
+
+    new: str
+    old: str = ""
+    kind: str = ""
+
+
+def _core(text: str) -> str:
+    return " ".join(fold(text).strip(_MARKS).split())
+
+
+def is_yes(text: str) -> bool:
+    """Nothing but agreement. "Yes?" and "yes, but" are not."""
+    return "?" not in fold(text) and _IS_YES.fullmatch(_core(text)) is not None
+
+
+def is_no(text: str) -> bool:
+    return _IS_NO.fullmatch(_core(text)) is not None
+
+
+def is_cancel(text: str) -> bool:
+    return _IS_CANCEL.fullmatch(_core(text)) is not None
+
+
+def is_chatter(text: str) -> bool:
+    return not any(map(str.isalnum, text)) or _IS_CHATTER.fullmatch(_core(text)) is not None
+
+
+def after_giving_up(text: str) -> str | None:
+    """What follows "never mind, ..."."""
+    found = _GIVING_UP.match(fold(text))
+    return text[found.end() :] if found else None
+
+
+def change_in(text: str) -> Change:
+    text = text.strip(_MARKS)
+    opening = _OPENING.match(fold(text))
+    text = text[opening.end() :] if opening else text
+    for kind, pattern in (*(("swap", swap) for swap in _SWAPS), ("add", _ADDING), ("next", _GOING_ON)):
+        if found := pattern.fullmatch(fold(text)):
+            parts = {name: text[slice(*found.span(name))] for name, part in found.groupdict().items() if part}
+            return Change(parts.get("new") or parts["also"], parts.get("old", ""), kind)
+    return Change(text, kind="swap" if opening and _TURNING.search(opening[0]) else "")
+
+
+def bare(text: str) -> str:
+    """The name in "I'm in Leeds" or 就杭州吧."""
+    text = text.strip(_MARKS)
+    lead = _LEAD.match(fold(text) + " ")
+    start = lead.end() if lead else 0
+    if text[max(start - 4, 0) : start] == "The ":
+        start -= 4
+    return _TAIL.sub("", text[start:]).strip(_MARKS + '"“”「」《》')
+
+
+def is_name(text: str) -> bool:
+    """Whether it can be a name, and is no remark."""
+    size = len(re.findall(f"[{HAN}]", text)) / 3 + len(re.findall(r"[^\s\u3400-\u9fff]+", text))
+    return 0 < size <= 6 and not is_chatter(text) and not _SENTENCE.search(fold(text))
+
+
+def place_in(text: str, count: int) -> int | None:
+    """Which of so many listed things is picked by its number, counting from 0."""
+    found = _PLACE.fullmatch(_TAIL.sub("", _core(text)))
+    word = found["place"] if found else ""
+    try:
+        place = count if word in ("la", "最后一", "最后") else _RANKS.get(word) or read_number(word)
+    except Unclear:
+        return None
+    return int(place) - 1 if place in range(1, count + 1) else None

@@ -1,0 +1,101 @@
+"""What a skill's examples show of its wording: its own words, and those that stand beside each slot."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+
+from surehand.core.examples import Piece, pieces
+from surehand.core.skill import Skill
+from surehand.dialogue.fields import Field
+from surehand.dialogue.tokens import Token, fillers, has_han, tokens_of, words_of
+from surehand.routing.terms import terms_of
+
+Words = tuple[str, ...]
+_SAME = dict.fromkeys("去往至", "到") | {"into": "to", "an": "a"}
+_REACH = 4
+
+
+def stem(word: str) -> str:
+    """The form in which two words are compared."""
+    word = _SAME.get(word, word)
+    return "".join(terms_of(word).words).lstrip("_") if word.isascii() and word.isalpha() else word
+
+
+class Templates:
+    """
+    Attributes:
+        marked: The values that the examples give for each field.
+        before, after: For each field, the words beside it in each example, the nearest first.
+        wordings: The words of each example, without its slots.
+    """
+
+    def __init__(self, skill: Skill, fields: dict[str, Field]) -> None:
+        self.examples = [pieces(example) for example in skill.examples]
+        self.marked: dict[str, list[str]] = defaultdict(list)
+        self.before: dict[str, set[Words]] = defaultdict(set)
+        self.after: dict[str, set[Words]] = defaultdict(set)
+        self.wordings: list[Words] = []
+        typed = {name for name, field in fields.items() if field.kind != "text"}
+        for example in self.examples:
+            self.wordings.append(
+                tuple(w for each in example if not each.slot for w in _stems(each.text) if w[0].isalnum())
+            )
+            for at, (text, slot) in enumerate(example):
+                if slot in fields:
+                    self.marked[slot] += [text] if text else []
+                    # A text is found once the typed values are out of the way, so its neighbours are those beyond them.
+                    unseen = set() if slot in typed else typed
+                    self.before[slot].add(_beside(reversed(example[:at]), unseen, -1))
+                    self.after[slot].add(_beside(example[at + 1 :], unseen, 1))
+        plain = [piece.text for example in self.examples for piece in example if not piece.slot]
+        self._own: set[Words] = set()
+        for text in plain:
+            self._own.update(_terms(text, alone=True))
+        for text in (re.sub("[_.-]", " ", skill.name), skill.description.partition("\n")[0], *skill.use_when):
+            self._own.update(_terms(text, alone=False))
+        self._characters = {word for term in self._own for word in term}
+
+    def own(self, stems: Sequence[str]) -> list[bool]:
+        """For each word, whether it is the skill's. A Chinese character needs its neighbour, unless it stood alone."""
+        pairs = [False, *(pair in self._own for pair in pairwise(stems)), False]
+        return [(word,) in self._own or pairs[at] or pairs[at + 1] for at, word in enumerate(stems)]
+
+    def touches(self, word: str) -> bool:
+        return word in self._characters
+
+
+def shared(seen: Sequence[str], contexts: Iterable[Words]) -> Words:
+    """The longest run of the words seen, from the nearest on, that some example has in that place."""
+    best: Words = ()
+    for context in contexts:
+        size = next((at for at, word in enumerate(context) if at >= len(seen) or seen[at] != word), len(context))
+        best = max(best, context[:size], key=len)
+    return best
+
+
+def _stems(text: str) -> Words:
+    return tuple(map(stem, words_of(text)))
+
+
+def _beside(others: Iterable[Piece], unseen: set[str], step: int) -> Words:
+    words: list[str] = []
+    for piece in others:
+        if piece.slot and piece.slot not in unseen:
+            break
+        words += () if piece.slot else _stems(piece.text)[::step]
+    return tuple(word for word in words if word not in "?.!。")[:_REACH]
+
+
+def _terms(text: str, *, alone: bool) -> Iterable[Words]:
+    tokens = tokens_of(text)
+
+    def kind(pair: tuple[Token, bool]) -> str:
+        return "" if pair[1] else "han" if has_han(pair[0].word) else "word"
+
+    for name, group in groupby(zip(tokens, fillers(text, tokens), strict=True), kind):
+        stems = [stem(token.word) for token, _ in group]
+        if name == "word" or (name and alone and len(stems) == 1):
+            yield from ((each,) for each in stems)
+        elif name:
+            yield from pairwise(stems)
