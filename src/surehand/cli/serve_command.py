@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import platform
 import signal
 import sys
 from contextlib import ExitStack
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _HANDED_DOWN = "_SUREHAND_SERVE"
 _SHORTEST_TOKEN = 16
 _KEEP_ALIVE = 75  # Beyond the 60 seconds of common load balancers, which must be the ones to close.
+_M_ARENA_MAX = -8
 _held = ExitStack()  # What lasts as long as this process serves.
 
 
@@ -81,6 +83,7 @@ def command(host: str, port: int, workers: int, **given: Any) -> None:
         raise click.UsageError(f"Beyond loopback, SUREHAND_TOKEN needs at least {_SHORTEST_TOKEN} characters.")
     # Uvicorn drains, and then sends the signal again. This makes that an ordinary exit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    _share_one_heap()
     with _held:
         skills = _held.enter_context(loaded(options.source, options.store))
         if workers > 1 and not skills.store.database.url.database:
@@ -106,6 +109,7 @@ def command(host: str, port: int, workers: int, **given: Any) -> None:
 
 def worker_app() -> Starlette:
     """The app of one of several processes. Uvicorn finds this function by its name."""
+    _share_one_heap()
     options = Options(**json.loads(os.environ.pop(_HANDED_DOWN)))
     return _app(_held.enter_context(loaded(options.source, options.store)), options)
 
@@ -129,6 +133,14 @@ def _app(skills: SkillSet, options: Options) -> Starlette:
         )
     except ValueError as error:
         raise click.UsageError(str(error)) from None
+
+
+def _share_one_heap() -> None:
+    """Glibc gives each thread a heap, and as work moves among threads each grows to its own peak and stays there."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        import ctypes
+
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _show_first_token(skills: SkillSet) -> None:

@@ -1,5 +1,6 @@
 """Who is behind a request. A token says so, or the host's own login; the request itself never does."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from hmac import compare_digest
@@ -30,9 +31,16 @@ def given_token() -> str:
 
 
 def by_token(store: Store) -> Login:
-    """The store is asked at every request, so that a revoked token stops working at once, in every process."""
+    """Nothing is cached, so that a revoked token stops working at once, in every process."""
     learn(given_token())
     owners = os.fsencode(given_token())
+    lookups: dict[str, asyncio.Task[Context | None]] = {}
+
+    async def look_up(token: str) -> Context | None:
+        try:
+            return await in_store(lambda: store.tokens.caller_of(token), patience=STORE_PATIENCE)
+        finally:
+            del lookups[token]
 
     async def login(request: Request) -> Context:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -41,7 +49,9 @@ def by_token(store: Store) -> Login:
             raise Problem("forbidden", message, 401, {"WWW-Authenticate": "Bearer"})
         if compare_digest(token.encode("latin-1"), owners):
             return OWNER
-        if caller := await in_store(lambda: store.tokens.caller_of(token), patience=STORE_PATIENCE):
+        if token not in lookups:  # Requests that come together share one, since it costs more than most calls.
+            lookups[token] = asyncio.create_task(look_up(token))
+        if caller := await asyncio.shield(lookups[token]):
             return caller
         message = "This token is not known, or was revoked. `surehand tokens create USER` makes one."
         raise Problem("forbidden", message, 401, {"WWW-Authenticate": 'Bearer error="invalid_token"'})
