@@ -242,10 +242,26 @@ async def test_another_worker_takes_the_answer_and_it_works_once():
             request_state=asked.request_state,
             allow_input_required=True,
         )
+        with pytest.raises(MCPError, match="not this call's"):
+            await answered({"amount": 500})
         assert read(await answered({"amount": 5}))["value"] == 5
-        assert isinstance(await answered({"amount": 5}), types.InputRequiredResult)
-        assert isinstance(await answered({"amount": 500}), types.InputRequiredResult)
+        with pytest.raises(MCPError, match="not this call's"):
+            await answered({"amount": 5})
     assert shop.paid == [-5]
+
+
+@both_eras
+async def test_each_step_of_a_workflow_is_asked_for_and_runs_once(mode):
+    @skill(workflow=True)
+    async def settle(context: Context) -> None:
+        """Pay, and refund twice."""
+        for name, amount in [("pay", 3), ("refund", 1), ("refund", 2)]:
+            (await context.call(name, {"amount": amount})).unwrap()
+
+    shop, person = Shop(), Person(approve=True)
+    async with in_memory(SkillSet([shop.skills(), settle]), mode=mode, elicitation_callback=person) as client:
+        assert not (await client.call_tool("settle")).is_error
+    assert (shop.paid, len(person.asked)) == ([3, -1, -2], 2)
 
 
 async def test_a_session_serves_only_the_caller_that_opened_it():

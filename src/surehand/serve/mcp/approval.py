@@ -14,7 +14,6 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from surehand.calling.threads import in_thread
-from surehand.core.policies import ApprovalRequest
 from surehand.core.result import Result
 from surehand.serve.mcp.request import Request
 from surehand.store import Store
@@ -41,41 +40,37 @@ async def with_approval(
     store: Store, request: Request, params: types.CallToolRequestParams, call: Callable[[], Awaitable[Result]]
 ) -> Result | types.InputRequiredResult:
     """Make the call, and again after each answer. With no answer it stays `approval_required`."""
-    # The state is only a request's id. It needs no seal: whoever gets here may decide requests.
-    asked = params.request_state
-    answer = (params.input_responses or {}).get(_QUESTION)
-    if asked and answer:
-        await _decide(store, asked, answer)
+    asked, answer = params.request_state, (params.input_responses or {}).get(_QUESTION)
     while True:
         result = await call()
-        waiting = result.error and result.error.code == "approval_required" and result.error.approval_id
-        if not waiting or (answer and waiting == asked):
+        if not (result.error and result.error.code == "approval_required" and (waiting := result.error.approval_id)):
             return result
-        found = [each for each in await in_thread(store.approvals.pending) if each.id == waiting]
-        # Nobody should approve what was cut short, so a long request is left to the store.
-        if not found or len(question := _question(found[0])) > _LONGEST_QUESTION:
+        # The state needs no seal. It is a request's id, and counts only if this very call waits for that request.
+        if asked not in (None, waiting):
+            raise MCPError(types.INVALID_PARAMS, "Nothing ran. The requestState has expired, or is not this call's.")
+        if not (asked and answer):
+            if (question := await in_thread(partial(_question, store, waiting))) is None:
+                return result
+            if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                form = types.ElicitRequestFormParams(message=question, requested_schema=_FORM)
+                questions: types.InputRequests = {_QUESTION: types.ElicitRequest(params=form)}
+                return types.InputRequiredResult(input_requests=questions, request_state=waiting)
+            with suppress(MCPError, ValidationError):
+                answer = await request.session.elicit_form(question, _FORM, request.request_id)
+        if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
             return result
-        if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            form = types.ElicitRequest(params=types.ElicitRequestFormParams(message=question, requested_schema=_FORM))
-            return types.InputRequiredResult(input_requests={_QUESTION: form}, request_state=waiting)
-        asked, answer = waiting, None
-        with suppress(MCPError, ValidationError):
-            answer = await request.session.elicit_form(question, _FORM, request.request_id)
-        if not await _decide(store, asked, answer):
-            return result
+        approved = answer.action == "accept" and (answer.content or {}).get("approve") is True
+        await in_thread(partial(store.approvals.decide, waiting, approved=approved))
+        asked = answer = None  # A workflow may wait again, at a later step.
 
 
-async def _decide(store: Store, approval_id: str, answer: object) -> bool:
-    """False if the form was dismissed."""
-    if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
-        return False
-    approved = answer.action == "accept" and (answer.content or {}).get("approve") is True
-    await in_thread(partial(store.approvals.decide, approval_id, approved=approved))
-    return True
-
-
-def _question(request: ApprovalRequest) -> str:
+def _question(store: Store, approval_id: str) -> str | None:
+    """Nobody should approve what was cut short, so a long request is left to the store. It blocks."""
+    if (request := next((each for each in store.approvals.pending() if each.id == approval_id), None)) is None:
+        return None
     text = f"Allow {request.skill} to run with these arguments?\n"
     text += json.dumps(request.arguments, ensure_ascii=False, indent=2)
+    if len(text) > _LONGEST_QUESTION:
+        return None
     # Invisible and right-to-left marks could make one value look like another.
     return "".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text)

@@ -34,7 +34,7 @@ class _Reports:
         if self.highest < progress.done < math.inf:  # The protocol wants each number above the last.
             self.highest = progress.done
             self.waiting.append(progress)
-            if len(self.waiting) == 1:
+            if not self.changed.is_set():
                 with suppress(RuntimeError):  # A thread can outlive the loop.
                     self.loop.call_soon_threadsafe(self.changed.set)
 
