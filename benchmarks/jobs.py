@@ -18,7 +18,6 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -239,18 +238,24 @@ def lateness(jobs: Jobs, count: int = 40) -> str:
 
 
 def fill(skills: SkillSet, count: int) -> None:
-    """Add copies of a waiting job, for 1,000 users. Each goes to our table and to DBOS's, 1,000 to a transaction."""
-    from surehand.store.jobs_rows import Request, new_row, owner_of
+    """Copy a waiting job's rows, ours and DBOS's, for 1,000 users. Submitting so many would take minutes."""
+    from sqlalchemy import MetaData, Table
+
+    from surehand.store.jobs_queue import SCHEMA, entry_id
+    from surehand.store.jobs_rows import owner_of
     from surehand.store.tables import jobs
 
     with skills.store.database.transaction() as connection:
-        model = connection.execute(jobs.select().where(jobs.c.state == "scheduled").limit(1)).one()
-    columns = {field.name: getattr(model, field.name) for field in fields(Request)}
-    for _ in range(count // 1000):
-        with skills.store.database.transaction() as connection:
-            for user in map(str, range(1000)):
-                request = Request(**columns | {"owner": owner_of(user), "user_id": user})
-                skills.store.jobs.insert(connection, new_row(request, model.due))
+        job = connection.execute(jobs.select().where(jobs.c.state == "scheduled").limit(1)).one()
+        ids = [f"{int(time.time() * 1e6):013x}{number:08x}" for number in range(count)]
+        copies = [{"id": id, "key": id, "owner": owner_of(str(number % 1000))} for number, id in enumerate(ids)]
+        connection.execute(jobs.insert(), [job._asdict() | copy for copy in copies])
+        schema = SCHEMA if connection.dialect.name == "postgresql" else None
+        for name in ("workflow_status", "workflow_input"):
+            table = Table(name, MetaData(), schema=schema, autoload_with=connection)
+            row = connection.execute(table.select().where(table.c.workflow_uuid == entry_id(job.id, 0))).one()
+            model = {column: value for column, value in row._asdict().items() if value is not None}
+            connection.execute(table.insert(), [model | {"workflow_uuid": entry_id(id, 0)} for id in ids])
 
 
 def backlog(store: str, waiting: int) -> list[str]:
@@ -265,7 +270,7 @@ def backlog(store: str, waiting: int) -> list[str]:
             lambda: jobs.list(context=ann, state="scheduled"),
         ):
             seconds = []
-            for _ in range(200):
+            for _ in range(100):
                 started = time.perf_counter()
                 await act()
                 seconds.append(time.perf_counter() - started)
@@ -280,7 +285,7 @@ def backlog(store: str, waiting: int) -> list[str]:
                 fill(skills, more)
             timed = asyncio.run(timings())
             with Worker(skills):
-                rows.append(f"{more or 200:,} | {timed} | {lateness(jobs)}")
+                rows.append(f"{more or 100:,} | {timed} | {lateness(jobs)}")
     return rows
 
 

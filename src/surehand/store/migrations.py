@@ -62,6 +62,7 @@ def _to_1(op: Operations) -> None:
     )
     for name in ("owner", "state", "skill", "schedule_id"):
         op.create_index(f"ix_surehand_jobs_{name}", "surehand_jobs", [name, "id"])
+    op.create_index("ix_surehand_jobs_owner_state", "surehand_jobs", ["owner", "state", "id"])
     op.create_table("surehand_workers", Column("id", Text, primary_key=True), *needed(Double, "alive_until"))
     op.create_table(
         "surehand_sessions",

@@ -97,6 +97,7 @@ jobs = Table(
     Column("ended", Double),
     Column("expires", Double, index=True),
     *(Index(f"ix_surehand_jobs_{name}", name, "id") for name in ("owner", "state", "skill", "schedule_id")),
+    Index("ix_surehand_jobs_owner_state", "owner", "state", "id"),
 )
 
 workers = Table(
