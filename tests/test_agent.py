@@ -1,13 +1,12 @@
 import asyncio
 import json
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Annotated
 
 import pytest
 from doors.contract import Contract, Shop
+from providers import provider  # noqa: F401
 from pydantic_ai import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from support import surehand, write
@@ -135,63 +134,6 @@ def test_sensitive_arguments_reach_the_store_only_encrypted():
     assert not any(b"907153" in file.read_bytes() for file in Path(".surehand").iterdir())
 
 
-class Provider(BaseHTTPRequestHandler):
-    """A stand-in for three protocols. It calls `pay`, and then answers."""
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        self.server.requests.append((self.path, str(self.headers), body))
-        done, arguments = "value" in body, {"amount": "5"}
-        if "chat/completions" in self.path:
-            call = {"id": "c", "type": "function", "function": {"name": "pay", "arguments": json.dumps(arguments)}}
-            message = {"role": "assistant"} | ({"content": "Paid."} if done else {"tool_calls": [call]})
-            choice = {"index": 0, "message": message, "finish_reason": "stop" if done else "tool_calls"}
-            reply = {"id": "r", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
-        elif "messages" in self.path:
-            block = (
-                {"type": "text", "text": "Paid."}
-                if done
-                else {"type": "tool_use", "id": "c", "name": "pay", "input": arguments}
-            )
-            return self.stream(block)
-        else:
-            part = {"text": "Paid."} if done else {"functionCall": {"name": "pay", "args": arguments}}
-            reply = {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
-        return self.send("application/json", json.dumps(reply))
-
-    def stream(self, block):
-        usage = {"input_tokens": 1, "output_tokens": 1}
-        events = {
-            "message_start": {"message": {"id": "r", "role": "assistant", "model": "m", "content": [], "usage": usage}},
-            "content_block_start": {"index": 0, "content_block": block},
-            "content_block_stop": {"index": 0},
-            "message_delta": {"delta": {"stop_reason": "end_turn" if "text" in block else "tool_use"}, "usage": usage},
-            "message_stop": {},
-        }
-        self.send(
-            "text/event-stream",
-            "".join(f"event: {n}\ndata: {json.dumps(e | {'type': n})}\n\n" for n, e in events.items()),
-        )
-
-    def send(self, kind, text):
-        self.send_response(200)
-        self.send_header("Content-Type", kind)
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def provider():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
 @pytest.mark.parametrize(
     ("model", "variable"),
     [
@@ -203,7 +145,7 @@ def provider():
         ("llama3:8b", None),
     ],
 )
-async def test_each_provider_by_name(model, variable, provider, monkeypatch):
+async def test_each_provider_by_name(model, variable, provider, monkeypatch):  # noqa: F811
     monkeypatch.delenv(variable or "OPENAI_API_KEY", raising=False)
     write({".env": f"{variable or 'OPENAI_API_KEY'}=key-of-the-provider"}, ".")
     shop = Shop()
@@ -212,7 +154,7 @@ async def test_each_provider_by_name(model, variable, provider, monkeypatch):
     assert ("key-of-the-provider" in provider.requests[0][1]) == bool(variable)
 
 
-def test_from_config(provider):
+def test_from_config(provider):  # noqa: F811
     code = "from surehand import skill\n@skill\ndef pay(amount: int):\n 'Pay.'\n return amount"
     guide = "---\nname: refunds\ndescription: How to refund.\n---\nAsk first."
     config = f"\ufeffmodel: local\r\nbase_url: {provider.url}\r\ninstructions: 你是出纳\r\n"

@@ -159,13 +159,13 @@ def test_the_summary_and_pruning(store_url, records):
     SkillSet([double]).call_sync("double", {"number": "1"})
     (model,) = records()
     with closing(Store(store_url)) as store:
-        store.records.add(model | {"skill": "old", "timestamp": (datetime.now(UTC) - timedelta(days=31)).isoformat()})
+        store.recorder.add(model | {"skill": "old", "timestamp": (datetime.now(UTC) - timedelta(days=31)).isoformat()})
     with closing(Store(store_url)) as store:
-        store.records.add(model | {"skill": "rare", "duration_ms": 7.5})
+        store.recorder.add(model | {"skill": "rare", "duration_ms": 7.5})
         for number in range(100, 0, -1):
             outcome, repairs = "ok" if number > 10 else "timeout", model["repairs"] * 2 if number <= 25 else []
-            store.records.add(model | {"duration_ms": number, "outcome": outcome, "repairs": repairs})
-        store.records.flush()
+            store.recorder.add(model | {"duration_ms": number, "outcome": outcome, "repairs": repairs})
+        store.recorder.flush()
         expected = [Summary("double", 100, 10, 25, 50, 95), Summary("rare", 1, 0, 1, 7.5, 7.5)]
         assert store.records.summarise(Filter()) == expected
 

@@ -78,7 +78,7 @@ class Turns(AbstractCapability[Any]):
         record = redact_data(record)
         calls.info("The model %s (trace %s)", record["turn"]["did"], self.trace_id, extra={"call": record})
         if self.store:
-            self.store.records.add(record)
+            self.store.recorder.add(record)
 
     def _did(self, response: ModelResponse) -> str:
         if response.tool_calls:

@@ -64,7 +64,7 @@ def _publish(call: Call, host: Host, span: Any, record: dict[str, Any]) -> None:
     if span is not None and span.is_recording():
         _describe(span, call, record)
     if host.record or call.terms.record:
-        host.store.records.add(record)
+        host.store.recorder.add(record)
 
 
 def _describe(span: Any, call: Call, record: dict[str, Any]) -> None:

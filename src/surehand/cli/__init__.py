@@ -18,6 +18,7 @@ COMMANDS = (
     "tools",
     "call",
     "find",
+    "chat",
     "jobs",
     "worker",
     "serve",

@@ -37,7 +37,7 @@ def list_(source: Source, store: str | None, as_json: bool) -> None:
 def approve(id: str, source: Source, store: str | None) -> None:
     """Let a call run once, when it is sent again."""
     _decide(id, source, store, approved=True)
-    click.echo("Approved. It runs when the same call is sent again.")
+    click.echo("Approved. A job goes on by itself; any other call runs when it is sent again.")
 
 
 @command.command()

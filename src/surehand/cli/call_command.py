@@ -6,10 +6,9 @@ import click
 
 from surehand.cli.loading import loaded
 from surehand.cli.options import Source, caller_options, json_option, source_option, store_option
-from surehand.cli.output import print_json, printable
+from surehand.cli.output import print_json, printable, repair_lines
 from surehand.core.context import Context
 from surehand.core.result import Result
-from surehand.core.text import dumps
 
 
 @click.command("call")
@@ -36,10 +35,8 @@ def command(
 
 def print_result(result: Result) -> None:
     """The value goes to standard output, and all else to standard error."""
-    data = result.to_dict()
-    for repair in data["repairs"]:
-        change = f": {dumps(repair['before'])} -> {dumps(repair['after'])}" if repair["after"] is not None else ""
-        click.echo(printable(f"repaired {repair['field'] or 'the text'} ({repair['kind']}){change}"), err=True)
+    for line in repair_lines(result):
+        click.echo(printable(line), err=True)
     if result.error:
         click.echo(printable(f"{result.error.code}: {result.error.message}"), err=True)
         return
@@ -47,4 +44,4 @@ def print_result(result: Result) -> None:
         click.echo(f"Nothing ran. This is the outcome of call {result.call_id}.", err=True)
     if result.message:
         click.echo(printable(result.message), err=True)
-    print_json(data["value"])
+    print_json(result.to_dict()["value"])

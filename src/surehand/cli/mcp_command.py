@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import click
 
 from surehand.cli.loading import loaded
-from surehand.cli.options import Source, caller_options, source_option, store_option
+from surehand.cli.options import Source, caller_options, embed_option, source_option, store_option
 from surehand.core.context import Context
 from surehand.skillset import SkillSet
 
@@ -20,8 +20,10 @@ from surehand.skillset import SkillSet
 @source_option
 @store_option
 @click.option("--reload", is_flag=True, help="Load the skills again when their files change.")
+@click.option("--search", is_flag=True, help="Offer search_skills and call_skill in place of every skill.")
+@embed_option
 @caller_options
-def command(source: Source, store: str | None, reload: bool, context: Context) -> None:
+def command(source: Source, store: str | None, reload: bool, search: bool, embed: str | None, context: Context) -> None:
     """Serve the skills to one MCP client, on standard input and output."""
     incoming, outgoing = _take_pipes()
     # The SDK's import makes many lasting objects and no garbage, so the collector would only slow it.
@@ -31,7 +33,12 @@ def command(source: Source, store: str | None, reload: bool, context: Context) -
     gc.freeze()
     gc.enable()
     with loaded(source, store) as skills, skills.watch() if reload else nullcontext():
-        asyncio.run(_until_stopped(skills, serve(skills, context, incoming, outgoing, reloads=reload)))
+        offered = skills
+        if search:
+            from surehand.routing.router import Router
+
+            offered = Router(skills, embed).tools()
+        asyncio.run(_until_stopped(skills, serve(offered, context, incoming, outgoing, reloads=reload)))
 
 
 def _take_pipes() -> tuple[TextIO, TextIO]:

@@ -29,6 +29,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 role_option = click.option("--role", "roles", multiple=True, help="A role of the caller. Can be repeated.")
 
 
+def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`--model` and `--base-url`."""
+    url = click.option("--base-url", metavar="URL", help="An OpenAI-compatible server. Default: SUREHAND_BASE_URL.")
+    name = click.option("--model", help="Such as deepseek:deepseek-flash. Default: SUREHAND_MODEL, or [tool.surehand].")
+    return name(url(command))
+
+
 def caller_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """`--user`, `--role` and `--timezone`, which reach the command as `context`."""
 

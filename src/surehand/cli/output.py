@@ -3,20 +3,29 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 import click
 
+from surehand.core.result import Result
 from surehand.core.secrets import redact
 from surehand.core.skill import Skill
+from surehand.core.text import dumps
 
 
 def skill_data(skill: Skill) -> dict[str, Any]:
     """A skill, as `list` and `show` print it."""
     names = "name description effect version tags roles deprecated requires use_when avoid_when examples parameters"
     return {name: getattr(skill, name) for name in names.split()}
+
+
+def repair_lines(result: Result) -> Iterator[str]:
+    """What was changed in a call's arguments."""
+    for repair in result.repairs:
+        change = f": {dumps(repair.before)} -> {dumps(repair.after)}" if repair.after is not None else ""
+        yield f"repaired {repair.field or 'the text'} ({repair.kind}){change}"
 
 
 def print_json(data: Any) -> None:

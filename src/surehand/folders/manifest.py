@@ -101,7 +101,7 @@ def tidy(document: Document) -> None:
     if not isinstance(data := document.data, dict):
         return
     document.as_text(data, *TEXTS, "command", "env")
-    document.as_switch(data, "repair", "approval", "deprecated", "hidden", "workflow")
+    document.as_switch(data, "repair", "approval", "deprecated", "hidden", "workflow", "background")
     for step in data["steps"].values() if isinstance(data.get("steps"), dict) else ():
         document.as_text(step, "skill", "needs")
         document.as_switch(step, "may_fail")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from surehand.store.database import Database
     from surehand.store.jobs import JobTable
     from surehand.store.keys import Keys
+    from surehand.store.recorder import Recorder
     from surehand.store.records import Records
     from surehand.store.sessions import Sessions
     from surehand.store.tokens import Tokens
@@ -128,7 +129,14 @@ class Store:
         """One record a call."""
         from surehand.store.records import Records
 
-        return self._only("records", Records(self.database, self.keep_records))
+        return Records(self.database, self.keep_records)
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        """Queues records, and never blocks."""
+        from surehand.store.recorder import Recorder
+
+        return self._only("recorder", Recorder(lambda batch: self.records.write(batch)))
 
     def _only(self, name: str, made: T) -> T:
         """Two threads can both run a cached property. Where it holds work in progress, they must get the same one."""
@@ -141,7 +149,7 @@ class Store:
 
     def close(self) -> None:
         """Write the records that are waiting and drop idle connections. The store can be used again."""
-        if "records" in vars(self):
-            self.records.flush()
+        if "recorder" in vars(self):
+            self.recorder.flush()
         if self._database:
             self._database.close()

@@ -129,7 +129,9 @@ class Database:
         patience = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": _WAIT_SECONDS * 1000, "keepalives_idle": 5}
         options = {name: value for name, value in patience.items() if name not in self.url.query}
         try:
-            return create_engine(self.url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+            return create_engine(
+                self.url, connect_args=options, pool_size=15, max_overflow=5, pool_pre_ping=True, hide_parameters=True
+            )
         except ImportError:
             raise StoreError("A PostgreSQL store needs a driver. Install surehand with its `postgres` extra.") from None
 

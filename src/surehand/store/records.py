@@ -1,10 +1,6 @@
-"""One record a call. They are written in batches by a thread, so that no call waits for the disk."""
+"""One record a call."""
 
 import json
-import logging
-import os
-import threading
-from collections import deque
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,16 +8,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, func, insert, or_, select
 
 from surehand.core.text import dumps
-from surehand.store import StoreError
 from surehand.store.database import Database, storable
 from surehand.store.pruning import Pruner
 from surehand.store.tables import records
-
-_GATHER_SECONDS = 0.2
-_MOST_WAITING = 50_000
-_BATCH = 1000
-
-logger = logging.getLogger("surehand")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,60 +58,12 @@ class Records:
     def __init__(self, database: Database, keep: float) -> None:
         self._database = database
         self._pruner = Pruner(database, records, lambda now: records.c.at < now - keep)
-        self._reset()
 
-    def _reset(self) -> None:
-        self._process = os.getpid()
-        self._waiting: deque[dict[str, Any]] = deque()
-        self._dropped = 0
-        self._writer = threading.Lock()
-        self._flushing = threading.Lock()
-        self._flushed = threading.Event()
-
-    def add(self, record: dict[str, Any]) -> None:
-        """Queue a record."""
-        if self._process != os.getpid():
-            self._reset()
-        if len(self._waiting) >= _MOST_WAITING:
-            self._dropped += 1
-            return
-        self._waiting.append(record)
-        if self._writer.acquire(blocking=False):
-            self._flushed.clear()
-            try:
-                # Not a daemon, so that the process waits for it. A multiprocessing child runs no exit hooks.
-                threading.Thread(target=self._write_soon, name="surehand-records", daemon=False).start()
-            except RuntimeError:  # The process is ending.
-                self._writer.release()
-                self.flush()
-
-    def _write_soon(self) -> None:
-        while True:
-            try:
-                self._flushed.wait(_GATHER_SECONDS)
-                self.flush()
-            finally:
-                self._flushed.clear()
-                self._writer.release()
-            if not self._waiting or not self._writer.acquire(blocking=False):
-                return
-
-    def flush(self) -> None:
-        """Write what is queued. Records that cannot be written are dropped, with a warning."""
-        with self._flushing:
-            while self._waiting and self._process == os.getpid():
-                batch = [_row(self._waiting.popleft()) for _ in range(min(_BATCH, len(self._waiting)))]
-                try:
-                    self._pruner.now_and_then()
-                    with self._database.transaction() as connection:
-                        connection.execute(insert(records), batch)
-                except StoreError as error:
-                    logger.warning("%d call records were not kept. %s", len(batch) + len(self._waiting), error)
-                    self._waiting.clear()
-            if dropped := self._dropped:
-                self._dropped = 0
-                logger.warning("%d call records were not kept. They came faster than the store took them.", dropped)
-        self._flushed.set()
+    def write(self, batch: list[dict[str, Any]]) -> None:
+        """Add records now. Calls go through the store's `recorder`."""
+        self._pruner.now_and_then()
+        with self._database.transaction() as connection:
+            connection.execute(insert(records), list(map(_row, batch)))
 
     def find(self, wanted: Filter, *, limit: int = 50, after: int | None = None) -> dict[int, dict[str, Any]]:
         """Records by their number, oldest first: the last ones, or the first ones after a number."""

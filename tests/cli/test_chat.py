@@ -1,0 +1,52 @@
+import json
+import os
+
+from doors.contract import CLERK, GUEST
+from doors.serving import serving, signed
+from providers import provider  # noqa: F401
+from support import surehand, write
+
+from surehand import SkillSet
+from surehand.serve import create_app
+
+SKILLS = {
+    "shop.py": """
+        from datetime import date
+        from typing import Annotated
+        from surehand import Prefer, skill
+
+        @skill(effect="read", examples=["{city}天气怎么样", "查查{day}{city}的天气"], reply="{city}：{value}")
+        def weather(city: str, day: Annotated[date, Prefer("future")] | None = None) -> str:
+            "查询天气"
+            print("noise")
+            return "雨" if day else "晴"
+
+        @skill
+        def pay(amount: int) -> int:
+            "Pay."
+            return amount
+    """
+}
+
+
+def test_with_no_model_it_is_the_dialogue():
+    write(SKILLS)
+    done = surehand("chat", "--session", "a", input="\ufeff北京天气\r\n\r\n明天呢\r\n")
+    assert (done.stdout, 'weather -> "雨"' in done.stderr) == ("北京：晴\n北京：雨\n", True)
+    assert json.loads(surehand("chat", "--session", "a", "--json", input="那上海呢").stdout)["text"] == "上海：雨"
+
+
+def test_with_a_model_it_is_the_agent(provider):  # noqa: F811
+    write(SKILLS)
+    done = surehand("chat", input="Pay 5", env=os.environ | {"SUREHAND_MODEL": "m", "SUREHAND_BASE_URL": provider.url})
+    assert (done.stdout, 'repaired amount (number): "5" -> 5' in done.stderr) == ("Paid.\n", True)
+
+
+def test_over_http_a_session_belongs_to_its_user():
+    skills = SkillSet.load(write(SKILLS))
+    with serving(create_app(skills), headers=signed(skills, CLERK)) as client:
+        first = client.post("/chat", json={"text": "明天天气怎么样"}).json()
+        then = {"text": "杭州", "session_id": first["session_id"]}
+        assert client.post("/chat", json=then, headers=signed(skills, GUEST)).json()["state"] == "unknown"
+        second = client.post("/chat", json=then).json()
+    assert (first["state"], second["state"], second["slots"]["city"]) == ("asking", "done", "杭州")
