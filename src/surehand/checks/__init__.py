@@ -1,0 +1,1 @@
+"""Skills, tested like code: lint, evals and a pytest plugin."""
