@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from surehand.arguments.parse import CUT_OFF
@@ -17,12 +15,12 @@ from surehand.calling.call import Host, Middleware, Route
 from surehand.calling.faults import logger
 from surehand.calling.path import enter
 from surehand.calling.resources import Resources
+from surehand.calling.table import Table, adopted, is_for_jobs, register, swap
 from surehand.calling.terms import PLAIN, Approver, Terms
 from surehand.calling.threads import in_thread
 from surehand.core.context import Arguments, Context
 from surehand.core.errors import DefinitionError
 from surehand.core.limits import Limits
-from surehand.core.names import wire_name
 from surehand.core.result import Result
 from surehand.core.secrets import redact
 from surehand.core.skill import Skill
@@ -85,8 +83,7 @@ class SkillSet:
         self._host = Host(
             limits or Limits(), Resources(provide or {}, store), tuple(middleware), store, approver, record
         )
-        # Each skill stands here under its name, and under the name that providers know it by if that differs.
-        self._routes: dict[str, Route] = {}
+        self._routes: Table = {}
         self._scope = self._routes
         self._given = (limits, provide)
         self._sources: Sources | None = None
@@ -149,15 +146,8 @@ class SkillSet:
             except DefinitionError as error:
                 self._report([*self._sources.problems, self._sources.blame(error)])
                 return False
-            for name, route in fresh._routes.items():
-                if (old := self._routes.get(name)) and old is not route:
-                    route.memory = old.memory  # A write in doubt stays so, and a rate stays used.
-                    if route.skill.rate != old.skill.rate:
-                        route.memory.pop("rate", None)
             self._retired = self._resources()
-            self._routes.update(fresh._routes)
-            for name in self._routes.keys() - fresh._routes.keys():
-                del self._routes[name]
+            swap(self._routes, fresh._routes)
             self._loaded = fresh._loaded
             self.revision += 1
             self._report(found.problems)
@@ -193,13 +183,13 @@ class SkillSet:
         They keep their own set's limits, resources and middleware, and call one another by their own names. This
         set's middleware goes around them too. They use this set's store, unless only theirs was given one.
         """
-        self._adopt(other, prefix, None, None)
+        self._adopt(other, prefix)
 
     def filter(self, *tags: str) -> Self:
         """The skills that have any of these tags. The new set shares everything else with this one."""
         tagged = {skill for skill in self if not set(tags).isdisjoint(skill.tags)}
         has_jobs = any(skill.background for skill in tagged)
-        return self.select(lambda skill: skill in tagged or (has_jobs and _is_for_jobs(skill)))
+        return self.select(lambda skill: skill in tagged or (has_jobs and is_for_jobs(skill)))
 
     def select(self, wanted: Callable[[Skill], bool]) -> Self:
         """The skills for which `wanted` is true. The new set shares everything else with this one."""
@@ -337,51 +327,12 @@ class SkillSet:
         for store in {resources.store for resources in self._resources()}:
             store.close()
 
-    def _adopt(self, other: SkillSet, prefix: str, limits: Limits | None, provide: Mapping[Any, Any] | None) -> None:
-        outer = self._host
-
-        def inside(host: Host) -> Host:
-            store = host.store if outer.store.is_default and not host.store.is_default else outer.store
-            resources = host.resources
-            if outer.resources.provide or store.url != host.store.url:
-                kept = {kind: thing for kind, thing in resources.provide.items() if kind not in (provide or {})}
-                resources = Resources(kept, store, outer.resources)
-            middleware, approver = outer.middleware + host.middleware, outer.approver or host.approver
-            return Host(limits or host.limits, resources, middleware, store, approver, outer.record or host.record)
-
-        hosts = {host: inside(host) for host in {route.host for route in other._each()}}
-        moved = {}
-        for route in other._each():
-            is_renamed = prefix and not _is_for_jobs(route.skill)
-            skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if is_renamed else route.skill
-            moved[route] = Route(skill, hosts[route.host], route.scope, route.memory)
-        scopes = {id(route.scope): route.scope for route in moved}
-        for identity, scope in scopes.items():
-            scopes[identity] = ChainMap({name: moved.get(route, route) for name, route in scope.items()}, self._scope)
-        for route in moved.values():
-            route.scope = scopes[id(route.scope)]
-        self._register(moved.values())
+    def _adopt(self, other: SkillSet, prefix: str, *given: Any) -> None:
+        self._register(adopted(other._each(), self._host, self._scope, prefix, *given))
 
     def _register(self, routes: Iterable[Route]) -> None:
-        new: dict[str, Route] = {}
-        routes = list(routes)
-        if host := next((route.host for route in routes if route.skill.background), None):
-            from surehand.calling.background_skills import cancel_job, job_status
-
-            routes += [Route(skill, host, self._scope) for skill in (job_status, cancel_job)]
-        for route in routes:
-            for name in dict.fromkeys((route.skill.name, wire_name(route.skill.name))):
-                if (other := self._routes.get(name) or new.get(name)) is None:
-                    new[name] = route
-                elif not (_is_for_jobs(other.skill) and _is_for_jobs(route.skill)):
-                    raise DefinitionError(f"Two skills are called {name!r}. Rename one, or merge under a prefix.")
-        self._routes.update(new)
+        register(self._routes, routes, self._scope)
         self.revision += 1
-
-
-def _is_for_jobs(skill: Skill) -> bool:
-    """Whether it is `job_status` or `cancel_job`. A set holds each once, however many of its parts bring them."""
-    return getattr(skill.handler.function, "__module__", None) == "surehand.calling.background_skills"
 
 
 def _store_of(given: str | Store | None, things: Iterable[Any]) -> Store:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from json.scanner import make_scanner
 from typing import Any
 
 from surehand.arguments.refusal import Refusal
@@ -83,11 +84,16 @@ def _plain(value: Any) -> Any:
 
 
 _decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_not_a_number)
+# Most calls are one short, flat object. They need no hook for their keys, nor `decode`'s care for space around them.
+_scan = make_scanner(json.JSONDecoder(parse_float=_float, parse_constant=_not_a_number))  # type: ignore[arg-type]
+_SHORT = 400
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain).encode
 
 
 def as_text(arguments: Any, limits: Limits) -> str:
     """The arguments as JSON text within the size limit. A mapping goes through text too, so that both read alike."""
+    if type(arguments) is str and arguments.isascii() and len(arguments) <= limits.argument_bytes:
+        return arguments
     try:
         if isinstance(arguments, str):
             text = arguments
@@ -114,11 +120,15 @@ def as_text(arguments: Any, limits: Limits) -> str:
 
 def parse(text: str, limits: Limits) -> Any:
     """Read strict JSON. Raises `JSONDecodeError` for bad syntax, and `Refusal` for what no repair could mend."""
+    if len(text) < _SHORT and "\\u" not in text and "[" not in text and text.rfind("{") == 0:
+        try:
+            value, end = _scan(text, 0)
+            if end == len(text) and len(value) > text.count(","):  # So no key stands twice.
+                return value
+        except (StopIteration, ValueError, ArithmeticError):
+            pass
     try:
-        # `decode` spends as long on the space around a short call as on the call.
-        value, end = _decoder.raw_decode(text) if text[:1] == "{" else (None, -1)
-        if end != len(text):
-            value = _decoder.decode(text)
+        value = _decoder.decode(text)
         if "\\u" in text and _SURROGATE.search(text):
             _encode(value).encode()
     except RecursionError:

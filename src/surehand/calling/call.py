@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -78,8 +78,7 @@ class _Ids:
         self.reset()
 
     def reset(self) -> None:
-        self.prefix = os.urandom(6).hex()
-        self.numbers = count(1)
+        self.coming: Iterator[str] = map(f"{os.urandom(6).hex()}-%d".__mod__, count(1))
 
 
 _ids = _Ids()
@@ -122,7 +121,7 @@ class Call:
     def __init__(
         self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None, terms: Terms
     ) -> None:
-        self.id = f"{_ids.prefix}-{next(_ids.numbers)}"
+        self.id = next(_ids.coming)
         self.enter = enter
         self.name = name
         self.arguments = arguments

@@ -82,7 +82,7 @@ async def _claim(call: Call) -> Result | None:
         earlier = store.keys.claim(request())
         return replace(earlier, outcome=store.unseal(earlier.outcome)) if earlier and earlier.outcome else earlier
 
-    gives_up, pause = time.monotonic() + call.timeout, 0.005
+    gives_up, pause = time.monotonic() + (call.terms.patience or call.timeout), 0.005
     while (earlier := await in_store(attempt, lambda: store.keys.withdraw(call.id), patience_of(call))) is not None:
         if not earlier.is_same_request:
             return call.fail("conflict", "Nothing ran. This key was used before, for a call with other arguments.")

@@ -32,6 +32,7 @@ class Terms:
         approved: Whether a person has already allowed this very call.
         path: `"durable"` is for a job or a workflow's step: even a read is replayed by its key.
             `"submit"` makes a job of the call.
+        patience: Seconds to wait for a call that is still running under this key. Default: the timeout.
         at: When that job is due.
         cron: The schedule that it runs on.
         approver: Asks the person behind this door, in place of the set's approver.
@@ -45,6 +46,7 @@ class Terms:
     tool_call_id: str | None = None
     approved: bool = False
     path: Path = "plain"
+    patience: float | None = None
     at: datetime | str | None = None
     cron: str | None = None
     approver: Approver | None = None

@@ -42,7 +42,7 @@ class Output:
     def to_json(self, value: Any) -> str:
         """Check `value` against the type and serialise it. Fields that the type does not declare are left out."""
         if type(value) is self._scalar:
-            return self._serialise(value).decode()
+            return str(value) if self._scalar is int else self._serialise(value).decode()
         try:
             checked = self._validate(value, strict=True)
         except ValidationError:

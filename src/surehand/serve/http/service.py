@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections import Counter
-from collections.abc import Callable, Coroutine, Hashable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ class Service:
     """The skills, the count of requests, and the work that outlasts a request.
 
     Attributes:
-        work: The tasks that `carry_on` began and that have not ended, by their names.
+        work: The tasks that `carry_on` began and that have not ended.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class Service:
         self.login = login
         self.runs_jobs = runs_jobs
         self.mcp_sessions = mcp_sessions
-        self.work: dict[Hashable, asyncio.Task[Any]] = {}
+        self.work: set[asyncio.Task[Any]] = set()
         self._most = max_requests
         self._open = 0
         self._open_by_user: Counter[str | None] = Counter()
@@ -59,12 +59,11 @@ class Service:
             if not self._open_by_user[user]:
                 del self._open_by_user[user]
 
-    async def carry_on(self, work: Coroutine[Any, Any, T], name: Hashable = None) -> T:
+    async def carry_on(self, work: Coroutine[Any, Any, T]) -> T:
         """Await work that must end even if the request is cancelled, as some servers do when the client leaves."""
         task = asyncio.create_task(work)
-        name = task if name is None or name in self.work else name
-        self.work[name] = task
-        task.add_done_callback(lambda _: self.work.pop(name))
+        self.work.add(task)
+        task.add_done_callback(self.work.remove)
         return await asyncio.shield(task)
 
     async def part(self, opener: Part[T]) -> T:
@@ -91,7 +90,7 @@ class Service:
 
     async def drain(self) -> None:
         """Let the work end, and then close the parts."""
-        await asyncio.gather(*self.work.values(), return_exceptions=True)
+        await asyncio.gather(*self.work, return_exceptions=True)
         holders = [holder for _, holder in self._parts.values()]
         for holder in holders:
             holder.cancel()

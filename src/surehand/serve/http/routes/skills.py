@@ -1,6 +1,5 @@
 """`/skills`: the catalogue, and calls."""
 
-import asyncio
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -8,6 +7,7 @@ from urllib.parse import quote
 from pydantic import Field
 from starlette.responses import Response
 
+from surehand.calling.terms import Terms
 from surehand.calling.threads import in_thread
 from surehand.core.names import wire_name
 from surehand.core.options import Effect
@@ -21,7 +21,7 @@ from surehand.serve.http.replies import Problem, Result, reply, result_reply
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
 
-_REPEAT_PATIENCE = 0.25
+_DRAFT = Terms(patience=0.25)  # The Idempotency-Key draft wants 409 while the first call runs, not a long wait.
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,11 +97,7 @@ async def call_skill(visit: Visit, name: str) -> Response:
     skills, key, arguments = visit.skills, visit.key, visit.content or None
     if name not in skills or skills[name].effect == "read":
         return result_reply(await skills.call(name, arguments, context=visit.caller, key=key))
-    request = (visit.caller.user, skills[name].name, key) if key else None
-    # The call path would wait for the first call to end. The draft wants 409, so only a moment is given to it.
-    if (first := visit.service.work.get(request)) and (await asyncio.wait([first], timeout=_REPEAT_PATIENCE))[1]:
-        raise Problem("in_progress", "A call with this key is still running. Ask again later.")
-    result = await visit.service.carry_on(skills.call(name, arguments, context=visit.caller, key=key), request)
+    result = await visit.service.carry_on(skills.call(name, arguments, context=visit.caller, key=key, terms=_DRAFT))
     return result_reply(result, keyed=key is not None)
 
 
