@@ -132,6 +132,9 @@ def tidy_schema(document: Document, schema: Schema) -> None:
         schema["type"] = kinds = ["null" if kind is None else kind for kind in kinds]
     elif kinds is None:
         schema["type"] = "null"
+    if schema.get("format") == "date-range":
+        _spell_out_range(document, schema)
+        return
     kinds = [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if kind != "null"]
     if kinds == ["string"]:
         document.as_text(schema, "enum", "const", "default", "examples")
@@ -143,3 +146,19 @@ def tidy_schema(document: Document, schema: Schema) -> None:
     for part in schema["definitions"].values() if isinstance(schema.get("definitions"), dict) else ():
         if isinstance(part, dict):
             tidy_schema(document, part)
+
+
+def _spell_out_range(document: Document, schema: Schema) -> None:
+    """`format: date-range` stands for the schema of a `DateRange`, since no provider knows such a format."""
+    kinds = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type", "object")]
+    if "properties" in schema or any(kind not in ("object", "string", "null") for kind in kinds):
+        raise document.problem_in(schema, "format", "A date-range needs no type and no properties.")
+    if isinstance(schema.get("default"), str):
+        raise document.problem_in(schema, "default", "A default cannot be a phrase. Work it out in the handler.")
+    del schema["format"]
+    schema["type"] = ["object", "null"] if "null" in kinds else "object"
+    schema["properties"] = {
+        "start": {"type": "string", "format": "date", "description": "The first day."},
+        "end": {"type": "string", "format": "date", "description": "The last day, which is included."},
+    }
+    schema["required"] = ["start", "end"]
