@@ -1,4 +1,4 @@
-"""Eval sets: the YAML files in a skill's `evals/` folder."""
+"""Eval sets: the files in a skill's `evals/` folder, in our format or as Agent Skills trigger evals."""
 
 import os
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class Case:
         skill: None if nothing may be called.
         arguments: Those that are looked at.
         result: The value, or `ANY`.
+        avoid: With no `skill`, the only one that must not be called.
+        is_trigger: Whether it is an Agent Skills trigger eval.
     """
 
     file: str
@@ -31,16 +33,39 @@ class Case:
     skill: str | None
     arguments: dict[str, Any]
     result: Any = ANY
+    avoid: str | None = None
+    is_trigger: bool = False
 
 
 def read_cases(file: str | os.PathLike[str], own_skill: str | None = None) -> list[Case]:
     """The cases of a file. Those that name no skill expect `own_skill`."""
     document = Document(file)
+    if isinstance(document.data, list) and _are_triggers(document):
+        return [_trigger(document, at, own_skill) for at in range(len(document.data))]
     cases = document.data.get("cases") if isinstance(document.data, dict) else None
     for part in (document.data, *(cases if isinstance(cases, list) else ())):
         document.as_text(part, "name", "request", "conversation", "user", "roles")
     check_format(document, "evals")
     return [_case(document, at, own_skill) for at in range(len(document.data["cases"]))]
+
+
+def _are_triggers(document: Document) -> bool:
+    return document.file.endswith(".json") or any(isinstance(each, dict) and "query" in each for each in document.data)
+
+
+def _trigger(document: Document, at: int, own_skill: str | None) -> Case:
+    """Other keys, such as notes, are passed over."""
+    item = document.data[at] if isinstance(document.data[at], dict) else {}
+    document.as_text(item, "query")
+    query, should = item.get("query"), item.get("should_trigger")
+    if not isinstance(query, str) or not query.strip():
+        raise document.problem("A trigger eval needs a query, as text.", at)
+    if not isinstance(should, bool):
+        raise document.problem("should_trigger must be true or false, with no quotes.", at, "should_trigger")
+    if own_skill is None:
+        raise document.problem("Trigger evals name no skill. Put them in a skill's evals/, or call the file after it.")
+    skill, avoid = (own_skill, None) if should else (None, own_skill)
+    return Case(document.file, document.line(at), query, (query,), Context(), skill, {}, ANY, avoid, True)
 
 
 def _case(document: Document, at: int, own_skill: str | None) -> Case:
