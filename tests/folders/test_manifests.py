@@ -249,3 +249,19 @@ def test_eval_cases():
 
 def test_the_schema_is_published():
     assert json.loads(surehand("schema").stdout)["required"] == ["name", "description", "parameters"]
+
+
+@pytest.mark.parametrize("field", ["{format: date-range}", "{type: string, format: date-range}"])
+def test_a_date_range_takes_phrases(field):
+    main = "from surehand import DateRange\ndef run(period: DateRange): return period.start, period.days"
+    skills = load(f"effect: read\nparameters: {{properties: {{period: {field}}}, required: [period]}}", main)
+    assert skills.call_sync("probe", {"period": "上个月"}, context=NOW).value == (date(2026, 12, 1), 31)
+    backwards = {"start": "2027-01-02", "end": "2027-01-01"}
+    assert skills.call_sync("probe", {"period": backwards}).error.code == "invalid_arguments"
+    assert "date-range" not in json.dumps(skills.tools("openai", strict=True))
+
+
+@pytest.mark.parametrize(("slip", "said"), [("type: integer", "needs no type"), ("default: 上个月", "be a phrase")])
+def test_a_date_range_with_a_slip(slip, said):
+    with pytest.raises(DefinitionError, match=said):
+        load(f"parameters: {{properties: {{period: {{format: date-range, {slip}}}}}}}")

@@ -110,7 +110,9 @@ class SqlOrders:
 
 
 def _matching(table: sa.TableClause, filters: Filters) -> list[sa.ColumnElement[bool]]:
-    return [table.c[column] == value for column, value in filters.items()]
+    # An enum fails on a value that it lacks, where text just does not match.
+    fields = {each.name: sa.cast(each, sa.Text) if isinstance(each.type, sa.Enum) else each for each in table.c}
+    return [fields[column] == value for column, value in filters.items()]
 
 
 def _stretch(ordered_at: sa.ColumnElement[Any], bounds: list[date], low: int, high: int) -> sa.ColumnElement[int]:

@@ -47,7 +47,8 @@ def _english(figures: Figures) -> str:
 
     return (
         f"{text}{figures.total:,} {figures.currency} in {figures.orders:,} order{'s' * (figures.orders != 1)}, "
-        f"{change('the previous period', figures.previous_period)} and {change('the year before', figures.year_before)}."
+        f"{change('the previous period', figures.previous_period)} and "
+        f"{change('the year before', figures.year_before)}."
         f" The best day was {best.date}, with {best.total:,} {figures.currency}."
         f"{' Today is not over yet.' * figures.includes_today}"
     )

@@ -52,7 +52,7 @@ def _write(sheet: Any, first_row: int, table: Table) -> None:
 def _chart(figures: Figures, sheet: Any) -> Any:
     from openpyxl.chart import BarChart, Reference
 
-    chart = BarChart()
+    chart: Any = BarChart()
     chart.add_data(Reference(sheet, 2, 1, 2, sheet.max_row), titles_from_data=True)
     chart.set_categories(Reference(sheet, 1, 2, 1, sheet.max_row))
     chart.title, chart.legend, chart.width, chart.height = f"{CHART} ({figures.currency})", None, 26, 10

@@ -47,6 +47,7 @@ examples:
   - "查一下{period}{region}{channel}的销售额"
   - "{period}卖了多少"
   - "{period}[手机](product_line)产品线的销售情况怎么样"
+  - "{period}[配件](product_line)产品线卖了多少钱"
   - "{channel}渠道{period}有多少订单"
   - "{period}的业绩环比同比增长了多少"
   - show the sales trend in {region} for {period}
@@ -54,5 +55,4 @@ examples:
   - how much did we sell {period}
   - what was the revenue of the [laptop](product_line) product line {period}
   - how many orders did we get in {region} {period}
-  - are sales up or down on the year before
 reply: {zh: "{summary.zh}", en: "{summary.en}"}
