@@ -1,6 +1,6 @@
 """Conversations with no model.
 
-`slots` reads one request for one skill, `conversation` decides what a message means after the ones before it, and
+`form` reads one request for one skill, `conversation` decides what a message means after the ones before it, and
 `dialogue` keeps the state and makes the calls.
 """
 

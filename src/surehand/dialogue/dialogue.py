@@ -2,6 +2,8 @@
 
 import json
 import os
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
@@ -11,17 +13,19 @@ from surehand.calling.blocking import wait_for
 from surehand.calling.terms import PLAIN, Terms
 from surehand.calling.threads import in_thread
 from surehand.core.context import Context
-from surehand.core.result import Result
+from surehand.core.result import Failure
 from surehand.core.secrets import redact, redact_data
 from surehand.dialogue.conversation import Conversation
 from surehand.dialogue.fields import nested
 from surehand.dialogue.frame import Frame
 from surehand.dialogue.intents import Intents
+from surehand.dialogue.request import Request
 from surehand.dialogue.tokens import language_of
 from surehand.dialogue.turn import Reading, Turn
 from surehand.dialogue.wording import outcome, say
 from surehand.routing.router import Embed, Router
 from surehand.skillset import SkillSet
+from surehand.store import StoreError
 
 LONGEST_MESSAGE = 1000
 _KIND = "dialogue"
@@ -66,15 +70,15 @@ class Dialogue:
         if len(text) > LONGEST_MESSAGE:
             return Turn(say(language_of(text[:100], "en"), "too long", LONGEST_MESSAGE), "unknown")
         conversation, turn = await in_thread(partial(self._hear, text.strip(), context))
-        if turn.state == "done":
-            frame, form = conversation.frame, conversation.form
+        if turn.state == "done" and (request := conversation.request):
+            frame, form = request.frame, request.form
             key = None if form.skill.effect == "read" else f"dialogue:{frame.key}"
             arguments = nested(frame.values, form.shape)
             result = await self.skills.call(form.skill.name, arguments, context=context, key=key, terms=terms)
             text = outcome(form.skill, result, form.masked(form.shape.defaults | frame.values), frame.language)
             turn = replace(turn, text=text, result=result)
-            if not result.ok:
-                turn = await in_thread(partial(self._fail, conversation, turn, result))
+            if result.error:
+                turn = await in_thread(partial(self._fail, request, turn, result.error))
         if conversation.frame.is_waiting and _session(context) is None:
             turn = replace(turn, text=f"{turn.text}\n{say(conversation.frame.language, 'no session')}")
         return replace(turn, text=redact(turn.text), choices=tuple(map(redact, turn.choices)))
@@ -96,38 +100,35 @@ class Dialogue:
             is_unseen = frame.state == "confirming" and frame.key != seen
             conversation = Conversation(self._intents, frame, context)
             turn = conversation.hear(text)
-            if turn.state == "done" and conversation.form.skill.effect != "read":
+            request = conversation.request
+            if turn.state == "done" and request and request.form.skill.effect != "read":
                 if is_unseen:  # The yes was for values that another message has just changed.
-                    conversation.frame.state = "confirming"
-                    return conversation, conversation.repeat()
-                conversation.frame.repeats = True
-            elif turn.state == "done":
-                conversation.frame.key = None
+                    request.frame.state = "confirming"
+                    return conversation, request.turn()
+                request.frame.repeats = True
             if self._save(conversation.frame, version, context):
                 return conversation, turn
             frame, version = self._load(context)
 
-    def _fail(self, conversation: Conversation, turn: Turn, result: Result) -> Turn:
+    def _fail(self, request: Request, turn: Turn, error: Failure) -> Turn:
         """A value that the skill refused is asked for again, and a yes repeats only what may yet succeed."""
-        frame, context, error = conversation.frame, conversation.context, result.error
-        assert error is not None
-        stored, version = self._load(context)
-        is_current = stored == frame
+        frame, fields, before = request.frame, request.form.fields, deepcopy(request.frame)
         frame.repeats = frame.repeats and error.code in ("outcome_unknown", "in_progress")
-        refused = [issue for issue in error.issues if issue.field in conversation.form.fields]
+        refused = next((issue for issue in error.issues if issue.field in fields), None)
         if error.code == "invalid_arguments" and refused:
-            frame.doubts[refused[0].field] = ""
-            frame.values.pop(refused[0].field, None)
-            question = conversation.advance()
-            why = "" if conversation.form.fields[refused[0].field].sensitive else f"{refused[0].message} "
-            turn = replace(question, text=why + question.text, result=result)
+            frame.fill(fields[refused.field], [None], request.context)
+            question = request.advance()
+            why = "" if fields[refused.field].sensitive else f"{refused.message} "
+            turn = replace(question, text=why + question.text, result=turn.result)
         elif error.code == "approval_required" or error.retryable:
             frame.key = frame.key or os.urandom(12).hex()
             turn = replace(turn, text=f"{turn.text} {say(frame.language, 'retry')}") if error.retryable else turn
         else:
             frame.key = None
-        if is_current:
-            self._save(frame, version, context)
+        with suppress(StoreError):  # The user must still hear what came of the call.
+            stored, version = self._load(request.context)
+            if stored == before:
+                self._save(frame, version, request.context)
         return turn
 
     def _load(self, context: Context) -> tuple[Frame, int]:
@@ -141,8 +142,7 @@ class Dialogue:
         if (session := _session(context)) is None:
             return True
         store, data = self.skills.store, asdict(frame)
-        names = [name for name, _ in frame.options] if frame.state == "choosing" else [frame.skill]
-        forms = filter(None, (self._intents.form(name, context) for name in names))
+        forms = filter(None, (self._intents.form(name, context) for name in frame.skills))
         # Sealed here and not by `save`, which redacts first: the call must get the values as they were said.
         is_secret = any(has_sensitive(form.shape) for form in forms) or redact_data(data) != data
         kept = store.vault.seal(json.dumps(data)) if is_secret else data

@@ -13,7 +13,7 @@ from surehand.arguments.spelling import key_words
 from surehand.core.context import Context
 from surehand.core.limits import Limits
 from surehand.core.text import dumps
-from surehand.dialogue.tokens import Language, any_of, has_han
+from surehand.dialogue.tokens import HAN, Language, any_of, has_han
 from surehand.phrases.unclear import Unclear
 
 MOMENTS = ("date", "date-time", "time", "date-range")
@@ -23,17 +23,21 @@ _CHINESE = {
     name: words.split("/")
     for names, words in re.findall(
         r"(\S+)=(\S+)",
-        """city=城市 location,place=地点 address=地址 region,area=地区/区域 date,day=日期/时间 time,at,when=时间
-        period,range=时间范围 duration=时长 note,text,content,message,body=内容 title=标题 subject,topic=主题 name=名称/名字
-        amount=金额 price=价格 count,quantity,number=数量 people,guests=人数 origin=出发地 destination=目的地
-        recipient,payee=接收人 email=邮箱 phone=电话 password=密码 query,keyword=关键词 channel=渠道 size=规格
-        language=语言 unit=单位 currency=币种 room=房间 minutes=分钟数 days=天数 items=物品 reason=原因""",
+        """city=城市 location,place=地点 address=地址 region,area=地区/区域 date,day=日期/时间
+        time,at,when=时间 period,range=时间范围 duration=时长 note,text,content,message,body=内容
+        title=标题 subject,topic=主题 name=名称/名字 amount=金额 price=价格 count,quantity,number=数量
+        people,guests=人数 origin=出发地 destination=目的地 recipient,payee=接收人 email=邮箱 phone=电话
+        password=密码 query,keyword=关键词 channel=渠道 size=规格 source=来源 target=目标 language=语言
+        unit=单位 currency=币种 room=房间 minutes=分钟数 days=天数 items=物品 reason=原因 length=时长 order_id=订单号
+        from,from_city,departure=出发地 to_city,arrival=目的地 check_in=入住日期 check_out=退房日期
+        start,start_time=开始时间 end,end_time=结束时间 start_date=开始日期 end_date=结束日期""",
     )
     for name in names.split(",")
 }
 _PROSE = re.compile(
     r"\b(note|text|content|message|msg|body|title|subject|topic|query|question|keywords?|task|todo|reason|comment"
-    r"|description|summary|memo|song|phrase|sentence|expression|what|event|label)\b|内容|备注|标题|主题|事项|问题|原因|正文|消息|歌"
+    r"|description|summary|memo|song|phrase|sentence|expression|what|event|label)\b"
+    r"|内容|备注|标题|主题|事项|问题|原因|正文|消息|歌"
 )
 _UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
 
@@ -74,13 +78,17 @@ class Field:
     @cached_property
     def labels(self) -> list[str]:
         """What people may call it, the author's own words first."""
-        told = re.split(r"[,.;:(，。；：（]", str(self.get("description", "")))[0]
+        # A title such as "DateRange" is the name of a type, and the description beside it is that type's too.
+        is_type = re.fullmatch("(?:[A-Z][a-z]+)+", heading := str(self.shape.get("title", ""))) is not None
+        is_type = is_type and key_words(heading) != self._words and bool(self.item.properties or self.item.choices)
+        notes = self.shape.schema if is_type else self.shape
+        told = re.split(r"[,.;:(，。；：（]", str(notes.get("description", "")))[0]
         short = [part for part in halves(told) if len(part) <= (10 if has_han(part) else 24)]
         named = " ".join(self._words)
-        title = [each for each in halves(str(self.get("title", ""))) if each.lower() != named]
+        title = [each for each in halves(heading) if each.lower() != named and not is_type]
         timed = self.kind in MOMENTS and named in ("at", "when", "on")
         own = ["date" if self.kind == "date" else "time"] if timed else [named or self.name]
-        usual = _CHINESE.get(named) or _CHINESE.get(named.rpartition(" ")[2], [])
+        usual = _CHINESE.get("_".join(self._words)) or _CHINESE.get(named.rpartition(" ")[2], [])
         return [*title, *own, *short, *self.get("x-names", ()), *usual]
 
     @cached_property
@@ -109,7 +117,7 @@ class Field:
 
 def halves(text: str) -> list[str]:
     """The Chinese and the English of a text that says the same in both."""
-    pattern = r"(?<=[\u3400-\u9fff。])[ /|]+(?=[A-Za-z][^\u3400-\u9fff]*$)|^([^\u3400-\u9fff]+ [^\u3400-\u9fff]+)[ /|]+"
+    pattern = rf"(?<=[{HAN}。])[ /|]+(?=[A-Za-z][^{HAN}]*$)|^([^{HAN}]+ [^{HAN}]+)[ /|]+(?=[{HAN}])"
     return [part.strip(" /|") for part in re.split(pattern, text.strip()) if part and part.strip(" /|")]
 
 

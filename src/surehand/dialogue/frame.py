@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from surehand.arguments.moments import read_moment
 from surehand.core.context import Context
 from surehand.dialogue.fields import MOMENTS, Field
 from surehand.dialogue.moments import completed, day_in
+from surehand.dialogue.spots import Bound
 from surehand.dialogue.tokens import Language
 from surehand.dialogue.turn import State
 from surehand.phrases.unclear import Unclear
@@ -43,6 +45,11 @@ class Frame:
     def is_waiting(self) -> bool:
         return self.state in ("asking", "choosing", "confirming")
 
+    @property
+    def skills(self) -> list[str]:
+        """The skill in hand, or those of a close call."""
+        return [self.skill] if self.skill else [name for name, _ in self.options]
+
     def fill(self, field: Field, said: list[Any], context: Context, *, add: bool = False) -> None:
         """Set a value, or note that it must be asked about."""
         name = field.name
@@ -50,10 +57,11 @@ class Frame:
         if None in said or (not field.many and field.kind != "date-time" and any(s != said[0] for s in said)):
             self.doubts[name] = ""
             return
+        said = [_day(each, field, context) if isinstance(each, Bound) else each for each in said]
         if field.many and field.kind == "text":
-            said = [part for each in said for part in _SEPARATOR.split(each) if part]
+            said = [part for each in said for part in _SEPARATOR.split(str(each)) if part]
         words = " ".join(said) if field.kind == "date-time" and not field.many else said[0] if said else ""
-        if field.kind in MOMENTS and not field.many:
+        if field.kind in MOMENTS and not field.many and isinstance(words, str):
             words = _moment(field, words, doubt or earlier, context, is_answer=bool(doubt))
         try:
             value = [field.read(each, context) for each in said] if field.many else field.read(words, context)
@@ -80,6 +88,13 @@ def doubt_of(field: Field, said: str, context: Context) -> tuple[str, list[Any]]
                 readings.append(field.read(reading, context))
         return why, readings
     return "", []
+
+
+def _day(bound: Bound, field: Field, context: Context) -> str:
+    try:
+        return str(read_moment("date-range", bound.phrase, context.local_now(), field.get("x-prefer"))[bound.end])
+    except Unclear:
+        return bound.phrase
 
 
 def _moment(field: Field, new: str, old: Any, context: Context, *, is_answer: bool) -> str:

@@ -4,17 +4,25 @@ import threading
 from typing import NamedTuple
 
 from surehand.core.context import Context
-from surehand.dialogue.slots import Form, Found
+from surehand.dialogue.form import Form
+from surehand.dialogue.message import Found
 from surehand.routing.router import Match, Router
 
+SURE = 0.5
 _WITHIN_REACH = 0.4
 
 
 class Intent(NamedTuple):
-    """A skill, what the message says to it, and the skills that fit nearly as well."""
+    """A skill, what the message says to it, and the skills that fit nearly as well.
+
+    Attributes:
+        is_explicit: Whether the message asks for it in so many words, and does not merely share a value with it.
+    """
 
     match: Match
+    form: Form
     found: Found
+    is_explicit: bool
     rivals: tuple[Match, ...] = ()
 
 
@@ -45,18 +53,25 @@ class Intents:
         best = self.router.route(text, context=context)
         ranked = self.router.search(text, 4, context=context)
         close = {match.name for match in (best, *best.rivals)} if best else set()
-        read = [
-            Intent(match, form.read(text, match.arguments))
+        reach = [
+            self._read(text, match, form)
             for match in ranked
             if (form := self.form(match.name, context))
             and (match.name in close or (match.score >= _WITHIN_REACH * ranked[0].score and not form.is_taught))
         ]
         is_pattern = best is not None and any(pattern.search(text) for pattern in best.skill.patterns)
         # In "remind me to check the weather", the words of a value speak for another skill. The wording does not.
-        worded = [each for each in read if each.found.wording and (each.found.cues or each.match.name in close)]
+        worded = [each for each in reach if each.found.wording and (each.found.cues or each.match.name in close)]
         if worded and not is_pattern:
             most = max((each.found.wording, each.match.skill.priority) for each in worded)
             read = [each for each in worded if (each.found.wording, each.match.skill.priority) == most]
         else:
-            read = [e for e in read if e.match.name in close and (e.found.touches or is_pattern or self.has_model)]
+            read = [e for e in reach if e.match.name in close and (e.found.touches or is_pattern or self.has_model)]
+        if not read and not best:  # A long value can dilute the score of a request that leaves nothing unexplained.
+            read = [e for e in reach[:1] if e.found.cues > 1 and e.found.values and not e.found.strays]
         return read[0]._replace(rivals=tuple(each.match for each in read[1:])) if read else None
+
+    def _read(self, text: str, match: Match, form: Form) -> Intent:
+        found = form.read(text, match.arguments)
+        is_sure = match.score >= (SURE if self.has_model else 1)
+        return Intent(match, form, found, bool(found.cues or found.wording or is_sure))

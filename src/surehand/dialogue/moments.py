@@ -37,6 +37,8 @@ _UNREAD = re.compile(
     r"|\b(?:christmas|easter|thanksgiving|halloween|new year(?:'s)?)(?: eve| day)?\b|\bin a (?:few|couple of) \w+s\b"
 )
 _DOUBTFUL = re.compile(r"(?:in |on |the )*(?:[\d.-]{1,5}|.|may|march|sun|sat|wed|first|second|third|一点|中间)")
+_RANK = re.compile(r"(?<!\d )(?:first|second|third) (?!please|then|in|at|to|for|and|instead)[a-z]")  # "Second class"
+_PARTICLE = re.compile(r"(?:on|in) (?:to(?:day|morrow|night)|at|in|on)\b")  # "Turn it on tomorrow"
 _COUNT = re.compile(r"for (?:\d+|[a-z]+) (?:to[nmd]|this|next|on|at|in|\w+day)")
 _PARTS = {
     clock.MORNING: "上午",
@@ -58,10 +60,12 @@ def times_in(text: str, tokens: list[Token]) -> Iterator[tuple[int, int, str, bo
         while stop < min(len(tokens), at + _LONGEST) and timely[stop]:
             stop += 1
         is_count = _COUNT.match(folded, max(start - 4, 0)) and start >= 4  # "A table for two tonight"
-        if not (_NO_EDGE.fullmatch(tokens[at].word) or is_count):
+        if not (_NO_EDGE.fullmatch(tokens[at].word) or is_count or _PARTICLE.match(folded, start)):
             for last in reversed(tokens[at:stop]):
-                if not _NO_EDGE.fullmatch(last.word) and (kind := _kind(folded[start : last.end])):
-                    end = last.end
+                if not (_NO_EDGE.fullmatch(last.word) or _RANK.match(folded, last.start)) and (
+                    kind := _kind(said := folded[start : last.end].removesuffix("'s"))
+                ):
+                    end = start + len(said)
                     break
         if unread.get(start, 0) > end:
             end, kind = unread[start], "moment"

@@ -9,19 +9,22 @@ from surehand.phrases.unclear import Unclear
 
 _MARKS = " \t\r\n,.!?;:~。、…，！？；：～"
 _POLITE = (
-    r"please|thanks|thank you|thx|oh|well|then|actually|sorry|谢谢你?|多谢|麻烦你?了?|请|那就?|还是|[吧啊呀了啦哦的]"
+    r"please|thanks(?: a lot)?|thank you(?: very much)?|thx|oh|well|then|actually|sorry"
+    r"|谢谢你?|多谢|麻烦你?了?|请|那就?|还是|[吧啊呀了啦哦的]"
 )
 _YES = (
     r"yes|yeah|yep|yup|y|ok|okay|sure|confirm(?:ed)?|correct|right|exactly|absolutely|definitely|of course|all ?right"
     r"|go ahead|go for it|do it|do that|do|proceed|(?:sounds|looks) (?:good|right|great|fine)|fine|perfect|great"
-    r"|that'?s (?:right|correct|fine|it|good)|that is (?:right|correct)|(?:send|book|set) it|i confirm"
+    r"|that'?s (?:right|correct|fine|it|good)|that is (?:right|correct)|(?:send|book|set) it|i confirm|no problem"
     r"|确认|确定|没错|没问题|可以|同意|就这样|就这么办|执行|继续|当然|正确|无误|[好是对行嗯要]"
 )
-_NO = r"no|nope|nah|n|no way|wrong|that'?s wrong|not really|不是|不对|不行|不好|不可以|不同意|不确认|错|[不否]"
+_NO = r"no|nope|nah|n|no way|wrong|that'?s wrong|not really|不是|不对|不行|不好|不可以|不同意|不确认|错了|[不否]"
 _CANCEL = (
     r"cancel(?: (?:it|that|this))?|never ?mind|forget (?:about )?(?:it|that)|stop|abort|quit|exit|scratch that|not now"
-    r"|(?:don'?t|do not)(?: (?:do|send|book|set) (?:it|that)| bother)?|i(?:'ve)? changed my mind|no need|(?:drop|skip|leave) it"
+    r"|(?:don'?t|do not)(?: (?:do|send|book|set) (?:it|that)| bother)?|i(?:'ve)? changed my mind|no need"
+    r"|(?:drop|skip|leave) it"
     r"|取消掉?|算了|不用|不需要|不必|不要|先不要?|不想[^,]{1,2}了|[不别][^,对是行错好]了|别|停止?|退出|放弃|当我没说|没事了"
+    r"|都不[是要对]|neither(?: of (?:them|those))?|none of (?:them|those)"
 )
 _CHATTER = (
     r"hi|hello|hey|good (?:morning|evening|night)|bye|goodbye|lol|ha(?:ha)+|hm+|u[hm]+|wow|cool|nice one|wait|hold on"
@@ -32,31 +35,16 @@ _CHATTER = (
 )
 
 
-def _run_of(wanted: str, *others: str) -> re.Pattern[str]:
-    """A whole message of such words, with one of `wanted` among them. Atomic groups keep the time linear."""
-
-    def word(*kinds: str) -> str:
-        return rf"(?>(?:{'|'.join(kinds)})(?!(?<=[a-z])[a-z'])[{_MARKS}]*)"
-
-    return re.compile(rf"{word(*others, _POLITE)}*?{word(wanted)}{word(wanted, *others, _POLITE)}*+")
-
-
-def _longest_first(words: str) -> str:
-    """For a list whose entries begin alike, such as "no" and "no way"."""
-    return "|".join(sorted(re.findall(r"(?:\([^()]*(?:\([^()]*\)[^()]*)*\)|[^|()])+", words), key=len, reverse=True))
-
-
-_IS_YES = _run_of(_longest_first(_YES))
-_IS_NO = _run_of(_longest_first(f"{_CANCEL}|{_NO}"), "ok|okay|嗯")
-_IS_CANCEL = _run_of(_CANCEL, "no(?! need)|ok|okay|just|[好嗯我]|不(?=[, ])")
-_IS_CHATTER = _run_of(_longest_first(f"{_CHATTER}|{_POLITE}|{_YES}|{_NO}"))
+_LONGEST, _LONGEST_WORD = 80, 24
 _GIVING_UP = re.compile(
-    rf"(?:(?:actually|no|oh)[, ]+|那|还是)?(?:(?:{_CANCEL})[了吧]*[{_MARKS}]*[,.;!。][ ]*|算了吧? ?)(?=\w)"
+    rf"(?:(?:actually|no|oh)[, ]+|那|还是)?"
+    rf"(?:(?:{_CANCEL})[了吧]*[{_MARKS}]*[,.;!。][ ]*|算了吧? ?)(?=\w)"
 )
 
 _OPENING = re.compile(
     r"(?:(?:no|nope|oh|oops|sorry|wait|actually|yes|yeah|ok|okay|but|hmm|um)(?![a-z'])[ ,.!]*"
-    r"|(?:不对|不是|不|等等|等一下|哦|啊|嗯|好的?|对|是的|可以|抱歉|不好意思)[ ,.!。]+|不对|我?[说搞弄写]?错了[ ,.!。]*|但是|不过)+"
+    r"|(?:不对|不是|不|等等|等一下|哦|啊|嗯|好的?|对|是的|可以|抱歉|不好意思)[ ,.!。]+"
+    r"|不对|我?[说搞弄写]?错了[ ,.!。]*|但是|不过)+"
 )
 _TURNING = re.compile(r"no|sorry|oops|wait|actually|but|不|错|等|但")
 _SWAPS = [
@@ -78,16 +66,18 @@ _SWAPS = [
 ]
 _ADDING = re.compile(r"(?:再加上?|再来|还有|还要|加上|另外加|(?:and )?also(?: add)? |(?:and )?add |plus )(?P<new>.+)")
 _GOING_ON = re.compile(
-    r"(?:(?:and |so )?(?:what|how) about |and |same for |now for |那么?(?!曲))(?P<new>.+)|(?P<also>.+)呢"
+    r"(?:(?:and |so )?(?:what|how) about |and |same for |now for "
+    r"|那么?(?!曲)|再[查看](?:一?下|[查看])?)(?P<new>.+)|(?P<also>.+)呢"
 )
 
 _LEAD = re.compile(
     r"(?:(?:i'?m|i am|we'?re|we are|i live|it'?s|it is|that'?s|that would be|my name is|i'?d like|i want|i'?ll have"
     r"|let'?s (?:say|do|go with)|just|please|um|uh|oh|in|at|for|to|from|an?|the)[ ,]+"
-    rf"|(?:我们?(?:现在)?住?在|我[想要]?[去到查看]|我[叫是要]|就是?|那就?|帮我|查一下|查查|看看|嗯,?|[在是去到从查给])(?=[{HAN}]{{2}}|[ a-z\d]))*"
+    rf"|(?:我们?(?:现在)?住?在|我[想要]?[去到查看]|我[叫是要]|就是?|那就?|帮我|查一下|查查|看看|嗯,?"
+    rf"|[在是去到从查给的])(?=[{HAN}]{{2}}|[ a-z\d]))*"
 )
 _TAIL = re.compile(
-    r"(?:[ ,]+(?:please|thanks|thank you|then|instead|too|as well)|,?谢谢|就行|就好|好了|那边|[吧呢啊呀哦的])+$"
+    r"(?:[ ,]+(?:please|thanks|thank you|then|instead|too|as well)|,?谢谢|就行|就好|好了|那边|出发|[吧呢啊呀哦的])+$"
 )
 _SENTENCE = re.compile(
     r"[我你他她吗啥谁哪,?]|什么|怎么|为何|多少|几点|哈哈|[真很挺][^州阳]|好[累饿困烦冷热无]|了$|不[错好想要是行]"
@@ -95,7 +85,8 @@ _SENTENCE = re.compile(
     r"|who|why|how|when|where|that|that's|this|so|very|really|here|there)(?![\w'])"
 )
 _PLACE = re.compile(
-    r"(?:(?:the|number|option|no\.?|#|i mean|我?[选要]择?|就|是) ?)*第?(?P<place>.+?)(?:st|nd|rd|th)?(?: one| option|[个项种号]|\))?"
+    r"(?:(?:the|number|option|no\.?|#|i mean|我?[选要]择?|就|是) ?)*第?"
+    r"(?P<place>.+?)(?:st|nd|rd|th)?(?: one| option|[个项种号]|\))?"
 )
 _RANKS = {"fir": 1, "former": 1, "前者": 1, "seco": 2, "latter": 2, "后者": 2, "thi": 3, "four": 4, "fif": 5}
 
@@ -118,21 +109,32 @@ def _core(text: str) -> str:
     return " ".join(fold(text).strip(_MARKS).split())
 
 
+def _is_made_of(text: str, wanted: str, *others: str) -> bool:
+    """Whether the whole message is such words, with one of `wanted` among them. One pattern would backtrack badly."""
+    if len(text := _core(text)) > _LONGEST:
+        return False
+    kinds = [(re.compile(f"(?:{words})[{_MARKS}]*"), words is wanted) for words in (wanted, *others, _POLITE)]
+    reached = {0: False}
+    for start in (at for at in range(len(text)) if at in reached):
+        for end in range(start + 1, min(start + _LONGEST_WORD, len(text)) + 1):
+            for pattern, is_wanted in kinds:
+                if pattern.fullmatch(text, start, end) and not re.fullmatch("[a-z']{2}", text[end - 1 : end + 1]):
+                    reached[end] = reached.get(end, False) or reached[start] or is_wanted
+    return reached.get(len(text), False)
+
+
 def is_yes(text: str) -> bool:
     """Nothing but agreement. "Yes?" and "yes, but" are not."""
-    return "?" not in fold(text) and _IS_YES.fullmatch(_core(text)) is not None
+    return "?" not in fold(text) and _is_made_of(text, _YES)
 
 
 def is_no(text: str) -> bool:
-    return _IS_NO.fullmatch(_core(text)) is not None
-
-
-def is_cancel(text: str) -> bool:
-    return _IS_CANCEL.fullmatch(_core(text)) is not None
+    """A refusal, or "never mind"."""
+    return _is_made_of(text, _NO, "ok|okay|嗯") or _is_made_of(text, _CANCEL, _NO, "ok|okay|just|[好嗯我]")
 
 
 def is_chatter(text: str) -> bool:
-    return not any(map(str.isalnum, text)) or _IS_CHATTER.fullmatch(_core(text)) is not None
+    return not any(map(str.isalnum, text)) or _is_made_of(text, f"{_CHATTER}|{_POLITE}|{_YES}|{_NO}")
 
 
 def after_giving_up(text: str) -> str | None:
@@ -165,7 +167,7 @@ def bare(text: str) -> str:
 def is_name(text: str) -> bool:
     """Whether it can be a name, and is no remark."""
     size = len(re.findall(f"[{HAN}]", text)) / 3 + len(re.findall(r"[^\s\u3400-\u9fff]+", text))
-    return 0 < size <= 6 and not is_chatter(text) and not _SENTENCE.search(fold(text))
+    return 0 < size <= 6 and not is_chatter(text) and not _SENTENCE.search(fold(re.sub(r", (?=[A-Z]\w)", " ", text)))
 
 
 def place_in(text: str, count: int) -> int | None:

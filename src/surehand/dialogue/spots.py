@@ -34,6 +34,8 @@ _FORMATS = {
     "email": re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII),
     "uri": re.compile(r"https?://[!-~]*[\w/=#]", re.ASCII),
 }
+_UNTIL = re.compile(r"(?<=.)(?: (?:to|until|till|through|and|-) |[到至~])(?=.)")
+_WITH = tuple("加带含用要")
 _CODE = re.compile(r"[A-Za-z\d](?:[\w.@+-]*[A-Za-z\d])?", re.ASCII)
 
 
@@ -53,6 +55,13 @@ class Spot(NamedTuple):
     denied: bool = False
 
 
+class Bound(NamedTuple):
+    """The "start" or the "end" of a range of days."""
+
+    phrase: str
+    end: str
+
+
 class Spotter:
     """Finds the typed values for one skill. `marked` has the values that its examples give for each field."""
 
@@ -67,17 +76,27 @@ class Spotter:
         for spot in sorted(found, key=lambda each: (each.weak, each.start - each.end)):
             rivals = [other for other in kept if other.start < spot.end and spot.start < other.end]
             if all(other[:2] == spot[:2] or (other.field is None and other.weak) for other in rivals):
-                is_denied = _NOT.search(fold(text[max(spot.start - 30, 0) : spot.start])) is not None
-                is_switch = spot.field is not None and spot.field.kind == "boolean"
-                kept.append(
-                    spot._replace(said=spot.said != is_denied) if is_switch else spot._replace(denied=is_denied)
-                )
+                denial = _NOT.search(fold(text[: spot.start]), max(spot.start - 30, 0))
+                if denial and spot.field and spot.field.kind == "boolean":
+                    spot = spot._replace(start=denial.start(), said=not spot.said, weak=False)
+                elif spot.field and spot.field.kind == "boolean" and text.endswith(_WITH, 0, spot.start):
+                    spot = spot._replace(start=spot.start - 1)
+                elif denial and spot.field:
+                    spot = spot._replace(denied=True)
+                kept.append(spot)
         return sorted(kept, key=lambda each: each.start)
 
     def _times(self, text: str, tokens: list[Token]) -> Iterator[Spot]:
         for start, end, kind, weak in times_in(text, tokens):
             said, wanted = text[start:end], MOMENTS if kind == "moment" else ("duration",)
             spots = [Spot(start, end, field, said, weak) for field in self._fields if field.kind in wanted]
+            until = (
+                _UNTIL.search(fold(said)) if [each.field.kind for each in spots if each.field] == ["date"] * 2 else None
+            )
+            if until:  # One phrase for two fields, as for a hotel's first and last day.
+                yield spots[0]._replace(end=start + until.start(), said=Bound(said, "start"))
+                yield spots[1]._replace(start=start + until.end(), said=Bound(said, "end"))
+                continue
             with suppress(Unclear):  # "Half an hour", for a field that counts minutes.
                 seconds = read_duration(said).total_seconds()
                 spots += [Spot(start, end, f, f"{seconds / f.unit:.12g}", weak) for f in self._fields if f.unit]

@@ -13,14 +13,15 @@ import pycrfsuite
 from surehand.core.examples import Piece
 from surehand.dialogue.moments import times_in
 from surehand.dialogue.spots import NUMBER
-from surehand.dialogue.tokens import fillers, fold, has_han, tokens_of, words_of
+from surehand.dialogue.tokens import HAN, fillers, fold, has_han, tokens_of, words_of
 from surehand.dialogue.turn import Slot
 
 _SAMPLES = 150
 _MOST_EXAMPLES = 300
 _TRAINING = {"c1": 0.02, "c2": 0.1, "max_iterations": 40}
 _SURE = 0.3
-_HIDE = 0.3
+_DISGUISED = 0.3
+
 
 Words = tuple[str, ...]
 
@@ -42,16 +43,21 @@ class Tagger:
             for gram in _grams(words_of(piece.text)):
                 self._uses[gram][piece.slot or ""] += 1
         usable = [example for example in examples if all(each.slot in values for each in example if each.slot)]
+        # Examples that keep to the same few values would teach that no other value is one.
+        is_narrow = sum(uses.total() == 1 for uses in self._values.values()) < len(self._values) / 2
+
+        def value_of(slot: str) -> str:
+            value = chance.choice(values[slot])
+            return _disguised(value, chance) if is_narrow and chance.random() < _DISGUISED else value
+
         trainer = pycrfsuite.Trainer(verbose=False, params=_TRAINING)
         for turn in range(max(_SAMPLES, len(usable)) if usable else 0):
             sample = [
-                Piece(chance.choice(values[each.slot]), each.slot)
-                if each.slot and (turn >= len(usable) or not each.text)
-                else each
+                Piece(value_of(each.slot), each.slot) if each.slot and (turn >= len(usable) or not each.text) else each
                 for each in usable[turn % len(usable)]
             ]
             text = "".join(piece.text for piece in sample)
-            trainer.append(self._features(text, sample, chance if turn >= len(usable) else None), _labels(sample))
+            trainer.append(self._features(text, sample), _labels(sample))
         with tempfile.TemporaryDirectory() as folder:
             trainer.train(path := str(Path(folder, "model")))
             self._model = Path(path).read_bytes()  # The tagger reads from this and does not copy it.
@@ -77,7 +83,7 @@ class Tagger:
         ]
         return [Slot(labels[at][1:], text[start:end], start, end) for at, start, end in spans]
 
-    def _features(self, text: str, own: Sequence[Piece] = (), chance: random.Random | None = None) -> list[list[str]]:
+    def _features(self, text: str, own: Sequence[Piece] = ()) -> list[list[str]]:
         tokens = tokens_of(text)
         words, size = tuple(token.word for token in tokens), len(tokens)
         uses = Counter((gram, each.slot or "") for each in own for gram in _grams(words_of(each.text)))
@@ -94,7 +100,7 @@ class Tagger:
                 marks[at] += [f"{name}={slot}" for slot in seen] or [f"{name}?"]
             for end in range(at + 1, min(at + 16, size) + 1):
                 for slot, count in self._values.get(words[at:end], {}).items():
-                    if count > values[words[at:end], slot] or (chance and chance.random() < _HIDE):
+                    if count > values[words[at:end], slot]:
                         for inner in range(at, end):
                             marks[inner].append(f"value{'BI'[inner > at]}={slot}")
         typed = [(start, end, kind) for start, end, kind, weak in times_in(text, tokens) if not weak]
@@ -115,6 +121,16 @@ class Tagger:
             row += [f"right={each}" for each in words[at + 1 : at + 5]]
             rows.append(row)
         return rows
+
+
+def _disguised(value: str, chance: random.Random) -> str:
+    """A value of the same shape, in words that nobody has seen."""
+
+    def other(found: re.Match[str]) -> str:
+        first, last = ("\u3400", "\u4db5") if has_han(found[0]) else ("A", "Z") if found[0].isupper() else ("a", "z")
+        return chr(chance.randint(ord(first), ord(last)))
+
+    return re.sub(f"[A-Za-z{HAN}]", other, value)
 
 
 def _grams(words: Words) -> Iterator[Words]:

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from surehand.core.examples import Piece, pieces
 from surehand.core.skill import Skill
 from surehand.dialogue.fields import Field
-from surehand.dialogue.tokens import Token, fillers, has_han, tokens_of, words_of
+from surehand.dialogue.tokens import Token, any_of, fillers, has_han, tokens_of, words_of
 from surehand.routing.terms import terms_of
 
 Words = tuple[str, ...]
@@ -23,7 +23,8 @@ def stem(word: str) -> str:
 
 
 class Templates:
-    """
+    """The examples of one skill.
+
     Attributes:
         marked: The values that the examples give for each field.
         before, after: For each field, the words beside it in each example, the nearest first.
@@ -49,6 +50,7 @@ class Templates:
                     self.before[slot].add(_beside(reversed(example[:at]), unseen, -1))
                     self.after[slot].add(_beside(example[at + 1 :], unseen, 1))
         plain = [piece.text for example in self.examples for piece in example if not piece.slot]
+        self.known = {name: any_of(self.marked[name]) for name in fields}
         self._own: set[Words] = set()
         for text in plain:
             self._own.update(_terms(text, alone=True))

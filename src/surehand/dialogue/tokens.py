@@ -12,12 +12,13 @@ _TOKEN = re.compile(rf"[{HAN}]|\d+|[^\W\d_{HAN}]+(?:'[a-z]+)?|\S")
 _FILLER = re.compile(
     rf"([{HAN}])不\1|有没有|请问|麻烦|帮忙|帮我|给我|替我|告诉我|我们|[我想]?想要|我想|我要|需要|想|知道|了解|可以|能否"
     r"|查询|查看|[查看问搜][一]?下|查一?查|看一?看|问问|一下|一个|怎么样|怎样|咋样|如何|什么|多少|那边|这边|那里|这里|那儿|这儿|外面"
-    r"|当地|本地|那么|那个|这个|还是|还有|然后|另外|顺便|对了|左右|大概|谢谢|你好|您好|情况|只看|只要|就行|就好|好了|到时候|记得"
+    r"|当地|本地|那么|那个|这个|还是|还有|然后|另外|顺便|对了|左右|大概|谢谢|你好|您好|情况|只看|只要|就行|就好|好了|到时候|记得|出发"
     r"|[的了吗呢吧啊呀嘛哦嗯我你您请在是查看把再就也还要个]|(?<![\u3400-\u9fff])那(?!曲)"
-    r"|(?<![a-z'])(?:an?|the|of|to|in|on|for|and|or|is|are|be|am|was|were|i|i'm|i'd|i'll|me|my|you|your|it|it's|its"
+    r"|(?<![a-z\d'])(?:an?|the|of|to|in|on|for|and|or|is|are|be|am|was|were|i|i'm|i'd|i'll|me|my|you|your|it|it's|its"
     r"|this|that|there|here|with|can|could|would|will|please|do|does|did|at|by|from|as|we|us|our|what|what's|whats"
     r"|how|how's|some|any|about|need|want|like|help|tell|give|get|show|check|know|let|let's|look|looking|going|gonna"
-    r"|just|only|also|too|then|so|instead|hi|hey|hello|thanks|ok|okay|outside|around|right|currently|again|up)(?![a-z'])"
+    r"|just|only|also|too|then|so|instead|hi|hey|hello|thanks|ok|okay|again"
+    r"|outside|around|right|currently|up)(?![a-z\d'])"
 )
 
 

@@ -52,10 +52,6 @@ _SENTENCES = {
         "无法确定是否已经执行（调用 {}）。请先核实，不要直接重试。",
         "I cannot tell whether that happened (call {}). Check before you ask again.",
     ),
-    "store": (
-        "暂时无法保存对话，没有执行任何操作。请稍后再试。",
-        "I cannot keep the conversation just now, so nothing ran.",
-    ),
     "yes": ("是", "yes"),
     "no": ("否", "no"),
     "comma": ("、", ", "),

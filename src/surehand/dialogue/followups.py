@@ -1,0 +1,182 @@
+"""A message as an answer, a correction or a follow-up to the request in hand."""
+
+import re
+from dataclasses import replace
+
+from surehand.dialogue import moves
+from surehand.dialogue.fields import Field
+from surehand.dialogue.intents import SURE, Intent
+from surehand.dialogue.message import Found
+from surehand.dialogue.prose import unquoted
+from surehand.dialogue.request import Request
+from surehand.dialogue.tokens import fold, language_of
+from surehand.dialogue.turn import Turn
+
+_QUESTION = re.compile(r"[?吗]|怎么样|如何|多少|^(?:what|how|will|is|can|could)\b")
+_DROPPING = re.compile(r"不限|去掉|所有|全部|\b(?:any|all|remove|clear|skip)\b")
+_FAULTING = re.compile(r"不对|错|[改换]|\b(?:wrong|change|different|another)\b")
+_HOUR = re.compile(r"[ap]\.?m|\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve")
+_MOST_STRAYS = 3
+
+
+class FollowUp:
+    """One message, tried as each of these in turn.
+
+    Attributes:
+        named: The field that a correction names, by its label or by its old value.
+        target: That field, or else the one that was asked for.
+        typed: The message's typed values, with its other words left alone.
+    """
+
+    def __init__(self, request: Request, text: str) -> None:
+        self.request, self.form, self.frame = request, request.form, request.frame
+        self.text = text
+        self.change = change = moves.change_in(text)
+        self.named = self._holder(change.old)
+        self.target = self.named or request.asked
+        self.typed = self._typed(change.new)
+        if self.typed.unplaced and not change.old and not (whole := self._typed(text)).unplaced:
+            # The steering words tell the fields apart, as in 换成日元.
+            self.typed = replace(whole, strays=self.typed.strays, cues=self.typed.cues)
+
+    def hear(self, intent: Intent | None) -> Turn | None:
+        """None if the message is none of them. `intent` is what it would ask for by itself."""
+        named, target, typed, asked = self.named, self.target, self.typed, self.request.asked
+        if named and named.many:
+            return self._swap_item(named)
+        is_typed = (typed.values or typed.unplaced) and not typed.strays and not typed.cues
+        if is_typed and not (target and target.kind == "text" and (named or target.sensitive)):
+            is_other = intent and intent.found.wording and intent.found.cues and intent.match.name != self.frame.skill
+            return None if is_other else self._amend(typed)
+        if named and named.kind == "text":
+            return self._answer(named, self.change.new)
+        if intent and intent.is_explicit:
+            if found := self._restated(intent):
+                return self._amend(found)
+            if self._changes_subject(intent):
+                return None
+        if asked and (asked.sensitive or (asked.is_prose and not (self.change.kind == "swap" and typed.values))):
+            return self._answer(asked, self.text)
+        return self._hour() or self._label() or self._names() or self._loosely_typed()
+
+    def _typed(self, text: str) -> Found:
+        return self.form.read_brief(text, self.target, texts=False)
+
+    def _restated(self, intent: Intent) -> Found | None:
+        """The same skill, asked for again with values that add to the request."""
+        if self.frame.skill not in [match.name for match in (intent.match, *intent.rivals)]:
+            return None
+        if not (self.frame.is_waiting or intent.rivals or self.change.kind):
+            return None
+        found = intent.found if intent.match.name == self.frame.skill else self.form.read(self.text)
+        asked, said = self.request.asked, {value.slot.name for value in found.values}
+        return found if said and not (asked and asked.is_prose and asked.name not in said) else None
+
+    def _changes_subject(self, intent: Intent) -> bool:
+        """A note or a name may well have a word of another skill in it, so it takes more than that."""
+        found, asked = intent.found, self.request.asked
+        if found.wording or (not found.strays and (found.values or intent.match.score >= SURE)):
+            return True
+        if self.change.kind == "swap":
+            return False
+        is_answer = asked and asked.kind == "text" and (asked.is_prose or moves.is_name(moves.bare(self.text)))
+        return not is_answer or _QUESTION.search(fold(self.text)) is not None
+
+    def _hour(self) -> Turn | None:
+        """A bare "8" or "pm" is a time only where a time was asked for."""
+        word = fold(moves.bare(self.change.new))
+        if not (self.target and self.target.kind in ("date-time", "time") and _HOUR.fullmatch(word)):
+            return None
+        self.request.set(self.target, word if word.endswith("m") else f"at {word}")
+        return self.request.advance()
+
+    def _label(self) -> Turn | None:
+        """A field with no value for it, as in "any channel" or 时间不对."""
+        fields, folded, asked = self._mentioned(self.text), fold(self.text), self.request.asked
+        fields = fields or ([asked] if asked and _DROPPING.fullmatch(fold(moves.bare(self.text))) else [])
+        if self.typed.values or len(fields) != 1:
+            return None
+        if _DROPPING.search(folded) and not fields[0].required and len(self.typed.strays) <= 2:
+            return self.request.drop(fields[0])
+        if _FAULTING.search(folded) and self.frame.is_waiting:
+            self.frame.doubts[fields[0].name] = ""
+            return self.request.advance()
+        return None
+
+    def _names(self) -> Turn | None:
+        """Unknown words are a name only if one was asked for, or the wording says so. 明天见 names no city."""
+        frame, typed, kind = self.frame, self.typed, self.change.kind
+        found, name = self.form.read_brief(self.change.new, self.target), moves.bare(" ".join(typed.rest.split()))
+        if found.values and not found.strays and (frame.is_waiting or kind or moves.is_name(name)):
+            return self._amend(found)
+        if self.target and self.target.kind == "text":
+            fields = [self.target]
+        else:
+            missing = [field for field in self.form.texts if field.required and field.name not in frame.values]
+            fields = missing if typed.values and frame.is_waiting else []
+        if not fields and kind:
+            fields = [field for field in self.form.texts if not field.sensitive and (field.many or kind != "add")]
+            fields = [field for field in fields if field.name in frame.values] or fields
+        if len(fields) > 1 and moves.is_name(name):
+            self.request.fill(typed)
+            return self.request.ask_which_field([[field.name, name] for field in fields])
+        if len(fields) != 1:
+            return None
+        if fields[0].is_prose and name and not _QUESTION.search(fold(name)):
+            name = typed.rest.strip(" ,，")
+        elif not all(map(moves.is_name, re.split("[,，]", name) if fields[0].many else [name])):
+            return None
+        self.request.fill(typed)
+        self.request.set(fields[0], name, add=kind == "add")
+        return self.request.advance()
+
+    def _loosely_typed(self) -> Turn | None:
+        """The value that was asked for, among a few other words: "there will be three of us"."""
+        typed = self.typed
+        is_answer = self.target is not None and any(value.slot.name == self.target.name for value in typed.values)
+        is_meant = is_answer or self.change.kind == "swap" or not typed.strays
+        return self._amend(typed) if typed.values and is_meant and len(typed.strays) <= _MOST_STRAYS else None
+
+    def _mentioned(self, words: str) -> list[Field]:
+        return [field for field in self.form.fields.values() if field.mention.search(fold(words))]
+
+    def _holder(self, words: str) -> Field | None:
+        if not (folded := fold(moves.bare(words))):
+            return None
+        fields, holding = self.form.fields, []
+        for name, value in self.frame.values.items():
+            if folded in [fold(str(each)) for each in (value if fields[name].many else [value])]:
+                holding.append(fields[name])
+        typed = [fields[value.slot.name] for value in self.form.read_brief(words, None, texts=False).values]
+        found = holding or self._mentioned(words) or typed
+        return found[0] if len(found) == 1 else None
+
+    def _swap_item(self, field: Field) -> Turn:
+        """One item of a list takes the place of another. If none is named, the list is replaced."""
+        old, new = (
+            [value.said for value in self._typed(words).values if value.slot.name == field.name] or [moves.bare(words)]
+            for words in (self.change.old, self.change.new)
+        )
+        items, gone = self.frame.values.get(field.name, []), {fold(str(each)) for each in old}
+        swapped = [each for item in items for each in (new if fold(str(item)) in gone else [item])]
+        self.request.set(field, *(new if swapped == items else swapped))
+        return self.request.advance()
+
+    def _answer(self, field: Field, text: str) -> Turn:
+        """Words that are known to be for this field."""
+        leads = [rf"(?:(?:my|the) |我的)?(?:{field.mention.pattern})(?: is |[是为:] ?)"]
+        leads += ["to "] * any(words[:1] == ("to",) for words in self.form.templates.before[field.name])
+        lead = re.match("|".join(leads), fold(text))
+        said = text[lead.end() if lead else 0 :].strip()
+        if not field.sensitive:
+            said = unquoted(said.rstrip("。.")) if field.is_prose else moves.bare(said)
+        self.request.set(field, said or None)
+        return self.request.advance()
+
+    def _amend(self, found: Found) -> Turn:
+        self.frame.language = language_of(found.rest, self.frame.language)
+        self.request.fill(found, add=self.change.kind == "add")
+        if len({spot[:2] for spot in found.unplaced}) == 1:
+            return self.request.ask_which_field([[spot.field.name, spot.said] for spot in found.unplaced if spot.field])
+        self.request.doubt(found)
+        return self.request.advance()

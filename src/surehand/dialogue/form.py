@@ -1,0 +1,77 @@
+"""Reads a message for one skill: typed values first, then texts by the tagger or by the words beside them."""
+
+import threading
+from typing import Any
+
+from surehand.arguments.masking import mask
+from surehand.arguments.shape import Shape
+from surehand.core.secrets import redact_data
+from surehand.core.skill import Skill
+from surehand.dialogue.fields import Field, fields_of, nested
+from surehand.dialogue.message import Found, Message
+from surehand.dialogue.names import take_names
+from surehand.dialogue.prose import after_anchor, after_link, take_prose
+from surehand.dialogue.spots import Spotter
+from surehand.dialogue.tagger import Tagger
+from surehand.dialogue.templates import Templates
+from surehand.dialogue.typed import take_typed
+
+_ENOUGH_TO_TRAIN = 8
+
+
+class Form:
+    """One skill, as a dialogue sees it."""
+
+    def __init__(self, skill: Skill) -> None:
+        self.skill = skill
+        self.shape = Shape(skill.schema)
+        self.fields = fields_of(self.shape)
+        self.texts = [field for field in self.fields.values() if field.kind == "text"]
+        self.templates = Templates(skill, self.fields)
+        self.spotter = Spotter(list(self.fields.values()), self.templates.marked)
+        names = {field.name for field in self.texts}
+        marking = [each for each in self.templates.examples if any(p.text and p.slot in names for p in each)]
+        self.is_taught = len(marking) >= _ENOUGH_TO_TRAIN
+        self._tagger: Tagger | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def tagger(self) -> Tagger:
+        with self._lock:
+            self._tagger = self._tagger or Tagger(self.templates.examples)
+            return self._tagger
+
+    def masked(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The values as arguments that may be shown."""
+        arguments: dict[str, Any] = redact_data(mask(self.shape, nested(values, self.shape), []))
+        return arguments
+
+    def read(self, text: str, given: dict[str, str] | None = None) -> Found:
+        """A whole request. `given` has the groups of the pattern that it matched."""
+        message = Message(text, self.fields, self.templates, self.spotter)
+        for name, said in (given or {}).items():
+            message.take_given(name, said)
+        take_typed(message, None, is_brief=False)
+        if self.is_taught:
+            message.take_tagged(self.tagger.slots(text))
+        taught = self.tagger.names if self.is_taught else ()
+        _take_texts(message, [field for field in self.texts if field.required or field.name not in taught])
+        return message.found()
+
+    def read_brief(self, text: str, asked: Field | None, *, texts: bool = True) -> Found:
+        """An answer or a follow-up, which is unlike the examples."""
+        message = Message(text, self.fields, self.templates, self.spotter)
+        take_typed(message, asked, is_brief=True)
+        _take_texts(message, self.texts if texts else [], is_brief=True)
+        return message.found()
+
+
+def _take_texts(message: Message, fields: list[Field], *, is_brief: bool = False) -> None:
+    """Prose with an anchor goes first, since it may hold names that are not for a field."""
+    prose = [field for field in fields if field.is_prose and message.is_open(field)]
+    for field in prose:
+        take_prose(message, field, after_anchor(message, field))
+    take_names(message, [field for field in fields if not field.is_prose and message.is_open(field)], is_brief)
+    waiting = [field for field in prose if message.is_open(field) and field.required]
+    if len(waiting) == 1 and not is_brief:
+        take_prose(message, waiting[0], after_link(message, waiting[0]))

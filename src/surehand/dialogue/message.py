@@ -1,0 +1,139 @@
+"""A message as one skill sees it: which words are values, which are the skill's own, and which are left."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from surehand.dialogue.fields import Field
+from surehand.dialogue.spots import Spot, Spotter
+from surehand.dialogue.templates import Templates, stem
+from surehand.dialogue.tokens import fillers, fold, tokens_of
+from surehand.dialogue.turn import Slot
+
+NAMING = re.compile(r" ?(?:[是为:=]|is |are )? ?")
+
+
+class Value(NamedTuple):
+    """`said` is what to read: the slot's text, or the choice that it names. It is None if it is in doubt."""
+
+    slot: Slot
+    said: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """What a message says to one skill.
+
+    Attributes:
+        rest: The message without those values.
+        strays: The words that are no value, no filler and not the skill's own.
+        unplaced: Typed values that several fields could take.
+        cues: How many words outside the values are the skill's own.
+        touches: Whether it has anything at all in common with the skill.
+        wording: The length of the longest example that it follows word for word.
+    """
+
+    values: list[Value]
+    rest: str
+    strays: list[str]
+    unplaced: list[Spot]
+    cues: int
+    touches: bool
+    wording: int
+
+
+class Message:
+    """One message, while its words are being shared out among the fields."""
+
+    def __init__(self, text: str, fields: dict[str, Field], templates: Templates, spotter: Spotter) -> None:
+        self.fields, self.templates = fields, templates
+        self.text, self.folded = text, fold(text)
+        self.tokens = tokens_of(text)
+        self.stems = [stem(token.word) for token in self.tokens]
+        self.filler = fillers(text, self.tokens)
+        self.own = self.templates.own(self.stems)
+        self.spots = spotter.spots(text, self.tokens)
+        self.taken: list[Field | None] = [None] * len(self.tokens)
+        self.values: list[Value] = []
+        self.unplaced: list[Spot] = []
+        self.unsure: list[Value] = []
+        self.tagged: list[int] = []
+        self.given: set[str] = set()
+        self.timed = {at for s in self.spots if not s.weak and not s.field for at in self.within(s.start, s.end)}
+
+    def within(self, start: int, end: int) -> list[int]:
+        return [at for at, token in enumerate(self.tokens) if start <= token.start < end]
+
+    def is_free(self, start: int, end: int) -> bool:
+        return not any(self.taken[at] for at in self.within(start, end))
+
+    def is_open(self, field: Field) -> bool:
+        return all(value.slot.name != field.name for value in self.values)
+
+    def take(self, field: Field, start: int, end: int, said: Any) -> None:
+        self.values.append(Value(Slot(field.name, self.text[start:end], start, end), said))
+        for at in self.within(start, end):
+            self.taken[at] = field
+
+    def take_given(self, name: str, said: str) -> None:
+        if field := self.fields.get(name):
+            self.given.add(name)
+            start = self.text.find(said)
+            meant = [s.said for s in self.spots if s.field is field and self.text[s.start : s.end] == said]
+            self.take(field, start, start + len(said), meant[0] if len(meant) == 1 else said)
+
+    def take_tagged(self, slots: list[Slot]) -> None:
+        for slot in slots:
+            field = self.fields.get(slot.name)
+            is_wanted = field and field.kind == "text" and field.name not in self.given
+            if field and is_wanted and self.release(slot.start, slot.end):
+                self.take(field, slot.start, slot.end, slot.text)
+                self.tagged += self.within(slot.start, slot.end)
+
+    def release(self, start: int, end: int) -> bool:
+        """A choice or a number that nothing spoke for belongs to the text around it. True if that is now free."""
+        for value in [each for each in self.unsure if start <= each.slot.start and each.slot.end <= end]:
+            self.unsure.remove(value)
+            self.values.remove(value)
+            for at in self.within(value.slot.start, value.slot.end):
+                self.taken[at] = None
+        return self.is_free(start, end)
+
+    def seen(self, places: range) -> list[str]:
+        """The words there, but for typed values."""
+        return [self.stems[at] for at in places if not ((f := self.taken[at]) and f.kind != "text")]
+
+    def is_stray(self, at: int) -> bool:
+        return not (self.taken[at] or self.filler[at] or self.own[at] or at in self.timed)
+
+    def found(self) -> Found:
+        size = len(self.tokens)
+        rest = list(self.text)
+        for value in self.values:
+            rest[value.slot.start : value.slot.end] = " " * (value.slot.end - value.slot.start)
+        labels = {
+            at for f in self.fields.values() for m in f.mention.finditer(self.folded) for at in self.within(*m.span())
+        }
+        spotted = {at for spot in self.spots if not spot.weak for at in self.within(spot.start, spot.end)}
+        free = [at for at in range(size) if not self.taken[at]]
+        strays = [self.tokens[at].word for at in free if self.is_stray(at) and at not in labels and at not in spotted]
+        # The tagger can take one of the skill's own words for a value, and that word still speaks for the skill.
+        telling = [at for at in (*free, *self.tagged) if not self.filler[at] and at not in spotted]
+        followed = [
+            len(words) for words in self.templates.wordings if _is_in_order(words, [self.stems[at] for at in free])
+        ]
+        has_choice = any(self.fields[value.slot.name].kind == "choice" for value in self.values)
+        return Found(
+            sorted(self.values, key=lambda value: value.slot.start),
+            "".join(rest),
+            strays,
+            [spot for spot in self.unplaced if self.is_free(spot.start, spot.end)],
+            sum(self.own[at] for at in telling),
+            has_choice or bool(self.tagged) or any(self.templates.touches(self.stems[at]) for at in telling),
+            0 if strays else max(followed, default=0),
+        )
+
+
+def _is_in_order(words: tuple[str, ...], stems: list[str]) -> bool:
+    remaining = iter(stems)
+    return all(word in remaining for word in words)

@@ -1,0 +1,91 @@
+"""Finds a value that can be any words, such as a note, by the examples' words around it."""
+
+import re
+from itertools import groupby
+
+from surehand.dialogue.fields import Field
+from surehand.dialogue.message import NAMING, Message, Value
+from surehand.dialogue.templates import shared
+from surehand.dialogue.tokens import has_han
+from surehand.dialogue.turn import Slot
+
+_NEAR = 10  # Further on, the same words are more likely a part of the value.
+_LINKS = ("to", "about", "that", "for", "say", "call", "name", ":", ",", "说")
+_OPENS = re.compile("(?:the|a|my)$|[看查给把要]")
+_POLITE = re.compile(
+    r"(?:[\s,.!?。]|please|thanks|thank you|谢谢|好吗|可以吗|吧|(?<![a-z])(?:for|by|around|about)(?= *$))+$"
+)
+_QUOTES = "\"'“”‘’「」《》"
+
+
+def take_prose(message: Message, field: Field, start: int | None) -> None:
+    if start is None:
+        return
+    stop = _right_anchor(message, field, start)[0]
+    stop = next((at for at in range(start, stop) if (f := message.taken[at]) and f.kind == "text"), stop)
+    free = [at for at in range(start, stop) if not message.taken[at]]
+    while free and (message.stems[free[0]] in (",", ":") or message.stems[free[0] : free[0] + 2] == ["一", "下"]):
+        free = free[2 if message.stems[free[0]] == "一" else 1 :]
+    is_empty = all(message.filler[at] or message.own[at] for at in free)
+    if is_empty and (len(free) < 2 or any(message.own[at] for at in free)):  # "Play music" names no song.
+        return
+    begin = message.tokens[free[0]].start
+    end = begin + len(_POLITE.sub("", message.folded[begin : message.tokens[free[-1]].end]))
+    message.release(begin, end)
+    runs = [
+        list(run) for is_taken, run in groupby(message.within(begin, end), lambda at: message.taken[at]) if not is_taken
+    ]
+    parts = [message.text[message.tokens[run[0]].start : message.tokens[run[-1]].end] for run in runs]
+    if said := ("" if has_han("".join(parts)) else " ").join(parts):
+        end = message.tokens[runs[-1][-1]].end
+        message.values.append(Value(Slot(field.name, said, begin, end), unquoted(said)))
+        for at in (at for run in runs for at in run):
+            message.taken[at] = field
+
+
+def after_anchor(message: Message, field: Field) -> int | None:
+    """The first place that follows the words which the examples have before this field."""
+    best, rank, before = None, (False, 0), message.templates.before[field.name]
+    for at in range(len(message.tokens)):
+        words = shared(message.seen(range(at - 1, -1, -1)), before)
+        is_whole = words in before and (any(message.own[:at]) or all(message.filler[:at]))
+        is_telling = is_whole or any(map(message.templates.touches, words))
+        if words and is_telling and (is_whole, len(words)) > rank and (best is None or at - best <= _NEAR):
+            best, rank = at, (is_whole, len(words))
+    named = (found for found in field.mention.finditer(message.folded))
+    links = (link for found in named if (link := NAMING.match(message.folded, found.end())) and link[0].strip())
+    return best if best is not None else next((len(message.within(0, link.end())) for link in links), None)
+
+
+def after_link(message: Message, field: Field) -> int | None:
+    """Where the words begin that nothing else explains, if they follow the request itself."""
+    strays = [at for at in range(len(message.tokens)) if message.is_stray(at)]
+    for at in strays:
+        start = at
+        while (
+            start
+            and message.filler[start - 1]
+            and not message.taken[start - 1]
+            and _OPENS.match(message.stems[start - 1])
+        ):
+            start -= 1
+        is_linked = start and (
+            message.stems[start - 1] in _LINKS or message.taken[start - 1] or has_han(message.stems[at])
+        )
+        if is_linked and any(message.own[:start]):
+            return start
+    is_led = bool(strays) and any(map(message.templates.touches, _right_anchor(message, field, strays[0])[1]))
+    return strays[0] if is_led else None
+
+
+def _right_anchor(message: Message, field: Field, start: int) -> tuple[int, tuple[str, ...]]:
+    size, after = len(message.tokens), message.templates.after[field.name]
+    anchors = [(at, shared(message.seen(range(at, size)), after)) for at in range(start + 1, size)]
+    if () in after:  # It can also run to the end, so one small word does not stop it.
+        anchors = [(at, words) for at, words in anchors if words in after or len(words) > 1]
+    at, words = max(reversed(anchors), key=lambda each: len(each[1]), default=(size, ()))
+    return (at, words) if words else (size, ())
+
+
+def unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 2 and text[0] in _QUOTES and text[-1] in _QUOTES else text

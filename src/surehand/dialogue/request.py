@@ -1,0 +1,111 @@
+"""A request to one skill while it is being filled in, and what to say next about it."""
+
+import os
+import re
+from collections import defaultdict
+from typing import Any
+
+from surehand.core.context import Context
+from surehand.dialogue.fields import MOMENTS, Field
+from surehand.dialogue.form import Form
+from surehand.dialogue.frame import Frame, doubt_of
+from surehand.dialogue.message import Found
+from surehand.dialogue.turn import Turn
+from surehand.dialogue.wording import numbered, say, shown, title
+
+_MOST_LISTED = 12
+
+
+class Request:
+    """A frame with its skill. A turn that is `done` and has no text yet asks for the call to be made."""
+
+    def __init__(self, form: Form, frame: Frame, context: Context) -> None:
+        self.form = form
+        self.frame = frame
+        self.context = context
+
+    @property
+    def asked(self) -> Field | None:
+        return self.form.fields.get(self.frame.asked or "") if self.frame.state == "asking" else None
+
+    @property
+    def asks_which_field(self) -> bool:
+        return len({name for name, _ in self.frame.options}) > 1
+
+    def set(self, field: Field, *said: Any, add: bool = False) -> None:
+        if self.frame.state == "done":  # A secret is for one call, and is asked for again.
+            self.frame.values = {n: v for n, v in self.frame.values.items() if not self.form.fields[n].sensitive}
+            self.frame.state = "asking"
+        self.frame.fill(field, list(said), self.context, add=add)
+
+    def fill(self, found: Found, *, add: bool = False) -> None:
+        said: dict[str, list[Any]] = defaultdict(list)
+        for value in found.values:
+            said[value.slot.name].append(value.said)
+        for name, each in said.items():
+            self.set(self.form.fields[name], *each, add=add)
+
+    def doubt(self, found: Found) -> None:
+        """Each field that could take one of the values left over is to be asked about."""
+        said = {value.slot.name for value in found.values}
+        self.frame.doubts |= {s.field.name: "" for s in found.unplaced if s.field and s.field.name not in said}
+
+    def drop(self, field: Field) -> Turn:
+        self.frame.values.pop(field.name, None)
+        self.frame.doubts.pop(field.name, None)
+        return self.advance()
+
+    def advance(self) -> Turn:
+        """After a change: ask for the next value, read a write back, or have a read run."""
+        frame, form = self.frame, self.form
+        missing = (name for name, field in form.fields.items() if field.required and name not in frame.values)
+        frame.asked, frame.options, frame.key = next(iter((*frame.doubts, *missing)), None), [], None
+        if frame.asked:
+            frame.state = "asking"
+        elif form.skill.effect == "read":
+            frame.state = "done"
+        else:
+            frame.state, frame.key = "confirming", os.urandom(12).hex()
+        return self.turn()
+
+    def ask_which_field(self, options: list[list[Any]]) -> Turn:
+        self.frame.state, self.frame.asked, self.frame.options, self.frame.key = "asking", options[0][0], options, None
+        return self.turn()
+
+    def turn(self) -> Turn:
+        """What there is to say in the present state."""
+        frame = self.frame
+        text, choices = self._question(asked) if (asked := self.asked) else ("", ())
+        text = self._read_back() if frame.state == "confirming" else text + numbered(choices)
+        return Turn(text, frame.state, frame.skill, None, self.form.masked(frame.values), choices)
+
+    def _question(self, field: Field) -> tuple[str, tuple[str, ...]]:
+        frame, language = self.frame, self.frame.language
+        if self.asks_which_field:
+            return say(language, "which field"), tuple(self.form.fields[n].label(language) for n, _ in frame.options)
+        label, said = field.label(language), frame.doubts.get(field.name)
+        why, values = doubt_of(field, said, self.context) if said and not field.sensitive else ("", [])
+        text = say(language, "ask switch" if field.kind == "boolean" else "ask", label)
+        if values:
+            text = say(language, "ambiguous", label)
+        elif field.kind in MOMENTS and re.search("but no (?:hour|time)|names a period", why):
+            text = say(language, "day" if "period" in why else "hour")
+        else:
+            if field.kind == "choice" and len(choices := field.item.choices or []) <= _MOST_LISTED:
+                text, values = say(language, "ask choice", label), [each for each in choices if each is not None]
+            if said:
+                bounds = ((word, field.get(key)) for word, key in (("least", "minimum"), ("most", "maximum")))
+                limits = "".join(say(language, word, bound) for word, bound in bounds if bound is not None)
+                text = say(language, "unread", shown(field, said, language), label) + limits + text
+        frame.options = [[field.name, value] for value in values]
+        return text, tuple(shown(field, value, language) for value in values)
+
+    def _read_back(self) -> str:
+        frame, language = self.frame, self.frame.language
+        lines = [
+            f"{field.label(language)}{say(language, 'colon')}{shown(field, value, language)}\n"
+            for name, field in self.form.fields.items()
+            if (value := frame.values.get(name, field.get("default"))) not in (None, "", [])
+        ]
+        details = "".join(lines) + say(language, "repeats") * frame.repeats
+        return say(language, "confirm", title(self.form.skill, language), details)

@@ -1,0 +1,97 @@
+"""Shares out the typed values of a message among the fields that could take them."""
+
+import re
+from itertools import groupby
+
+from surehand.dialogue.fields import MOMENTS, Field
+from surehand.dialogue.message import NAMING, Message
+from surehand.dialogue.moments import are_halves
+from surehand.dialogue.spots import MEASURE, Spot
+from surehand.dialogue.templates import shared
+from surehand.dialogue.tokens import has_han
+
+_ALL = re.compile("(?:all|every|each|per|clear|remove|change|wrong) ")
+
+
+def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None:
+    spots = [
+        (s, s.field) for s in message.spots if s.field and message.is_open(s.field) and message.is_free(s.start, s.end)
+    ]
+    scores = {id(spot): _fit(message, spot, field) + 0.5 * (field is asked) for spot, field in spots}
+    for spot, field in sorted(spots, key=lambda each: (each[0].denied, -scores[id(each[0])], each[0].weak)):
+        score = scores[id(spot)]
+        if not message.is_free(spot.start, spot.end) or not (field.many or message.is_open(field)):
+            continue
+        level = [s for s, f in spots if s is not spot and scores[id(s)] == score and (f.many or message.is_open(f))]
+        is_alone = all(
+            message.filler[at] for at, t in enumerate(message.tokens) if not spot.start <= t.start < spot.end
+        )
+        is_needed = field.kind == "choice" and field.required and sum(f is field for _, f in spots) == 1
+        if score < 1 and spot.weak and not (is_brief and is_alone) and not (is_needed and spot.said != "a"):
+            continue
+        if not score and field.kind == "number" and not (is_brief or field.required or field.unit):
+            continue
+        if any(other[:2] == spot[:2] and other.field is not field for other in level):
+            message.unplaced.append(spot)
+            continue
+        # "East or south" fills nothing, and neither does "not east".
+        rivals = [s for s, f in spots if f is field and s.said != spot.said and not (s.denied or s.weak > spot.weak)]
+        rivals = [
+            s for s in rivals if message.is_free(s.start, s.end) and (s in level or _are_listed(message, s, spot))
+        ]
+        if field.kind == "date-time":
+            rivals = [s for s in rivals if _are_listed(message, s, spot)]
+        is_doubtful = spot.denied or (bool(rivals) and not field.many)
+        message.take(field, spot.start, spot.end, None if is_doubtful else spot.said)
+        message.unsure += [] if score or field.kind in MOMENTS else message.values[-1:]
+        if field.kind == "number" and (unit := MEASURE.match(message.folded, spot.end)):
+            for at in message.within(*unit.span()):
+                message.filler[at] = True
+    _complete_times(message)
+    _take_near_misses(message)
+
+
+def _take_near_misses(message: Message) -> None:
+    """西北 among 华北 and 华东, or "west region", is asked about. To leave it out would answer another question."""
+    runs = [list(run) for is_stray, run in groupby(range(len(message.tokens)), message.is_stray) if is_stray]
+    for field in [each for each in message.fields.values() if each.kind == "choice" and message.is_open(each)]:
+        for run in runs:
+            start, end = message.tokens[run[0]].start, message.tokens[run[-1]].end
+            if any(spot.start < end and start < spot.end for spot in message.spots):
+                continue
+            said = message.folded[start:end]
+            label = field.mention.search(said)
+            is_alike = has_han(said) and any(len(w) == len(said) > 1 and set(w) & set(said) for w, _ in field.spellings)
+            is_labelled = len(run) == 2 and label and label.start() and said[0].isascii() and not _ALL.match(said)
+            if (is_alike or is_labelled) and message.is_free(start, end) and message.is_open(field):
+                message.take(field, start, end, message.text[start:end])
+
+
+def _are_listed(message: Message, one: Spot, other: Spot) -> bool:
+    between = message.folded[min(one.end, other.end) : max(one.start, other.start)].strip()
+    return between in ("、", "和", "跟", "与", "and", "or", "或", "或者", "还是")
+
+
+def _complete_times(message: Message) -> None:
+    """The day and the hour can stand apart, as in 明天提醒我下午三点开会."""
+    for spot in message.spots:
+        field = spot.field
+        if field and field.kind == "date-time" and not spot.weak and message.is_free(spot.start, spot.end):
+            said = [value.said for value in message.values if value.slot.name == field.name]
+            if len(said) == 1 and said[0] and not spot.denied and are_halves(said[0], spot.said):
+                message.take(field, spot.start, spot.end, spot.said)
+
+
+def _fit(message: Message, spot: Spot, field: Field) -> float:
+    """How well the words around a typed value suit this field."""
+    inside = message.within(spot.start, spot.end)
+    if not inside:
+        return 0
+    first, last = inside[0], inside[-1] + 1
+    lefts = [message.stems[:at][::-1] for at in (first, first + (field.kind in MOMENTS))]
+    score: float = max(len(shared(left, message.templates.before[field.name])[:2]) for left in lefts)
+    score += 1.5 * len(shared(message.stems[last:], message.templates.after[field.name])[:2])
+    for found in field.mention.finditer(message.folded):
+        if 0 <= found.start() - spot.end <= 1 or NAMING.fullmatch(message.folded, found.end(), spot.start):
+            return score + 2
+    return score
