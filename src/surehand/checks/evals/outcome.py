@@ -59,8 +59,6 @@ def why_not_runnable(skills: SkillSet, case: Case) -> str | None:
 
 def judge(skills: SkillSet, case: Case, response: Response, hidden: list[str], seconds: float) -> Outcome:
     """`hidden` are the texts of the trial's sensitive arguments."""
-    if case.skill and case.skill in skills:
-        mask(Shape(skills[case.skill].schema), case.arguments, hidden)
     if response.error:
         outcome = Outcome(case.name, False, response.error, error=True)
     else:

@@ -4,7 +4,7 @@ Only tool calls and token counts are kept: no request, address, header, result o
 """
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -78,8 +78,7 @@ class Recording:
 
         self.trials = max(self.trials, trial + 1)
         self.replies[_key(case, trial)] = [
-            Reply(**asdict(reply) | {"calls": [(redact(name), hide(text)) for name, text in reply.calls]})
-            for reply in replies
+            replace(reply, calls=[(redact(name), hide(text)) for name, text in reply.calls]) for reply in replies
         ]
 
     def get(self, case: Case, trial: int) -> list[Reply]:
@@ -90,7 +89,7 @@ class Recording:
             return _SPAN.sub(lambda found: words[int(found[1]) : int(found[2])], text)
 
         return [
-            Reply(**asdict(reply) | {"calls": [(name, show(text)) for name, text in reply.calls]})
+            replace(reply, calls=[(name, show(text)) for name, text in reply.calls])
             for reply in self.replies.get(_key(case, trial), ())
         ]
 

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from surehand.arguments.masking import mask
+from surehand.arguments.shape import Shape
 from surehand.checks.evals.outcome import Outcome, judge, why_not_runnable
 from surehand.checks.evals.sandbox import sandbox, watching
 from surehand.checks.evals.targets import DialogueTarget, Response, Target
@@ -43,6 +45,8 @@ class Runner:
         case = replace(case, context=replace(case.context, now=now, timezone=zone or now.tzinfo or UTC))
         started = perf_counter()
         with watching() as watch:
+            if case.skill and case.skill in self.skills:
+                mask(Shape(self.skills[case.skill].schema), case.arguments, watch.hidden)
             if mistake := why_not_runnable(self.skills, case):
                 response = Response(error=mistake)
             else:
