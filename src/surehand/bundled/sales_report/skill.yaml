@@ -33,7 +33,7 @@ parameters:
       type: string
       enum: [线上, 线下, 代理商]
       x-aliases:
-        线上: [online, e-commerce, 电商, 网上]
+        线上: [online, e-commerce, 电商渠道, 电子商务, 网上]
         线下: [offline, in-store, stores, 门店, 实体店]
         代理商: [resellers, reseller, agents, agent, distributors, distributor, 代理, 经销商]
       description: 渠道 / The sales channel, which is online, offline or resellers. Leave it out for all.
@@ -44,15 +44,15 @@ parameters:
       description: 产品线 / The product line, as the database spells it. Leave it out for all.
 examples:
   - "生成{region}{period}的销售报告"
-  - "导出{period}{channel}的销售报表"
-  - "把{period}的销售数据导出成Excel表格"
-  - "做一份{period}[手机](product_line)产品线的销售报告"
+  - "导出{channel}渠道{period}的销售报表"
+  - "把{period}的数据导出成Excel表格"
+  - "做一份{period}{product_line}产品线的报告"
   - "画一张{region}{period}的销售图表"
-  - create a sales report for {region} for {period}
-  - export {channel} sales for {period} to Excel
-  - make a report on the [laptop](product_line) product line for {period}
-  - I need a spreadsheet of sales for {period}
-  - draw a chart of sales in {region}
+  - "create a sales report for {region} for {period}"
+  - "export the {channel} figures for {period} to Excel"
+  - "make a report on the {product_line} product line for {period}"
+  - "I need a spreadsheet for {period}"
+  - "draw a revenue chart for {region}"
 reply:
   zh: "{summary.zh}\n报告：{report}\n表格：{workbook}"
   en: "{summary.en}\nReport: {report}\nWorkbook: {workbook}"

@@ -7,6 +7,7 @@ description: >-
 effect: read
 timeout: 30
 tags: [sales]
+priority: 1 # In a close call with sales_report, answering does less harm than writing files.
 use_when:
   - 用户想知道销售额、订单数、业绩、走势、环比或同比。
   - The user asks how much was sold, or how sales, revenue or orders are doing.
@@ -33,7 +34,7 @@ parameters:
       type: string
       enum: [线上, 线下, 代理商]
       x-aliases:
-        线上: [online, e-commerce, 电商, 网上]
+        线上: [online, e-commerce, 电商渠道, 电子商务, 网上]
         线下: [offline, in-store, stores, 门店, 实体店]
         代理商: [resellers, reseller, agents, agent, distributors, distributor, 代理, 经销商]
       description: 渠道 / The sales channel, which is online, offline or resellers. Leave it out for all.
@@ -44,15 +45,15 @@ parameters:
       description: 产品线 / The product line, as the database spells it. Leave it out for all.
 examples:
   - "{region}{period}的销售趋势"
-  - "查一下{period}{region}{channel}的销售额"
+  - "查一下{channel}渠道{period}的销售额"
   - "{period}卖了多少"
-  - "{period}[手机](product_line)产品线的销售情况怎么样"
-  - "{period}[配件](product_line)产品线卖了多少钱"
-  - "{channel}渠道{period}有多少订单"
+  - "{period}{product_line}产品线的销售情况怎么样"
+  - "{region}{period}有多少订单"
   - "{period}的业绩环比同比增长了多少"
-  - show the sales trend in {region} for {period}
-  - how were {channel} sales {period}
-  - how much did we sell {period}
-  - what was the revenue of the [laptop](product_line) product line {period}
-  - how many orders did we get in {region} {period}
+  - "show the sales trend in {region} for {period}"
+  - "how were {channel} sales {period}"
+  - "how much did we sell {period}"
+  - "what were the sales of the {product_line} product line {period}"
+  - "how many orders did we get in {region} {period}"
+  - "{region} sales {period}"
 reply: {zh: "{summary.zh}", en: "{summary.en}"}
