@@ -1,0 +1,73 @@
+"""Run the rules."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from surehand.checks.lint.blocking import blocking_calls
+from surehand.checks.lint.choices import Choices, commented
+from surehand.checks.lint.findings import Finding
+from surehand.checks.lint.instructions import against_spec
+from surehand.checks.lint.manifests import disagreements
+from surehand.checks.lint.parameters import about_parameters
+from surehand.checks.lint.providers import about_catalogue, refusals
+from surehand.checks.lint.rivals import rivals, shared_examples
+from surehand.checks.lint.subject import Files, Subject
+from surehand.checks.lint.wording import about_wording
+from surehand.core.errors import DefinitionError
+from surehand.core.secrets import redact
+from surehand.folders.problems import Problem
+from surehand.skillset import SkillSet
+
+
+def lint(skills: SkillSet, choices: Choices | None = None, *, imports: bool = True) -> list[Finding]:
+    """The faults of a set and of the files that it could not load, by file and line. It blocks, and calls no skill.
+
+    Args:
+        choices: Default: the project's.
+        imports: Whether the code that manifests name is imported, and so checked too.
+    """
+    choices, files = choices or Choices.of_project(), Files()
+    subjects = {skill.name: each for skill in skills if not (each := Subject(skill, files)).is_generated}
+    found = [Finding("SH001", each.cause, None, each.file, each.line) for each in skills.problems]
+    for subject in subjects.values():
+        for rule in (about_wording, about_parameters, refusals, against_spec):
+            found += rule(subject)
+        if imports or not subject.skill.deferred:
+            found += _about_code(subject)
+    found += (shared := list(shared_examples(subjects)))
+    if choices.wants("SH102"):
+        found += rivals(skills, subjects, shared)
+    found += about_catalogue(skills, choices.max_tokens)
+    comments = cache(commented)
+
+    def is_wanted(finding: Finding) -> bool:
+        places = [(finding.file, finding.line)]
+        for name in filter(None, (finding.skill, finding.rival)):
+            if not choices.wants(finding.code, name):
+                return False
+            places += [(subjects[name].file, line) for line in subjects[name].heading()]
+        is_ignored = any(finding.code in comments(file).get(line, ()) for file, line in places if file and line)
+        return choices.wants(finding.code) and not is_ignored
+
+    wanted = [
+        replace(each, message=redact(each.message), requests=tuple(map(redact, each.requests)))
+        for each in dict.fromkeys(found)
+        if is_wanted(each)
+    ]
+    return sorted(wanted, key=lambda each: (each.file is None, each.file or "", each.line or 0, each.code))
+
+
+def _about_code(subject: Subject) -> Iterator[Finding]:
+    try:
+        loaded = subject.skill.loaded()
+    except Problem as problem:
+        code = "SH301" if problem.file == subject.file else "SH001"
+        cause = problem.cause.removeprefix(f"Skill {subject.skill.name!r}: ")
+        yield Finding(code, cause, subject.skill.name, problem.file, problem.line)
+    except DefinitionError as error:
+        yield subject.finding("SH301", str(error))
+    else:
+        if subject.skill.deferred:
+            yield from disagreements(subject, loaded)
+        yield from blocking_calls(subject, loaded)

@@ -1,0 +1,72 @@
+"""What a provider would refuse, and what the tool list costs."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from surehand.checks.lint.findings import Finding
+from surehand.checks.lint.subject import Subject
+from surehand.core.errors import DefinitionError
+from surehand.core.names import wire_name
+from surehand.core.skill import Skill
+from surehand.core.text import dumps, show
+from surehand.dialects import get_dialect
+from surehand.dialects.anthropic import AnthropicWalker
+from surehand.dialects.openai import OpenAIWalker
+from surehand.dialects.strict import Inexpressible, StrictWalker
+
+_MOST_TOOLS = 128
+
+
+def estimate(text: str) -> int:
+    """Tokens, roughly: four ASCII characters or one other make one."""
+    plain = len(text.encode("ascii", "ignore"))
+    return math.ceil(plain / 4) + len(text) - plain
+
+
+def tokens_of(skills: Iterable[Skill]) -> dict[str, int]:
+    """About how many tokens each listed skill adds to every request."""
+    listed = [skill for skill in skills if not skill.hidden]
+    tools = get_dialect("openai").tools(listed, strict=False)
+    return {skill.name: estimate(dumps(tool)) for skill, tool in zip(listed, tools, strict=True)}
+
+
+def refusals(subject: Subject) -> Iterator[Finding]:
+    """A name or a schema that cannot be sent as it is."""
+    skill = subject.skill
+    if skill.hidden:
+        return
+    if (sent := wire_name(skill.name)) != skill.name:
+        yield subject.finding("SH401", f"Some providers refuse this name, so it is sent as {show(sent)}.", "name")
+    if skill.schema.get("properties") and (reason := _why_plain(skill, AnthropicWalker)):
+        who = "Strict mode" if _why_plain(skill, OpenAIWalker) else "Anthropic's strict mode"
+        yield subject.finding("SH403", f"{who} cannot express {reason}, so the tool is sent plain.", "parameters")
+        return
+    try:
+        get_dialect("openai").tools([] if _why_plain(skill, OpenAIWalker) else [skill], strict=True)
+    except DefinitionError as error:
+        yield subject.finding("SH403", str(error), "parameters")
+
+
+def about_catalogue(skills: Iterable[Skill], max_tokens: int) -> Iterator[Finding]:
+    """Limits that hold for a request's tools together."""
+    listed = [skill for skill in skills if not skill.hidden]
+    costs = tokens_of(listed)
+    if (total := sum(costs.values())) > max_tokens:
+        dearest = ", ".join(f"{name} ({costs[name]:,})" for name in sorted(costs, key=lambda name: -costs[name])[:3])
+        yield Finding(
+            "SH404", f"The tools cost about {total:,} tokens a request, over {max_tokens:,}. Most: {dearest}."
+        )
+    if len(listed) > _MOST_TOOLS:
+        yield Finding("SH404", f"There are {len(listed):,} tools, and some providers take at most {_MOST_TOOLS}.")
+    try:
+        get_dialect("anthropic").tools([s for s in listed if not _why_plain(s, AnthropicWalker)], strict=True)
+    except DefinitionError as error:
+        yield Finding("SH403", str(error))
+
+
+def _why_plain(skill: Skill, walker: type[StrictWalker]) -> str | None:
+    try:
+        walker(skill.schema).export()
+    except Inexpressible as reason:
+        return str(reason)
+    return None
