@@ -326,3 +326,14 @@ def test_no_message_breaks_it_and_only_a_yes_writes(shared, messages):
         turn = talk(shared, message)
         assert turn.text and json.dumps(turn.to_dict())
         assert not turn.result or shared.skills[turn.skill].effect == "read" or moves.is_yes(message)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"), [("给我来两杯奶茶", 2), ("order milk tea, 3 cups", 3), ("两个小时后来杯奶茶", None)]
+)
+def test_a_counted_number_fills_a_count_that_no_example_has(text, count):
+    @skill(examples=["来杯奶茶", "order milk tea"])
+    def tea(count: int = 1) -> None:
+        """点奶茶 Order milk tea."""
+
+    assert Dialogue(SkillSet([tea])).reply_sync(text).slots.get("count", 1) == (count or 1)

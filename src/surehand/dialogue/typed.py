@@ -11,6 +11,10 @@ from surehand.dialogue.templates import shared
 from surehand.dialogue.tokens import has_han
 
 _ALL = re.compile("(?:all|every|each|per|clear|remove|change|wrong) ")
+_COUNTING = re.compile("count|quantity|qty|^num|数量")
+_COUNTED = re.compile(
+    r"[张件份杯本台盒瓶条篇套]|个(?![月小钟星])| (?!(?:min|sec|hour|day|week|month|year)\w*s)[a-z]{3,}s\b"
+)
 
 
 def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None:
@@ -29,7 +33,8 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
         is_needed = field.kind == "choice" and field.required and sum(f is field for _, f in spots) == 1
         if score < 1 and spot.weak and not (is_brief and is_alone) and not (is_needed and spot.said != "a"):
             continue
-        if not score and field.kind == "number" and not (is_brief or field.required or field.unit):
+        is_count = _COUNTING.search(field.name) and _COUNTED.match(message.folded, spot.end)
+        if not score and field.kind == "number" and not (is_brief or field.required or field.unit or is_count):
             continue
         if any(other[:2] == spot[:2] and other.field is not field for other in level):
             message.unplaced.append(spot)
