@@ -10,7 +10,7 @@ use_when:
 avoid_when:
   - The user wants the text changed or summarised.
 examples:  # Requests that it serves. {text} stands for a value.
-  - "Use $name to count the words in {text}"
+  - "Use $name to count the {unit} in {text}"
   - "Ask $name how long {text} is"
   - "用$name数一下{text}有多少字"
   - "让$name看看{text}有多长"

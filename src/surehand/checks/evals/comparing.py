@@ -40,6 +40,8 @@ def _same(shape: Shape, wanted: Any, got: Any) -> bool:
         with suppress(ValueError):
             read = TypeAdapter(kind).validate_python
             return bool(read(wanted) == read(got))
+    if type(wanted) is int and not shape.fits(wanted):  # In YAML, an order's number is typed with no quotes.
+        wanted = str(wanted)
     return _equal(wanted, got)
 
 
