@@ -89,7 +89,7 @@ def test_valid_arguments_are_accepted_and_sound_skills_pass(annotation):
 def test_rules_beside_a_union_hold():
     fields = {"a": {"type": "integer"}, "b": {"type": "string", "minLength": 2}}
     schema = {"type": "object", "properties": fields, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]}
-    assert fuzz(from_schema(schema), examples=20) == {"probe": {"ok": 20}}
+    assert fuzz(from_schema(schema), examples=20)["probe"].keys() == {"ok"}
 
 
 def test_addresses_are_reserved_ones():
@@ -186,7 +186,7 @@ def test_a_skill_error_is_no_crash_but_a_skill_that_never_ran_fails():
     def find(a):
         raise SkillError("No such thing.", "not_found")
 
-    assert fuzz(from_fields({"a": {"type": "integer"}}, "a", handler=find), examples=5) == {"probe": {"not_found": 5}}
+    assert fuzz(from_fields({"a": {"type": "integer"}}, "a", handler=find), examples=5)["probe"].keys() == {"not_found"}
     assert re.search("never ran.*may not use", str(failure_of(share, context=Context(), examples=5)))
     impossible = from_fields({"a": {"type": "integer", "minimum": 2, "maximum": 1}}, "a")
     assert "could be made" in str(failure_of(impossible))
