@@ -53,4 +53,14 @@ def test_page(page):
 def test_the_demo():
     done = python("-X", "utf8", ROOT / "examples/demo.py")
     assert done.returncode == 0, done.stderr
-    assert '{"ok":true,"value":212.0}' in done.stdout
+    repaired, refused, talked, reminded = re.split(r"^\d\. .*", done.stdout, flags=re.MULTILINE)[1:]
+    assert '"East China" → "华东"' in repaired and "T04:00" in refused and "T16:00" in refused
+    first, second = re.findall(r"surehand .*?(\d{4}-\d\d-\d\d 至 [\d-]+).*?(华.)", talked)
+    assert (first[1], second[1]) == ("华东", "华南") and first[0] == second[0]
+    assert len(set(re.findall(r"job (\w+)", reminded))) == 1 and "replayed" in reminded
+    assert reminded.count("To: zhangsan@example.com") == 1 and not list(Path().iterdir())
+
+
+def test_the_reference_is_current():
+    done = python(ROOT / "scripts/reference.py", "--check")
+    assert done.returncode == 0, done.stderr
