@@ -1,0 +1,62 @@
+name: weather_query
+version: 1.0.0
+description: 查询城市的天气和预报。Give a city's current weather and its forecast.
+effect: read
+timeout: 30 # No cache and no retry: QWeather's terms forbid keeping its places and repeating failed requests.
+tags: [weather]
+use_when:
+  - The user asks about the weather, temperature, rain, snow or wind in a place, now or in the coming days.
+  - 用户问某地的天气、气温、冷不冷、热不热、会不会下雨下雪、要不要带伞。
+avoid_when:
+  - The user wants past climate records, air quality or the local time.
+  - 用户问历史气候、空气质量或几点了。
+examples:
+  - "[北京](city)天气怎么样"
+  - "[明天](date)[上海](city)会下雨吗"
+  - "查一下{city}{date}的天气"
+  - "[深圳](city)现在多少度"
+  - "{city}{date}冷不冷"
+  - "{city}的天气预报"
+  - "What's the weather in [London](city)?"
+  - "Will it rain in [Paris](city) [tomorrow](date)?"
+  - "weather forecast for {city} on {date}"
+  - "How hot is it in [New York](city) in [fahrenheit](units)?"
+  - "temperature in {city}"
+  - "{city} weather {date}"
+reply:
+  zh: >-
+    {place.label}：现在{current.condition}，{current.temperature}{units.temperature}。{forecast.0.date}
+    {forecast.0.condition}，{forecast.0.low} 至 {forecast.0.high}{units.temperature}。{attribution}
+  en: >-
+    {place.label}: {current.condition}, {current.temperature}{units.temperature} now. {forecast.0.date}:
+    {forecast.0.condition}, {forecast.0.low} to {forecast.0.high}{units.temperature}. {attribution}
+parameters:
+  type: object
+  properties:
+    city:
+      type: string
+      title: 城市 city
+      description: In Chinese, pinyin or English. To tell namesakes apart, add the region, as in "Springfield, Illinois".
+      minLength: 2
+      maxLength: 120
+      x-names: [location]
+    date:
+      type: string
+      format: date
+      title: 日期 date
+      description: The day to forecast. Leave it out for the coming week.
+      x-prefer: future
+    units:
+      type: string
+      title: 单位 units
+      description: °C and km/h, or °F and mph.
+      enum: [metric, imperial]
+      default: metric
+      x-aliases: {metric: [celsius, 摄氏度, 摄氏, 公制], imperial: [fahrenheit, 华氏度, 华氏, 英制]}
+    country_code:
+      type: string
+      title: 国家代码 country code
+      description: Two letters of ISO 3166, such as CN or US, if the user named the country.
+      pattern: ^[A-Za-z]{2}$
+  required: [city]
+  additionalProperties: false
