@@ -130,3 +130,18 @@ def test_a_broken_source_names_the_place(text, message):
     write("bad.py", text)
     with pytest.raises(DefinitionError, match=message):
         SkillSet.load("bad.py")
+
+
+async def test_a_skill_that_was_filtered_out_moves_with_those_that_call_it():
+    @skill(tags="shown")
+    async def outer(context: Context) -> None:
+        """Call the other."""
+        (await context.call("inner", key="a")).unwrap()
+
+    @skill
+    def inner() -> None:
+        """Write."""
+
+    shown = SkillSet([outer, inner], "sqlite:///own.db").filter("shown")
+    assert (await SkillSet(shown, "sqlite:///outer.db").call("outer")).ok
+    assert [file.name for file in Path().glob("*.db")] == ["outer.db"]

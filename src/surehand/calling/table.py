@@ -57,18 +57,23 @@ def adopted(
         middleware, approver = outer.middleware + host.middleware, outer.approver or host.approver
         return Host(limits or host.limits, resources, middleware, store, approver, outer.record or host.record)
 
-    hosts = {host: inside(host) for host in {route.host for route in routes}}
+    # The skills that were filtered out move too, since the others can still call them.
+    reached = dict.fromkeys(routes)
+    scopes: dict[int, Mapping[str, Route]] = {}
+    while waiting := {id(route.scope): route.scope for route in reached if id(route.scope) not in scopes}:
+        scopes |= waiting
+        reached |= dict.fromkeys(route for own in waiting.values() for route in own.values())
+    hosts = {host: inside(host) for host in {route.host for route in reached}}
     moved = {}
-    for route in routes:
+    for route in reached:
         is_renamed = prefix and not is_for_jobs(route.skill)
         skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if is_renamed else route.skill
         moved[route] = Route(skill, hosts[route.host], route.scope, route.memory)
-    scopes = {id(route.scope): route.scope for route in moved}
     for identity, own in scopes.items():
-        scopes[identity] = ChainMap({name: moved.get(route, route) for name, route in own.items()}, scope)  # type: ignore[arg-type]
+        scopes[identity] = ChainMap({name: moved[route] for name, route in own.items()}, scope)  # type: ignore[arg-type]
     for route in moved.values():
         route.scope = scopes[id(route.scope)]
-    return list(moved.values())
+    return [moved[route] for route in routes]
 
 
 def swap(table: Table, fresh: Table) -> None:
