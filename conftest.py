@@ -11,13 +11,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# With the bundled skills' variables, a test could send real mail or spend a real key.
+SETTINGS = ("SUREHAND_", "SMTP_", "CONTACTS_", "CALDAV_", "CALENDAR_", "SALES_", "QWEATHER_", "SERPER_", "SEARXNG_")
+SETTINGS += ("OPEN_METEO_", "FETCH_")
+
 
 @pytest.fixture(autouse=True)
 def own_project(tmp_path, tmp_path_factory, monkeypatch):
     """Each test runs in an empty folder, with none of the developer's settings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
-    for name in [name for name in os.environ if name.startswith("SUREHAND_") and "_TESTS_" not in name]:
+    for name in [name for name in os.environ if name.startswith(SETTINGS) and "_TESTS_" not in name]:
         monkeypatch.delenv(name)
 
 

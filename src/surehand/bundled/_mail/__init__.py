@@ -1,0 +1,1 @@
+"""What the two mail skills share."""
