@@ -265,3 +265,9 @@ def test_a_date_range_takes_phrases(field):
 def test_a_date_range_with_a_slip(slip, said):
     with pytest.raises(DefinitionError, match=said):
         load(f"parameters: {{properties: {{period: {{format: date-range, {slip}}}}}}}")
+
+
+def test_a_skill_error_at_import_reaches_the_model_with_its_field():
+    main = "from surehand import SkillError\nraise SkillError('Install it.', 'unavailable', field='to')"
+    error = load(FIELDS, main).call_sync("probe", {"to": "li"}).error
+    assert (error.code, error.message, error.issues[0].field) == ("unavailable", "Install it.", "to")

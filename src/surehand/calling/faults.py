@@ -12,7 +12,7 @@ from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call
 from surehand.calling.redaction import learn_surroundings
 from surehand.core.errors import SkillError
-from surehand.core.result import Failure, Result
+from surehand.core.result import Failure, Issue, Result
 from surehand.core.secrets import Remover, redact
 from surehand.core.text import clip
 from surehand.store import StoreError, StoreTooNew
@@ -55,8 +55,9 @@ def fault(call: Call, error: BaseException) -> Result:
         return call.fail_unknown(message)
     if call.acted:  # The error speaks for its own code, but not for a write that went before it.
         return call.fail_unknown(f"The call failed after a write had begun: {message}")
+    issues = (Issue(error.field, message),) if error.field else ()
     return Result(
-        call.id, error=Failure(error.code, message, error.retryable, (), error.retry_after, error.approval_id)
+        call.id, error=Failure(error.code, message, error.retryable, issues, error.retry_after, error.approval_id)
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.faults import logger
 from surehand.calling.threads import in_thread
-from surehand.core.errors import DefinitionError
+from surehand.core.errors import DefinitionError, SkillError
 from surehand.core.result import Result
 from surehand.core.secrets import redact
 
@@ -24,6 +24,8 @@ def importing(route: Route, compose: Callable[[Call], Stage]) -> Stage:
             except TimeoutError:
                 return call.fail("timeout", "Nothing ran. The skill's code is still being imported.")
             except DefinitionError as error:
+                if isinstance(error.__cause__, SkillError):  # The author meant it for the model.
+                    raise error.__cause__ from None
                 logger.error("Skill %s cannot be loaded for call %s. %s", call.name, call.id, redact(str(error)))
                 return call.fail("internal", f"Nothing ran. The skill's code is broken; see the log. (call {call.id})")
             runnable = runnable or Route(skill, route.host, route.scope, route.memory)

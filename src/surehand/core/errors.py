@@ -38,6 +38,7 @@ class SkillError(Exception):
         code: The kind of failure.
         retryable: Whether the same call may succeed later. By default this follows from `code`.
         retry_after: Seconds to wait before trying again, where the service said so.
+        field: The argument that is at fault. A dialogue asks for it again.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class SkillError(Exception):
         *,
         retryable: bool | None = None,
         retry_after: float | None = None,
+        field: str | None = None,
     ) -> None:
         if code not in ERROR_CODES:
             raise ValueError(f"{code!r} is not an error code. Use one of: {', '.join(ERROR_CODES)}.")
@@ -57,4 +59,5 @@ class SkillError(Exception):
         self.code = code
         self.retryable = retryable and code != "outcome_unknown"
         self.retry_after = retry_after
+        self.field = field
         self.approval_id: str | None = None

@@ -53,7 +53,9 @@ def day_on(date: datetime.date, days: list[Day], today: datetime.date) -> Day:
         if day.date == date:
             return day
     raise SkillError(
-        f"There is no forecast for {date}, only for {days[0].date} to {days[-1].date}.", "invalid_arguments"
+        f"There is no forecast for {date}, only for {days[0].date} to {days[-1].date}.",
+        "invalid_arguments",
+        field="date",
     )
 
 

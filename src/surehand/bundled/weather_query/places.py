@@ -70,7 +70,7 @@ async def find(geocoder: Geocoder, city: str, country_code: str | None) -> Place
             return places[0]
         if places:
             message = f"Several places are called {name}. Ask the user which, and give it as the city: {listed(places)}"
-            raise SkillError(message, "invalid_arguments")
+            raise SkillError(message, "invalid_arguments", field="city")
         near_misses = near_misses or offered
     advice = f"The nearest names: {listed(near_misses)}" if near_misses else "Try its English or pinyin name."
     raise SkillError(
