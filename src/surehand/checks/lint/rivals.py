@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.subject import Subject
@@ -19,14 +20,27 @@ from surehand.skillset import SkillSet
 
 # Another skill's score, as a share of the skill's own.
 _CLOSE = 0.7  # For a request.
-_ALIKE = 0.45  # For a description, if it holds both ways.
-_SAME = 0.95  # For a description, one way.
+_ALIKE = 0.45  # For a description.
+_SURE = 0.95  # Below this, each must contest a text of the other.
+_OVERLAP = 0.7
 _NEAREST = 4
 _MOST_PROBES = 40
 _LONGEST_PROBE = 1000
 _PUNCTUATION = re.compile(r"[\s.,!?;:'\"。、“”‘’~]+")
 
+_MANY = re.compile(r"\blists?\b|\ball\b|所有|全部|列表|列出", re.IGNORECASE)
+_ONE = re.compile(r"\b(?:a (?:specific|single)|by (?:its )?id)\b|单个|某一?个|详情", re.IGNORECASE)
+
 Pair = tuple[str, str]
+
+
+class _Contest(NamedTuple):
+    """A text of one skill that another would take."""
+
+    name: str
+    rival: str
+    text: str
+    is_sure: bool
 
 
 def shared_examples(subjects: Mapping[str, Subject]) -> Iterator[Finding]:
@@ -47,28 +61,12 @@ def shared_examples(subjects: Mapping[str, Subject]) -> Iterator[Finding]:
 
 def rivals(skills: SkillSet, subjects: Mapping[str, Subject], known: list[Finding]) -> Iterator[Finding]:
     """Each skill's own words are put to the router, so the work is one search a text, and not one a pair."""
-    router = Router(skills)
-    everyone = Context(roles=tuple({role for skill in skills for role in skill.roles}))
+    contests = list(_contests(skills, subjects))
+    ways = {(each.name, each.rival) for each in contests}
     taken: dict[Pair, list[str]] = defaultdict(list)
-    alike: dict[Pair, float] = {}
-    for skill in (each.skill for each in subjects.values() if not each.skill.hidden):
-        for text in (*skill.examples[:_MOST_PROBES], *skill.use_when[:_MOST_PROBES], skill.description):
-            words = plain(text)[:_LONGEST_PROBE]
-            matches = router.search(words, _NEAREST, context=everyone)
-            own = next((match.score for match in matches if match.skill is skill), matches[-1].score if matches else 0)
-            for match in matches:
-                other = match.skill
-                if other is skill or other.name not in subjects or match.score < max(_ALIKE * own, router.threshold):
-                    continue
-                if _is_settled(skill, other) or _tells_apart(words, skill, other):
-                    continue
-                if text is skill.description:
-                    alike[skill.name, other.name] = match.score / own
-                elif match.score >= _CLOSE * own:
-                    taken[skill.name, other.name].append(text)
-    for (name, rival), ratio in alike.items():
-        if ratio >= _SAME or (rival, name) in alike:
-            taken[name, rival].append(subjects[name].skill.description)
+    for name, rival, text, is_sure in contests:
+        if is_sure or (rival, name) in ways:
+            taken[name, rival].append(text)
     reported = {frozenset((each.skill, each.rival)) for each in known}
     for (name, rival), requests in taken.items():
         if (pair := frozenset((name, rival))) not in reported:
@@ -76,6 +74,34 @@ def rivals(skills: SkillSet, subjects: Mapping[str, Subject], known: list[Findin
             message = f"{show(name)} and {show(rival)} would take the same requests."
             both = tuple(dict.fromkeys([*requests, *taken.get((rival, name), ())]))
             yield replace(subjects[name].finding("SH102", message), rival=rival, requests=both)
+
+
+def _contests(skills: SkillSet, subjects: Mapping[str, Subject]) -> Iterator[_Contest]:
+    router = Router(skills)
+    everyone = Context(roles=tuple({role for skill in skills for role in skill.roles}))
+    for skill in (each.skill for each in subjects.values() if not each.skill.hidden):
+        for text in (*_requests(skill), skill.description):
+            words, is_description = plain(text)[:_LONGEST_PROBE], text is skill.description
+            matches = router.search(words, _NEAREST, context=everyone)
+            own = next((match.score for match in matches if match.skill is skill), 0)
+            least = max((_ALIKE if is_description else _CLOSE) * own, router.threshold)
+            for match in (each for each in matches if each.skill is not skill and each.name in subjects):
+                # In a small set the router gives shared words so little weight that it scores twins far apart.
+                is_near = match.score >= least or _says_the_same(text, skill, match.skill)
+                if is_near and not _is_settled(skill, match.skill) and not _tells_apart(words, skill, match.skill):
+                    yield _Contest(skill.name, match.name, text, match.score >= _SURE * own)
+
+
+def _says_the_same(text: str, skill: Skill, other: Skill) -> bool:
+    """Whether the other has a text of the same kind with mostly the same words."""
+    is_description = text is skill.description
+    own = telling_words(_gist(skill) if is_description else plain(text))
+    texts = [_gist(other)] if is_description else map(plain, _requests(other))
+    return any(len(own & theirs) > _OVERLAP * len(own | theirs) for theirs in map(telling_words, texts))
+
+
+def _requests(skill: Skill) -> tuple[str, ...]:
+    return *skill.examples[:_MOST_PROBES], *skill.use_when[:_MOST_PROBES]
 
 
 def _tells_apart(request: str, skill: Skill, other: Skill) -> bool:
@@ -88,6 +114,9 @@ def _tells_apart(request: str, skill: Skill, other: Skill) -> bool:
     own, theirs = telling_words(_gist(skill)), telling_words(f"{other.name} {_gist(other)}")
     named = telling_words(skill.name)
     if named == telling_words(other.name) and "_to" in terms_of(skill.name).words:  # As in km_to_miles.
+        return True
+    one, two = sorted((_gist(skill), _gist(other)), key=lambda gist: bool(_MANY.search(gist)))
+    if _MANY.search(two) and _ONE.search(one) and not _MANY.search(one):  # One item, and the list of them.
         return True
     points = named | telling_words(_gist(skill).partition(" ")[0] if skill.description.isascii() else "")
     # Where the name is in another language or is a code, any word can be the point, if each skill has its own.
@@ -102,7 +131,8 @@ def _gist(skill: Skill) -> str:
 
 
 def _names(text: str, skill: Skill) -> bool:
-    return bool(re.search(rf"(?<![A-Za-z0-9_-]){re.escape(skill.name)}(?![A-Za-z0-9_-])", text))
+    is_there = skill.name in text  # Compiling a pattern for each skill would take longer than the searches.
+    return is_there and bool(re.search(rf"(?<![A-Za-z0-9_-]){re.escape(skill.name)}(?![A-Za-z0-9_-])", text))
 
 
 def _is_settled(one: Skill, other: Skill) -> bool:

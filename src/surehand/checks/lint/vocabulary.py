@@ -23,9 +23,9 @@ _EMPTY_CHINESE = re.compile(
 )
 _SYNONYMS = stems(
     """fetch retrieve find search query look lookup check show view list calculate calc compute detail report summary
-    overview statistics stats figures locate obtain determine provide read v new"""
+    overview statistics stats figures locate obtain determine provide gets gives read v new"""
 )
-_SYNONYMS_CHINESE = re.compile("查询|查看|查找|搜索|检索|显示|列出|计算|统计|详情|情况|报表|报告|汇总|概况|查")
+_PHRASES = re.compile("(?i:looks?[ _]up)|查询|查看|查找|搜索|检索|显示|列出|计算|统计|详情|情况|报表|报告|汇总|概况|查")
 
 
 def specific_words(text: str) -> frozenset[str]:
@@ -36,6 +36,6 @@ def specific_words(text: str) -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def telling_words(text: str) -> frozenset[str]:
     """Those that can tell two skills apart, which one more way to say "look up" cannot."""
-    text = _SYNONYMS_CHINESE.sub(" ", text)
+    text = _PHRASES.sub(" ", text)
     words = specific_words(f"{text} {text.lower()}" if " " in text else text)  # NUnit is also one word.
     return frozenset(word for word in words - _SYNONYMS if not word.isdigit())

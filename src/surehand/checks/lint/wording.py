@@ -21,8 +21,9 @@ _WHEN = re.compile(
     re.IGNORECASE,
 )
 _READS = stems(
-    """fetch retrieve look lookup find search query list show read check view return calculate compute estimate
-    display inspect browse count describe report see preview review provide handle process manage deal"""
+    """gets gives tells fetch retrieve look lookup find search query list show read check view return calculate
+    compute estimate display inspect browse count describe report see preview review provide handle process
+    manage deal"""
 ) | {FILLER + word for word in ("get", "give", "tell")}
 _READS_CHINESE = re.compile("查询|查看|查找|查一|获取|搜索|检索|读取|列出|显示|返回|计算|统计|检查|浏览|预览|处理|管理")
 _CHANGES = re.compile(
@@ -33,16 +34,18 @@ _CHANGES = re.compile(
     r"|assign|start|stop|restart|play|turn|clear|drop|register|install|deploy|export|import|append|lock|unlock|grant"
     r"|push|commit|sync|adjust|put|deduct|increment|run|log|sign|open)(?:s|es|[lnpt]?ing)?"
     r"|(?:and|then) (?:e?mail|record|order|print|forward|reply|text|file)s?|side effects?|undone)\b"
-    r"|创建|新建|新增|添加|删|移除|清[除空理]|更新|修改|更改|编辑|保存|写|存入|发[送给出布邮到]|推送|通知|提交|预[订定约]|下单|取消|撤销"
-    r"|设[置为定]|支付|付款|扣|转账|退款|购买"
-    r"|上传|下载|导[入出]|标记|分配|启动|停止|重[启置]|打开|关闭|播放|登记|注册|安装|部署|生成|同步|归档",
+    r"|创建|新建|新增|添加|删|移除|清[除空理]|更新|修改|更改|编辑|保存|写|存入"
+    r"|发[送给出布邮到]|推送|通知|提交|预[订定约]|下单|取消|撤销"
+    r"|设[置为定]|支付|付款|扣|转账|退款|购买|上传|下载|导[入出]"
+    r"|标记|分配|启动|停止|重[启置]|打开|关闭|播放|登记|注册|安装|部署|生成|同步|归档",
     re.IGNORECASE,
 )
 # Only verbs that cannot mean a read: a skill can "create" a chart or "send" a query, and change nothing.
 _SURELY_WRITES = re.compile(
     r"(?:delete|cancel|book|reserve|purchase|buy|pay|refund|publish|upload|deploy|overwrite|revoke|place)s?"
     r" (?:an?|the|all|one|every)\b|sends? (?:an? |the )?(?:e?mail|message|sms|text|notification)"
-    r"|transfers? (?:money|funds)|删除(?![^，。]*(?:空格|字符|重复))|取消|预订|下单|转账|发送(?:一[封条])?(?:邮件|消息|短信|通知)",
+    r"|transfers? (?:money|funds)|删除(?![^，。]*(?:空格|字符|重复))"
+    r"|取消|预订|下单|转账|发送(?:一[封条])?(?:邮件|消息|短信|通知)",
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(r"[.。;；\n]")
