@@ -24,6 +24,7 @@ COMMANDS = (
     "jobs",
     "worker",
     "serve",
+    "dev",
     "mcp",
     "tokens",
     "logs",

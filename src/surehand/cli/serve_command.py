@@ -8,7 +8,8 @@ import os
 import platform
 import signal
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,8 @@ from surehand.skillset import SkillSet
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
+
+    from surehand.serve.http.callers import Login
 
 _HANDED_DOWN = "_SUREHAND_SERVE"
 _SHORTEST_TOKEN = 16
@@ -35,13 +38,13 @@ class Options:
 
     source: Source
     store: str | None
-    no_token: bool
-    hosts: tuple[str, ...]
-    origins: tuple[str, ...]
-    max_requests: int
-    reload: bool
-    no_jobs: bool
-    workers: int
+    no_token: bool = False
+    hosts: tuple[str, ...] = ()
+    origins: tuple[str, ...] = ()
+    max_requests: int = 1000
+    reload: bool = False
+    no_jobs: bool = False
+    workers: int = 1
 
 
 @click.command("serve")
@@ -65,7 +68,7 @@ class Options:
     help="How many requests a process may have under way.",
 )
 def command(host: str, port: int, workers: int, **given: Any) -> None:
-    """Serve the skills over HTTP, and over MCP at /mcp.
+    """Serve the skills over HTTP, over MCP at /mcp, and in a console at /.
 
     Requests need a bearer token: SUREHAND_TOKEN, the one shown at first start, or one from `surehand tokens`.
     """
@@ -81,14 +84,10 @@ def command(host: str, port: int, workers: int, **given: Any) -> None:
         raise click.UsageError("Tokens can be turned off only on loopback, and with no --allow-host.")
     if 0 < len(given_token()) < _SHORTEST_TOKEN and (options.hosts or not is_loopback(host)):
         raise click.UsageError(f"Beyond loopback, SUREHAND_TOKEN needs at least {_SHORTEST_TOKEN} characters.")
-    # Uvicorn drains, and then sends the signal again. This makes that an ordinary exit.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    _share_one_heap()
-    with _held:
-        skills = _held.enter_context(loaded(options.source, options.store))
+    with serving(options) as skills:
         if workers > 1 and not skills.store.database.url.database:
             raise click.UsageError("Several workers cannot share a store in memory. Name a file, or PostgreSQL.")
-        app = _app(skills, options)
+        app = app_of(skills, options)
         if not options.no_token and not given_token():
             _show_first_token(skills)
         if workers > 1:
@@ -99,22 +98,40 @@ def command(host: str, port: int, workers: int, **given: Any) -> None:
             host=host,
             port=port,
             workers=workers,
-            lifespan="on",
-            ws="none",
-            access_log=False,  # Each call has its record.
-            timeout_keep_alive=_KEEP_ALIVE,
-            timeout_graceful_shutdown=_drain_seconds(skills),
+            **server_settings(skills),
         )
+
+
+@contextmanager
+def serving(options: Options) -> Iterator[SkillSet]:
+    """Make this process fit to serve, and load the skills."""
+    # Uvicorn drains, and then sends the signal again. This makes that an ordinary exit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    _share_one_heap()
+    with _held:
+        yield _held.enter_context(loaded(options.source, options.store))
+
+
+def server_settings(skills: SkillSet) -> dict[str, Any]:
+    """Uvicorn's settings."""
+    return {
+        "lifespan": "on",
+        "ws": "none",
+        "access_log": False,  # Each call has its record.
+        "timeout_keep_alive": _KEEP_ALIVE,
+        "timeout_graceful_shutdown": _drain_seconds(skills),
+    }
 
 
 def worker_app() -> Starlette:
     """The app of one of several processes. Uvicorn finds this function by its name."""
     _share_one_heap()
     options = Options(**json.loads(os.environ.pop(_HANDED_DOWN)))
-    return _app(_held.enter_context(loaded(options.source, options.store)), options)
+    return app_of(_held.enter_context(loaded(options.source, options.store)), options)
 
 
-def _app(skills: SkillSet, options: Options) -> Starlette:
+def app_of(skills: SkillSet, options: Options, login: Login | None = None) -> Starlette:
+    """The app that the options describe."""
     from surehand.serve.http.app import create_app
     from surehand.serve.http.callers import on_loopback
 
@@ -123,7 +140,7 @@ def _app(skills: SkillSet, options: Options) -> Starlette:
     try:
         return create_app(
             skills,
-            login=on_loopback if options.no_token else None,
+            login=on_loopback if options.no_token else login,
             hosts=options.hosts,
             origins=options.origins,
             max_requests=options.max_requests,

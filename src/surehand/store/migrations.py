@@ -76,12 +76,14 @@ def _to_1(op: Operations) -> None:
         Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         Column("call_id", Text, nullable=False, index=True),
         Column("trace_id", Text, nullable=False, index=True),
-        Column("at", Double, nullable=False, index=True),
+        Column("at", Double, nullable=False),
         Column("user_id", Text),
         *needed(Text, "skill", "outcome", "record"),
         *needed(Integer, "repairs"),
         *needed(Double, "duration_ms"),
     )
+    charted = ["at", "id", "user_id", "skill", "outcome", "duration_ms"]
+    op.create_index("ix_surehand_records_at", "surehand_records", charted)
 
 
 STEPS: tuple[Callable[[Operations], None], ...] = (_to_1,)

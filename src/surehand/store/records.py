@@ -3,14 +3,17 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, func, insert, or_, select
+from sqlalchemy import BigInteger, ColumnElement, FromClause, case, func, insert, literal, or_, select, tuple_
 
 from surehand.core.text import dumps
 from surehand.store.database import Database, storable
 from surehand.store.pruning import Pruner
 from surehand.store.tables import records
+
+MODEL = "(model)"  # The `skill` of a model's turn.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,15 +31,15 @@ class Filter:
     id: str | None = None
     since: datetime | None = None
 
-    def conditions(self) -> list[ColumnElement[bool]]:
-        equal = {records.c.skill: self.skill, records.c.user_id: self.user}
+    def conditions(self, table: FromClause = records) -> list[ColumnElement[bool]]:
+        equal = {table.c.skill: self.skill, table.c.user_id: self.user}
         found = [column == storable(value) for column, value in equal.items() if value is not None]
         if self.outcome:
-            found.append(records.c.outcome != "ok" if self.outcome == "error" else records.c.outcome == self.outcome)
+            found.append(table.c.outcome != "ok" if self.outcome == "error" else table.c.outcome == self.outcome)
         if self.id:
-            found.append(or_(records.c.call_id == storable(self.id), records.c.trace_id == storable(self.id)))
+            found.append(or_(table.c.call_id == storable(self.id), table.c.trace_id == storable(self.id)))
         if self.since:
-            found.append(records.c.at >= self.since.timestamp())
+            found.append(table.c.at >= self.since.timestamp())
         return found
 
 
@@ -50,6 +53,39 @@ class Summary:
     repaired: int
     p50_ms: float
     p95_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """An outermost call with those nested in it, or an agent's run.
+
+    Attributes:
+        number: Its place in the list, to ask for those before it.
+        size: How many records it has. Of a long trace, `records` holds the last.
+    """
+
+    id: str
+    number: int
+    size: int
+    records: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The calls of a span of time."""
+
+    calls: int = 0
+    errors: int = 0
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    """A span of time as a whole, and in equal steps."""
+
+    whole: Tally
+    steps: list[Tally]
 
 
 class Records:
@@ -90,6 +126,51 @@ class Records:
         with self._database.transaction(write=False) as connection:
             rows = connection.execute(query.group_by(calls.skill).order_by(func.count().desc(), calls.skill))
             return [Summary(*row) for row in rows]
+
+    def traces(self, wanted: Filter, *, limit: int = 25, before: int | None = None, longest: int = 100) -> list[Trace]:
+        """The traces that have a wanted record, newest first. Each comes with its other records of that user."""
+        other = records.alias()
+        # A trace stands where its last wanted record does, so it is on one page only.
+        later = select(other.c.id).where(other.c.trace_id == records.c.trace_id, other.c.id > records.c.id)
+        is_last = later.where(*wanted.conditions(other)).limit(1).scalar_subquery().is_(None)
+        heads = select(records.c.trace_id, records.c.id).where(*wanted.conditions(), is_last)
+        if before is not None:
+            then = select(other.c.at).where(other.c.id == before).scalar_subquery()
+            heads = heads.where(tuple_(records.c.at, records.c.id) < tuple_(then, literal(before, BigInteger)))
+        place = func.row_number().over(partition_by=records.c.trace_id, order_by=records.c.id.desc()).label("place")
+        size = func.count().over(partition_by=records.c.trace_id).label("size")
+        with self._database.transaction(write=False) as connection:
+            page = connection.execute(heads.order_by(records.c.at.desc(), records.c.id.desc()).limit(limit)).all()
+            members = select(records.c.id, place, size).where(records.c.trace_id.in_([id for id, _ in page]))
+            ranked = members.where(*Filter(user=wanted.user).conditions()).subquery()
+            query = select(records.c.trace_id, ranked.c.size, records.c.record).join(
+                ranked, ranked.c.id == records.c.id
+            )
+            rows = connection.execute(query.where(ranked.c.place <= longest).order_by(records.c.id)).all()
+        sizes = {row.trace_id: row.size for row in rows}
+        return [
+            Trace(id, number, sizes.get(id, 0), [json.loads(row.record) for row in rows if row.trace_id == id])
+            for id, number in page
+        ]
+
+    def chart(self, wanted: Filter, start: datetime, seconds: float, steps: int) -> Chart:
+        """The calls of skills in so many steps of time from `start`. A model's turns are not counted."""
+        import numpy as np  # SQL ranks the rows several times slower than this reads and ranks them.
+
+        edges = start.timestamp() + seconds * np.arange(steps + 1.0)
+        query = select(records.c.at, case((records.c.outcome != "ok", 1), else_=0), records.c.duration_ms)
+        query = query.where(records.c.at >= float(edges[0]), records.c.at < float(edges[-1]), records.c.skill != MODEL)
+        query = query.where(*wanted.conditions()).order_by(records.c.at).execution_options(yield_per=10_000)
+        with self._database.transaction(write=False) as connection:
+            calls = np.fromiter(chain.from_iterable(connection.execute(query)), float).reshape(-1, 3)
+
+        def tally(part: Any) -> Tally:
+            if not len(part):
+                return Tally()
+            p50, p95 = np.percentile(part[:, 2], (50, 95), method="inverted_cdf")
+            return Tally(len(part), int(part[:, 1].sum()), float(p50), float(p95))
+
+        return Chart(tally(calls), [tally(part) for part in np.split(calls, calls[:, 0].searchsorted(edges[1:-1]))])
 
 
 def _row(record: dict[str, Any]) -> dict[str, Any]:

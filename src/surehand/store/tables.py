@@ -122,11 +122,13 @@ records = Table(
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     Column("call_id", Text, nullable=False, index=True),
     Column("trace_id", Text, nullable=False, index=True),
-    Column("at", Double, nullable=False, index=True),
+    Column("at", Double, nullable=False),
     Column("user_id", Text),
     Column("skill", Text, nullable=False),
     Column("outcome", Text, nullable=False),
     Column("repairs", Integer, nullable=False),
     Column("duration_ms", Double, nullable=False),
     Column("record", Text, nullable=False),
+    # All that filters and charts read, so that they need not visit the rows, which are wide.
+    Index("ix_surehand_records_at", "at", "id", "user_id", "skill", "outcome", "duration_ms"),
 )

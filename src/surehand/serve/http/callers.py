@@ -7,11 +7,13 @@ from hmac import compare_digest
 
 from starlette.requests import Request
 
+from surehand.calling.access import answer_of
 from surehand.calling.storing import in_store
 from surehand.core.context import Context
 from surehand.core.secrets import learn
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.sites import host_of, is_loopback
+from surehand.skillset import SkillSet
 from surehand.store import Store
 
 Login = Callable[[Request], Awaitable[Context | None] | Context | None]
@@ -55,6 +57,21 @@ def by_token(store: Store) -> Login:
             return caller
         message = "This token is not known, or was revoked. `surehand tokens create USER` makes one."
         raise Problem("forbidden", message, 401, {"WWW-Authenticate": 'Bearer error="invalid_token"'})
+
+    return login
+
+
+def as_developer(skills: SkillSet, token: str) -> Login:
+    """One token that is in no store, for a person who may do everything. Any other token means what it always does."""
+    learn(token)
+    header, others = f"Bearer {token}".encode(), by_token(skills.store)
+
+    async def login(request: Request) -> Context | None:
+        if compare_digest(request.headers.get("authorization", "").encode("latin-1"), header):
+            named = {role for skill in skills for role in skill.roles}  # Anew each time, since skills are reloaded.
+            return Context(user="developer", roles=sorted({APPROVER, OPERATOR, *named}))
+        caller: Context | None = await answer_of(others, request)
+        return caller
 
     return login
 

@@ -20,8 +20,21 @@ from surehand.serve.http.document import Document, json_of, record
 from surehand.serve.http.replies import Problem, Result, reply, result_reply
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
+from surehand.workflow.graph import Workflow
 
 _DRAFT = Terms(patience=0.25)  # The Idempotency-Key draft wants 409 while the first call runs, not a long wait.
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A step of a workflow. It waits for those in `after`. `skill` is null if the caller may not use it."""
+
+    name: str
+    skill: str | None
+    after: tuple[str, ...]
+    when: str | None
+    for_each: str | None
+    may_fail: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +53,7 @@ class Entry:
     examples: tuple[str, ...]
     parameters: Schema
     output_schema: Schema | None
+    steps: list[Step] | None
 
 
 class Form(Fields):
@@ -78,7 +92,7 @@ resource = Resource("skills", describe)
 @resource.route("GET", "/skills", query=Form, gives=list[Entry] | list[dict[str, Any]] | str)
 async def list_skills(visit: Visit, query: Form) -> Response:
     """List the skills that the caller may use."""
-    return await in_thread(lambda: reply(_shown(visit.skills.visible(visit.caller), query)))
+    return await in_thread(lambda: reply(_shown(visit, visit.skills.visible(visit.caller), query)))
 
 
 @resource.route("GET", "/skills/{name:path}", query=Form, gives=Entry | list[dict[str, Any]] | str)
@@ -87,7 +101,7 @@ async def get_skill(visit: Visit, name: str, query: Form) -> Any:
     if name not in visit.skills or not visit.skills[name].allows(visit.caller):
         near = did_you_mean(name, (skill.name for skill in visit.skills.visible(visit.caller)))
         raise Problem("unknown_skill", f"There is no skill called {show(name)}.{near}")
-    shown = _shown([visit.skills[name]], query)
+    shown = _shown(visit, [visit.skills[name]], query)
     return shown if query.dialect else shown[0]
 
 
@@ -101,7 +115,24 @@ async def call_skill(visit: Visit, name: str) -> Response:
     return result_reply(result, keyed=key is not None)
 
 
-def _shown(skills: list[Skill], form: Form) -> Any:
+def _shown(visit: Visit, skills: list[Skill], form: Form) -> Any:
     if form.dialect:
         return get_dialect(form.dialect).tools(skills, strict=form.strict)
-    return [{field.name: getattr(skill, field.name) for field in fields(Entry)} for skill in skills]
+    names = [field.name for field in fields(Entry) if field.name != "steps"]
+    return [{name: getattr(skill, name) for name in names} | {"steps": _steps(visit, skill)} for skill in skills]
+
+
+def _steps(visit: Visit, skill: Skill) -> list[Step] | None:
+    if not isinstance(skill.graph, Workflow):
+        return None
+    return [
+        Step(
+            step.name,
+            step.skill if step.skill in visit.skills and visit.skills[step.skill].allows(visit.caller) else None,
+            step.after,
+            step.when.text if step.when else None,
+            step.for_each.text if step.for_each else None,
+            step.may_fail,
+        )
+        for step in skill.graph.steps
+    ]

@@ -1,0 +1,65 @@
+// Signs in, shows the page that the address names, and keeps up with the server.
+
+import { token } from "./api.js";
+import { attention } from "./attention/page.js";
+import { countWaiting } from "./attention/waiting.js";
+import { catalogue } from "./catalogue/page.js";
+import { fill, h } from "./dom.js";
+import { frame, signIn } from "./frame.js";
+import { locale, t } from "./language.js";
+import { failure } from "./parts.js";
+import { playground } from "./playground/page.js";
+import { place, refresh, session } from "./session.js";
+import { traces } from "./traces/page.js";
+
+const PAGES = { catalogue, playground, traces, attention };
+const POLL_MS = 3000;
+
+let shell = null;
+
+async function start() {
+  const given = location.hash.match(/^#token=(\w+)$/);
+  if (given) {
+    token.set(given[1]);
+    history.replaceState(null, "", location.pathname);
+    if (session.me) return location.reload(); // Nothing that the last person saw may stay.
+  }
+  try {
+    await refresh();
+  } catch (error) {
+    if (error.status !== 401) return fill(document.body, h("main.door", failure(error, start)));
+    const wasRefused = Boolean(token.get());
+    token.forget();
+    return signIn(wasRefused, start);
+  }
+  shell = frame(Object.keys(PAGES));
+  show();
+  countWaiting().catch(() => {}); // The next poll tries again, and reports.
+}
+
+function show() {
+  const { page, query } = place();
+  const name = Object.hasOwn(PAGES, page) ? page : "catalogue";
+  document.title = `${t(name)} · surehand`;
+  shell.show(name, PAGES[name](query));
+}
+
+async function poll() {
+  if (shell && !document.hidden) {
+    try {
+      if ((await refresh()) && !["traces", "attention"].includes(place().page)) show();
+      await countWaiting();
+      shell.setOnline(true);
+    } catch {
+      shell.setOnline(false);
+      session.me.revision = null; // It may come back with other skills.
+    }
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+document.documentElement.lang = locale;
+addEventListener("hashchange", () => (location.hash.startsWith("#token=") ? start() : shell && show()));
+addEventListener("signedout", () => session.me && location.reload());
+await start();
+setTimeout(poll, POLL_MS);
