@@ -12,6 +12,7 @@ from dialects.provider_contract import check_tool
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
+from support import from_fields
 
 from surehand import DefinitionError, Skill, SkillSet, skill
 from surehand.core.names import wire_name
@@ -271,3 +272,13 @@ LEAVES = [({**TEXT, "format": "uri"}, "a:b"), ({**NUMBER, "minimum": 1}, 2), ({"
 def test_a_strict_export_keeps_the_rules_and_never_narrows(pair, provider):
     schema, _ = sent(SkillSet([echo(record("p", p=pair[0]))]), provider, True)
     assert jsonschema_rs.is_valid(schema, {"p": pair[1]})
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_chinese_parameter_reaches_anthropic_under_a_name_that_it_takes(strict):
+    skills = from_fields({"城市": {"type": "string"}, "days": {"type": "integer"}}, ["城市"], repair=False)
+    schema = skills.tools("anthropic", strict=strict)[0]["input_schema"]
+    (sent,) = schema["required"]
+    assert (sent.isascii(), schema["properties"][sent]["description"]) == (True, "城市")
+    assert skills.call_sync("probe", {sent: "北京", "days": 1}).value == {"城市": "北京", "days": 1}
+    assert not skills.call_sync("probe", {sent: "北京", "城市": "上海"}).ok

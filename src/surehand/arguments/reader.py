@@ -9,6 +9,7 @@ from surehand.arguments.settle import needs_settling, settle
 from surehand.arguments.shape import Shape
 from surehand.core.context import Context
 from surehand.core.limits import Limits
+from surehand.core.names import wire_keys
 from surehand.core.result import Issue, Repair
 from surehand.core.secrets import redact
 from surehand.core.skill import Skill
@@ -24,6 +25,7 @@ class Reader:
         self._name = skill.name
         self._repairs = skill.repair
         self._convert = skill.handler.converter() if skill.handler.converter else None
+        self._keys = {sent: name for name, sent in wire_keys(self.shape.properties).items()}
         self._exact = self.shape.reaches(lambda shape: shape.get("x-exact", False))
         members = [*self.shape.properties.values(), self.shape.member("\0")]
         self._nests = any(member and not member.kinds.isdisjoint(("array", "object")) for member in members)
@@ -41,6 +43,8 @@ class Reader:
             value = read_text(text, self.limits, repairs)
         if self._exact:
             refuse_rounding(text)
+        if self._keys and isinstance(value, dict):
+            value = {key if self._keys.get(key, key) in value else self._keys[key]: each for key, each in value.items()}
         if not self.shape.fits(value):
             value = self._repair(value, context, repairs)
         values: dict[str, Any] = settle(self.shape, value) if self._settles else value

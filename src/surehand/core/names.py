@@ -1,8 +1,15 @@
-"""The name under which a skill is sent to a provider."""
+"""The names under which a skill and its parameters are sent to a provider."""
 
 import re
+from collections.abc import Iterable
 
 _PORTABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_PORTABLE_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+
+
+def wire_keys(names: Iterable[str]) -> dict[str, str]:
+    """Stand-ins for the parameters over whose names Anthropic's models would refuse the whole request."""
+    return {name: wire_name(name).replace("skill_", "field_", 1) for name in names if not _PORTABLE_KEY.fullmatch(name)}
 
 
 def wire_name(name: str) -> str:

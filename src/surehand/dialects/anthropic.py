@@ -8,6 +8,7 @@ from surehand.core.errors import DefinitionError
 from surehand.core.schema import Schema
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.keys import with_wire_keys
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, nodes, parameters
 from surehand.dialects.walker import types_of
@@ -32,7 +33,7 @@ class Anthropic(Dialect):
         used = dict.fromkeys(_REQUEST_LIMITS, 0)
         for skill in skills:
             schema, is_strict = parameters(skill, AnthropicWalker if strict else None)
-            tool = {**self._heading(skill), "input_schema": schema}
+            tool = {**self._heading(skill), "input_schema": with_wire_keys(schema)}
             if is_strict:
                 tool["strict"] = True
                 _spend(used, skill, schema)

@@ -37,7 +37,9 @@ def about_parameters(subject: Subject) -> Iterator[Finding]:
         yield subject.finding("SH203", f"Nothing describes {listing(bare, 8)}.", "parameters", bare[0])
     for name in fields:
         if not _PORTABLE.fullmatch(name) and not skill.hidden:
-            yield subject.finding("SH402", f"Anthropic refuses a parameter named {show(name)}.", "parameters", name)
+            yield subject.finding(
+                "SH402", f"Anthropic refuses the name {show(name)} from MCP or a framework.", "parameters", name
+            )
     for path, part, is_required in _members(root, defs, (), set()):
         label, text = show(".".join(path)), str(part.get("description", ""))
         if is_required and (promise := _PROMISE.search(text)) and not _NO_PROMISE.search(text):
