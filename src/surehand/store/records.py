@@ -155,7 +155,7 @@ class Records:
 
     def chart(self, wanted: Filter, start: datetime, seconds: float, steps: int) -> Chart:
         """The calls of skills in so many steps of time from `start`. A model's turns are not counted."""
-        import numpy as np  # SQL ranks the rows several times slower than this reads and ranks them.
+        import numpy as np  # Reading the rows and ranking them here is quicker than ranking them in SQL.
 
         edges = start.timestamp() + seconds * np.arange(steps + 1.0)
         query = select(records.c.at, case((records.c.outcome != "ok", 1), else_=0), records.c.duration_ms)
