@@ -7,6 +7,7 @@ import pytest
 from support import python, surehand, write
 
 from surehand import Context, DefinitionError, SkillError, SkillSet, Workflow, skill
+from surehand.adapters.common import key_for
 
 
 class Shop:
@@ -109,6 +110,40 @@ async def test_a_step_waits_for_approval(key):
     skills.store.approvals.decide((await skills.call("flow", key=key)).error.approval_id, approved=True)
     assert (await skills.call("flow", key=key)).ok
     assert shop.done == ["pay", "ship"]
+
+
+async def test_the_caller_need_not_keep_its_process_or_its_key_through_an_approval():
+    shop, steps = Shop(), {"pay": act("pay"), "ship": {"skill": "ship", "needs": "pay"}}
+    for number, keys in enumerate([(None, None), (key_for(1, "c", {}), key_for(2, "c", {}))]):
+        waiting = await (skills := shop.flow(steps)).call("flow", key=keys[0])
+        skills.store.approvals.decide(waiting.error.approval_id, approved=True)
+        assert (await shop.flow(steps).call("flow", key=keys[1])).ok
+        assert shop.done == ["pay", "ship"] * (number + 1)
+
+
+async def test_a_waiting_run_is_not_taken_for_another_users_or_another_keys():
+    shop = Shop()
+    skills = shop.flow({"pay": act("pay"), "ship": {"skill": "ship", "needs": "pay"}})
+    for user, key in [("li", None), ("wang", None), ("li", "one"), ("li", "two"), ("li", None)]:
+        await skills.call("flow", context=Context(user=user), key=key)
+    assert shop.done == ["pay"] * 4
+
+
+@pytest.mark.parametrize("key", [None, "k"])
+@pytest.mark.parametrize("has_approval", [True, False])
+async def test_a_failure_that_was_passed_over_stays_one_on_resuming(key, has_approval):
+    shop = Shop()
+    shop.broken = {"card": SkillError("Declined."), "mail": SkillError("Down.")}
+    steps = {
+        "card": act("card", may_fail=True),
+        "invoice": act("invoice", when="errors.card"),
+        "mail": act("mail", needs="invoice"),
+    }
+    skills = shop.flow(steps, output="${{ errors.card.message }}") if has_approval else SkillSet([shop.act])
+    if not has_approval:
+        skills.add(Workflow(steps, output="${{ errors.card.message }}").skill(skills, name="flow", description="Go."))
+    assert not (await skills.call("flow", key=key)).ok
+    assert ((await skills.call("flow", key=key)).value, shop.done) == ("Declined.", ["invoice", "mail"])
 
 
 async def test_the_deadline_is_shared_and_finished_writes_are_not_in_doubt():

@@ -99,6 +99,7 @@ class Call:
         acted: How many writes have begun, or may have, in this call and in those nested in it.
         ends: Its deadline, on the monotonic clock.
         ended: Whether its outcome is settled, although a thread of its may still run.
+        passed_on: Whether another call took its place, and is recorded for it.
         error: The exception that the last try raised.
         steps: Makes the nested calls, if this is a workflow's call. That also keeps `acted`.
         submitted: How many jobs its handler has submitted.
@@ -112,9 +113,10 @@ class Call:
     submitted = 0
     ends = math.inf
     ended = False
+    passed_on = False
     error: BaseException | None = None
     late: Result | None = None
-    steps: Callable[[str, Arguments, str | None, str | None], Awaitable[Result]] | None = None
+    steps: Callable[[str, Arguments, str | None, str | None, bool], Awaitable[Result]] | None = None
     on_late: Callable[[Result], None] | None = None
     on_approved: Callable[[], Awaitable[Result | None]] | None = None
 
@@ -194,10 +196,12 @@ class Call:
         if self.terms.progress and not self.ended:
             self.terms.progress(replace(progress, message=progress.message and clip(redact(progress.message), 1000)))
 
-    async def nest(self, name: str, arguments: Arguments, key: str | None, step: str | None = None) -> Result:
+    async def nest(
+        self, name: str, arguments: Arguments, key: str | None, step: str | None = None, may_fail: bool = False
+    ) -> Result:
         """Call another skill from this one's handler."""
         if self.steps:
-            return await self.steps(name, arguments, key, step)
+            return await self.steps(name, arguments, key, step, may_fail)
         context, terms = self.own_context(), self.terms.nested()
         return await self.enter(self.route.scope, self.route.host, name, arguments, context, key, terms)
 

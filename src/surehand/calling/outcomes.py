@@ -1,17 +1,19 @@
-"""A success, as it is stored under its key and replayed."""
+"""A success, or a failure that a workflow passed over, as it is stored under its key and replayed."""
 
 import json
 from contextlib import suppress
 from dataclasses import astuple
 
 from surehand.calling.call import Call
-from surehand.core.result import Repair, Result
-from surehand.core.secrets import redact_data
+from surehand.core.result import Failure, Repair, Result
+from surehand.core.secrets import redact, redact_data
 from surehand.core.text import dumps
 
 
 def write_outcome(call: Call, result: Result) -> str:
     """The result is redacted by now."""
+    if error := result.error:
+        return dumps({"failure": [error.code, redact(error.message)]})
     repairs = [redact_data(list(astuple(repair))) for repair in call.repairs]
     return dumps(
         {"value": result.value_json, "summary": result.summary_json, "message": result.message, "repairs": repairs}
@@ -21,6 +23,10 @@ def write_outcome(call: Call, result: Result) -> str:
 def read_outcome(call: Call, first_call: str, text: str) -> Result:
     """The first call's result, with its value rebuilt through the output type."""
     stored = json.loads(text)
+    if "failure" in stored:
+        result = Result(first_call, error=Failure(*stored["failure"]))
+        result.replayed = True
+        return result
     result = Result(first_call, json.loads(stored["value"]), stored["value"])
     if output := call.skill.output:
         with suppress(ValueError):  # The type has changed since, or a person settled the call. It still happened.

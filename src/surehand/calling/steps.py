@@ -18,7 +18,9 @@ from surehand.arguments.parse import as_text
 from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.identity import fingerprint_of
+from surehand.calling.steps_paused import Paused
 from surehand.core.context import Arguments
+from surehand.core.errors import UNSETTLED
 from surehand.core.result import Result
 from surehand.core.text import listing
 
@@ -29,16 +31,17 @@ _Finished = dict[str, tuple[str, Result]]
 class Steps:
     """The calls that one run makes."""
 
-    def __init__(self, call: Call, finished: _Finished) -> None:
+    def __init__(self, call: Call, finished: _Finished, key: str | None) -> None:
         self._call = call
+        self._key = key
         self._numbers: dict[str, list[int]] = {}  # For each skill, a heap of the numbers that are free.
         self.finished = finished
         self.written: dict[str, None] = {}
 
-    async def call(self, name: str, arguments: Arguments, key: str | None, step: str | None) -> Result:
+    async def call(self, name: str, arguments: Arguments, key: str | None, step: str | None, may_fail: bool) -> Result:
         """A step with no name of its own is known by its skill, and by how many calls of that came before."""
         if step is not None:
-            return await self._step(name, arguments, key, step)
+            return await self._step(name, arguments, key, step, may_fail)
         free = self._numbers.setdefault(name, [1])
         number = heappop(free)
         if not free:
@@ -49,10 +52,12 @@ class Steps:
             heappush(free, number)
         return result
 
-    async def _step(self, name: str, arguments: Arguments, key: str | None, step: str) -> Result:
+    async def _step(
+        self, name: str, arguments: Arguments, key: str | None, step: str, may_fail: bool = False
+    ) -> Result:
         call = self._call
-        if key is None and call.key is not None:
-            key = f"step-{digest(call.name, call.key, step)[:32]}"
+        if key is None and self._key is not None:
+            key = f"step-{digest(call.name, self._key, step)[:32]}"
         sent = ""
         with suppress(Refusal):
             sent = digest(name, as_text(arguments, call.limits))
@@ -60,18 +65,20 @@ class Steps:
         if step in self.finished and self.finished[step][0] == sent:
             result = copy(self.finished[step][1])
             result.replayed = True
-        elif step in self.finished and writes:
+        elif step in self.finished and self.finished[step][1].ok and writes:
             result = call.fail("conflict", "This step was done before, with other arguments.")
         else:
             call.acted += writes  # The run is in doubt only while one of its writes is.
-            terms = call.terms.nested("durable")
+            terms = replace(call.terms.nested("durable"), may_fail=may_fail)
             result = await call.enter(
                 call.route.scope, call.route.host, name, arguments, call.own_context(), key, terms
             )
             call.acted += call.is_in_doubt(result) - writes
-        if result.ok:
+        # Later steps have acted on a failure that was passed over, so a resumed run must not see a success instead.
+        if result.error is None or (may_fail and result.error.code not in UNSETTLED):
             self.finished[step] = (sent, result)
-            self.written |= {step: None} if writes else {}
+        if result.ok and writes:
+            self.written[step] = None
         return result
 
 
@@ -82,15 +89,19 @@ def steps(route: Route, inner: Stage) -> Stage:
 
     async def stage(call: Call) -> Result:
         mark: Any = fingerprint_of(call).said if call.key is None else None
+        paused = await Paused.find(call)
         with lock:
-            run = Steps(call, stopped.pop(mark, {}))
+            run = Steps(call, stopped.pop(mark, {}), paused.key if paused else call.key)
         call.steps, result = run.call, None
         try:
             result = await inner(call)
         finally:
-            if mark and run.written and not (result and result.ok):
+            waits = bool(result and result.error and result.error.approval_id)
+            if mark and not paused and (run.written or waits) and not (result and result.ok):
                 with lock:
                     stopped[mark] = run.finished
+            if paused:
+                await paused.leave(result, has_written=bool(run.written))
         if result.ok and call.acted:
             result = call.fail_unknown("The outcome of one of its steps is unknown.")
         if result.error and run.written:

@@ -11,6 +11,8 @@ from surehand.core.result import Result
 
 Approver = Callable[[ApprovalRequest], Awaitable[bool | None] | bool | None]
 Path = Literal["plain", "durable", "submit"]
+OF_A_TURN = "turn-"
+"""Begins a key that an adapter made for one reply of a model. The model cannot send that key again."""
 
 
 class Overseer(Protocol):
@@ -30,6 +32,7 @@ class Terms:
     Args:
         tool_call_id: The provider's or the protocol's id of the call, for the record.
         approved: Whether a person has already allowed this very call.
+        may_fail: Whether its workflow goes on if it fails. Then a failure is replayed by its key, as a success is.
         path: `"durable"` is for a job or a workflow's step: even a read is replayed by its key.
             `"submit"` makes a job of the call.
         patience: Seconds to wait for a call that is still running under this key. Default: the timeout.
@@ -45,6 +48,7 @@ class Terms:
 
     tool_call_id: str | None = None
     approved: bool = False
+    may_fail: bool = False
     path: Path = "plain"
     patience: float | None = None
     at: datetime | str | None = None

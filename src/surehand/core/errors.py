@@ -23,6 +23,9 @@ ERROR_CODES: tuple[ErrorCode, ...] = get_args(ErrorCode)
 # The same call, sent again later, may succeed.
 RETRYABLE: frozenset[ErrorCode] = frozenset({"in_progress", "rate_limited", "timeout", "unavailable"})
 
+UNSETTLED = frozenset({"outcome_unknown", "in_progress", "conflict", "approval_required"})
+"""These say nothing of whether the call would succeed."""
+
 
 class DefinitionError(Exception):
     """A mistake by a skill's author, raised when the skill is defined or loaded."""

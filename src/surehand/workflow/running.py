@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from surehand.core.context import Context
-from surehand.core.errors import SkillError
+from surehand.core.errors import UNSETTLED, SkillError
 from surehand.core.result import Failure, Result
 from surehand.core.text import dumps, show
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from surehand.workflow.graph import Step, Workflow
 
 MOST_ITEMS = 1000
-# These say nothing of whether a step would succeed, so `may_fail` does not pass over them.
-_UNSETTLED = ("outcome_unknown", "in_progress", "conflict", "approval_required")
 
 
 def runner(workflow: "Workflow") -> Callable[..., Awaitable[Any]]:
@@ -101,7 +99,7 @@ class _Run:
                 arguments = dumps(step.arguments.value(scope))
             except SkillError as wrong:
                 return None, self._failed(step, name, Failure(wrong.code, wrong.message))
-            result = await self.context.running.nest(step.skill, arguments, None, name)
+            result = await self.context.running.nest(step.skill, arguments, None, name, step.may_fail)
             return (
                 (None, self._failed(step, name, result.error))
                 if result.error
@@ -109,7 +107,7 @@ class _Run:
             )
 
     def _failed(self, step: "Step", name: str, failure: Failure) -> dict[str, str]:
-        if not step.may_fail or failure.code in _UNSETTLED:
+        if not step.may_fail or failure.code in UNSETTLED:
             message = f"Step {name} ({step.skill}): {failure.message.removeprefix('Nothing ran. ')}"
             self.failures.append(replace(failure, message=message))
         return {"code": failure.code, "message": failure.message}
