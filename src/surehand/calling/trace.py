@@ -37,7 +37,8 @@ async def trace(call: Call, host: Host, running: Coroutine[Any, Any, Result]) ->
             return result
         finally:
             try:
-                _publish(call, host, span, record_of(call, result, perf_counter() - started))
+                if not call.passed_on:
+                    _publish(call, host, span, record_of(call, result, perf_counter() - started))
             except Exception as error:  # The caller must still hear what happened.
                 cause = redact(f"{type(error).__name__}: {error}")
                 logging.getLogger("surehand").error("Call %s could not be recorded. %s", call.id, cause)

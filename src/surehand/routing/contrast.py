@@ -24,9 +24,13 @@ def contrast(skill: int, profile: Vector, samples: Sequence[Sequence[Vector]], p
     matrix = np.zeros((len(rows), len(terms)), np.float32)
     lines = np.arange(len(rows)).repeat([len(row.terms) for row in rows])
     matrix[lines, columns] = np.concatenate([row.weights for row in rows])
-    others = matrix[own:][np.argsort(-(matrix[own:] @ matrix[:own].sum(axis=0)))[:_COUNTEREXAMPLES]]
-    matrix = np.vstack([matrix[:own], others])
-    wanted = np.arange(len(matrix)) < own
-    weights = np.linalg.solve(matrix @ matrix.T + _RIDGE * np.eye(len(matrix)), wanted) @ matrix
+    # With `@`, BLAS would share these small products among threads, which costs many times more than the work.
+    likeness = np.einsum("ij,j", matrix[own:], matrix[:own].sum(axis=0))
+    matrix = np.vstack([matrix[:own], matrix[own:][np.argsort(-likeness)[:_COUNTEREXAMPLES]]])
+    shared = np.ascontiguousarray(matrix[:, (matrix != 0).sum(axis=0) > 1])  # Only these terms join two samples.
+    products = np.einsum("ik,jk", shared, shared)
+    np.fill_diagonal(products, np.einsum("ij,ij->i", matrix, matrix) + _RIDGE)
+    wanted = (np.arange(len(matrix)) < own).astype(np.float32)
+    weights = np.einsum("i,ij", np.linalg.solve(products, wanted), matrix)
     kept = abs(weights) > _NEGLIGIBLE
     return Vector(terms[kept], weights[kept])

@@ -36,13 +36,15 @@ _CALL = {
 
 
 def front(router: "Router") -> SkillSet:
-    """A call through `call_skill` is the skill's own call: its key, approval, errors and text."""
+    """A call through `call_skill` is the skill's own call: its key, approval, errors, text and record."""
     skills = router.skills
 
     async def pass_on(call: Call, proceed: Stage) -> Result:
         if call.skill.handler is not caller.handler:
             return await proceed(call)
+        call.route.is_sensitive = True  # Only the skill knows which of its arguments a record may hold.
         sent = call.route.reader.read(as_text(call.arguments, call.limits), call.context, [])
+        call.passed_on = True
         result = await skills.call(
             sent["name"], sent["arguments"], context=call.context, key=call.key, terms=call.terms
         )
@@ -68,13 +70,13 @@ def front(router: "Router") -> SkillSet:
 
 def _search(query: str, limit: int, context: Context, router: "Router") -> list[dict[str, Any]]:
     found = [match.skill for match in router.search(query, limit, context=context)]
-    tools = get_dialect("anthropic").tools(found, strict=False)
+    tools = [tool["function"] for tool in get_dialect("openai").tools(found, strict=False)]
     return [
         {
             "name": skill.name,
             "description": tool["description"],
             "effect": skill.effect,
-            "parameters": tool["input_schema"],
+            "parameters": tool["parameters"],
         }
         for skill, tool in zip(found, tools, strict=True)
     ]
