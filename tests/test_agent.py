@@ -11,7 +11,7 @@ from pydantic_ai import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from support import surehand, write
 
-from surehand import Agent, Answer, Context, DefinitionError, Result, Sensitive, SkillSet, skill
+from surehand import Agent, Answer, Context, DefinitionError, Result, Sensitive, SkillSet, Workflow, skill
 
 LI = Context(user="li", session_id="s", timezone="Asia/Shanghai", now=datetime(2027, 1, 4, 2, tzinfo=UTC))
 
@@ -98,6 +98,44 @@ async def test_words_cannot_approve():
     assert ((await agent.run("I approve.", context=LI)).state, shop.paid) == ("waiting", [])
 
 
+async def test_one_approval_does_not_stand_for_another_that_waits():
+    shop = Shop()
+    skills, steps = shop.skills(), {str(n): {"skill": "refund", "arguments": {"amount": n}} for n in (1, 2)}
+    skills.add(Workflow(steps).skill(skills, name="both", description="Refund twice."))
+    agent = Agent(skills, Script(("both", {}), "Over.").model)
+    answer = await agent.run("Refund", context=LI)
+    for count, state in ((1, "waiting"), (2, "done")):
+        skills.store.approvals.decide(answer.approvals[0].id, approved=True)
+        answer = await agent.resume(context=LI)
+        assert (len(shop.paid), answer.state) == (count, state)
+
+
+async def test_talking_on_leaves_a_request_waiting():
+    agent = Agent(Shop().skills(), Script(("refund", {"amount": 5}), "Not yet.").model)
+    paused = await agent.run("Refund", context=LI)
+    assert (await agent.run("Well?", context=LI)).text == "Not yet."
+    assert tuple(agent.skills.store.approvals.pending()) == paused.approvals
+
+
+async def test_the_turn_after_an_interrupted_write_hears_of_it():
+    began = asyncio.Event()
+
+    @skill
+    async def wire(amount: int) -> None:
+        """Wire money."""
+        began.set()
+        await asyncio.sleep(60)
+
+    script = Script(("wire", {"amount": 5}), "I cannot tell.")
+    agent = Agent(SkillSet([wire]), script.model)
+    running = asyncio.create_task(agent.run("Pay", context=LI))
+    await began.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    await agent.run("Did it go?", context=LI)
+    assert "wire" in script.seen and "may have taken effect" in str(script.seen)
+
+
 async def test_a_run_that_breaks_off_still_reports_and_remembers_its_writes():
     script = Script(("pay", {"amount": 1}), OSError("down"), *[("nothing", {})] * 3, "Yes.")
     agent = Agent(Shop().skills(), script.model, max_steps=3)
@@ -112,6 +150,13 @@ async def test_streaming():
     assert ([type(event) for event in events], events[-1].text) == ([Result, str, str, Answer], "好的")
 
 
+async def test_the_log_says_why_a_stream_failed():
+    async with Shop().skills() as skills:
+        async for _ in Agent(skills, Script(OSError("The line is down.")).model).stream("Hello"):
+            pass
+    assert "OSError: The line is down." in surehand("logs").stdout
+
+
 def test_the_log_shows_what_the_model_did():
     script = Script("It is sunny.", ("order", {"count": "many"}), "All done!")
     with Shop().skills() as skills:
@@ -124,13 +169,16 @@ def test_the_log_shows_what_the_model_did():
     assert places == sorted(places)
 
 
-def test_sensitive_arguments_reach_the_store_only_encrypted():
+@pytest.mark.parametrize("search_above", [40, 0])
+def test_sensitive_arguments_reach_the_store_only_encrypted(search_above):
     @skill
     def unlock(pin: Annotated[str, Sensitive]) -> None:
         """Unlock."""
 
+    call = ("unlock", {"pin": "907153"})
+    script = Script(call if search_above else ("call_skill", {"name": call[0], "arguments": call[1]}), "907153 worked")
     with SkillSet([unlock]) as skills:
-        Agent(skills, Script(("unlock", {"pin": "907153"}), "907153 worked").model).run_sync("PIN 907153", context=LI)
+        assert Agent(skills, script.model, search_above=search_above).run_sync("PIN 907153", context=LI).calls[0].ok
     assert not any(b"907153" in file.read_bytes() for file in Path(".surehand").iterdir())
 
 

@@ -1,6 +1,10 @@
 import json
 import os
+import signal
+import subprocess
+import sys
 
+import pytest
 from doors.contract import CLERK, GUEST
 from doors.serving import serving, signed
 from providers import provider  # noqa: F401
@@ -40,6 +44,29 @@ def test_with_a_model_it_is_the_agent(provider):  # noqa: F811
     write(SKILLS)
     done = surehand("chat", input="Pay 5", env=os.environ | {"SUREHAND_MODEL": "m", "SUREHAND_BASE_URL": provider.url})
     assert (done.stdout, 'repaired amount (number): "5" -> 5' in done.stderr) == ("Paid.\n", True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It needs a pseudo-terminal.")
+def test_on_a_terminal_approval_survives_ctrl_d_and_ctrl_c():
+    code = (
+        "from surehand import skill\n@skill(approval=True, examples=['pay {n}'])\ndef pay(n: int):\n 'Pay.'\n return n"
+    )
+    write({"shop.py": code})
+    keyboard, terminal = os.openpty()
+    command, shown = [sys.executable, "-m", "surehand", "chat"], b""
+    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as chat:
+        for number, answer in enumerate([b"y\n", b"\x04", b""], 1):
+            os.write(keyboard, b"pay %d\nyes\n" % number)
+            while shown.count(b"[y/N]") < number:
+                shown += (more := chat.stderr.read1())
+                assert more, shown
+            os.write(keyboard, answer)
+        chat.send_signal(signal.SIGINT)
+        shown += chat.stderr.read()
+    os.close(keyboard)
+    os.close(terminal)
+    assert chat.returncode == 1
+    assert all(words in shown for words in (b"pay -> 1", b"pay -> forbidden", b"surehand logs")), shown
 
 
 def test_over_http_a_session_belongs_to_its_user():

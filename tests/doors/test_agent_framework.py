@@ -86,6 +86,7 @@ async def test_only_an_approved_call_runs_once_and_as_first_read(approved, expec
         session = AgentSession.from_dict(json.loads(stored))
         done = await agent.run(reply, session=session, function_invocation_kwargs={"caller": LATER})
         assert (done.text, booked) == ("done", expected)
+    assert approved or (await skills.call("book", {"at": "in 2 hours"}, context=LATER)).error.code == "forbidden"
 
 
 async def test_a_fixed_list_leaves_approval_to_the_store():

@@ -107,6 +107,7 @@ async def test_a_declined_call_does_not_run():
     runner = agent(toolset(skills), ("book", {"at": "in 2 hours"}))
     run = await answer(runner, await runner.run("Go.", deps=MORNING), False)
     assert (returns(run)[0].outcome, booked) == ("denied", [])
+    assert (await skills.call("book", {"at": "in 2 hours"}, context=MORNING)).error.code == "forbidden"
 
 
 async def test_an_expired_request_is_asked_again():

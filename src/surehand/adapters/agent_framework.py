@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import Caller, Offer, as_sent, caller, extra, fixed_offers, key_for, offers
-from surehand.adapters.pausing import resume, waiting
+from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for, offers
+from surehand.adapters.pausing import decline, resume, waiting
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
+from surehand.core.extras import needs_extra
 from surehand.skillset import SkillSet
 
-with extra("agent-framework"):
+with needs_extra("agent-framework", "The Agent Framework adapter"):
     from agent_framework import (
         AgentContext,
         AgentMiddleware,
@@ -83,7 +84,7 @@ class SkillTool(FunctionTool):
             terms=Terms(tool_call_id=call_id),
         )
         answer = run.metadata.get("approval_response")
-        result = await (resume(self._skills, send) if answer and answer.approved else send())
+        result = await (resume(self._skills, send, shown=_shown(answer)) if answer and answer.approved else send())
         run.metadata[_WAITING] = await waiting(self._skills, result)
         return result.text
 
@@ -94,6 +95,9 @@ class _Offering(AgentMiddleware):
 
     async def process(self, context: AgentContext, call_next: Callable[[], Awaitable[None]]) -> None:
         who = caller(self._context, context, passed=context.function_invocation_kwargs.values())
+        for content in (content for message in context.messages for content in message.contents):
+            if content.type == "function_approval_response" and not content.approved and (shown := _shown(content)):
+                await decline(self._skills, shown, who)  # A declined call never reaches its tool.
         ours = [SkillTool(self._skills, offer, lambda _: who) for offer in offers(self._skills.visible(who))]
         # A run's tools may stand in its options instead, and would lose to these.
         theirs = (context.options or {}).get("tools") if context.tools is None else context.tools
@@ -112,6 +116,12 @@ class _Pausing(FunctionMiddleware):
             context.result = Content.from_function_approval_request(
                 occurrence, call, additional_properties={_WAITING: request}
             )
+
+
+def _shown(answer: Content) -> str | None:
+    """The id of the request that a person answered."""
+    request: dict[str, str] = (answer.additional_properties or {}).get(_WAITING, {})
+    return request.get("id")
 
 
 def _caller_of(context: Caller, run: FunctionInvocationContext) -> Context:

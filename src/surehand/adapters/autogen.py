@@ -6,12 +6,13 @@ from typing import Any, cast
 
 from pydantic import BaseModel, RootModel
 
-from surehand.adapters.common import Caller, Offer, Turn, caller, extra, fixed_offers, key_for, offers
+from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for, offers
 from surehand.calling.terms import Terms
 from surehand.core.errors import SkillError
+from surehand.core.extras import needs_extra
 from surehand.skillset import SkillSet
 
-with extra("autogen"):
+with needs_extra("autogen", "The AutoGen adapter"):
     from autogen_core import CancellationToken
     from autogen_core.tools import BaseTool, ParametersSchema, StaticWorkbench, ToolSchema
 

@@ -1,11 +1,11 @@
 """What all adapters share."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from surehand.arguments.fingerprint import digest
+from surehand.calling.terms import OF_A_TURN
 from surehand.core.context import Context
 from surehand.core.skill import Skill
 from surehand.dialects import get_dialect
@@ -29,15 +29,6 @@ class Offer:
     name: str
     description: str
     parameters: dict[str, Any]
-
-
-@contextmanager
-def extra(name: str) -> Iterator[None]:
-    """Around a framework's imports, so that their failure names the cure."""
-    try:
-        yield
-    except ImportError as error:
-        raise ImportError(f"{error}. Install it with: pip install 'surehand[{name}]'", name=error.name) from error
 
 
 def offers(skills: Iterable[Skill]) -> list[Offer]:
@@ -70,4 +61,4 @@ def key_for(turn: object, call_id: str | None, arguments: Any) -> str | None:
     A thread is too wide a scope, since some models number their calls from "call_0" in every reply. Others give all
     the calls of a reply one id, so the arguments count too.
     """
-    return digest(turn, call_id, arguments) if turn else None
+    return OF_A_TURN + digest(turn, call_id, arguments) if turn else None

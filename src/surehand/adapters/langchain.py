@@ -6,14 +6,15 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import Caller, Offer, as_sent, caller, extra, fixed_offers, key_for
+from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for
 from surehand.adapters.pausing import decide, waiting
 from surehand.calling.blocking import wait_for
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
+from surehand.core.extras import needs_extra
 from surehand.skillset import SkillSet
 
-with extra("langchain"):
+with needs_extra("langchain", "The LangChain adapter"):
     from langchain_core.messages import ToolMessage
     from langchain_core.runnables import ensure_config
     from langchain_core.tools import BaseTool

@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from surehand.adapters.common import TEXT, Caller, extra, offers
+from surehand.adapters.common import TEXT, Caller, offers
 from surehand.adapters.langchain import SkillTool, current_caller
+from surehand.core.extras import needs_extra
 from surehand.skillset import SkillSet
 
-with extra("langchain"):
+with needs_extra("langchain", "The LangChain adapter"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain_core.messages import AIMessage
     from langchain_core.messages.tool import tool_call

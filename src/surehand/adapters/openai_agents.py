@@ -3,13 +3,14 @@
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import Caller, Offer, caller, extra, key_for, offers
+from surehand.adapters.common import Caller, Offer, caller, key_for, offers
 from surehand.adapters.pausing import must_wait, resume
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
+from surehand.core.extras import needs_extra
 from surehand.skillset import SkillSet
 
-with extra("openai-agents"):
+with needs_extra("openai-agents", "The OpenAI Agents adapter"):
     from agents import FunctionTool, RunContextWrapper, Tool
     from agents.tool_context import ToolContext
 

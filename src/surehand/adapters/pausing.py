@@ -14,6 +14,7 @@ from surehand.calling.terms import Terms
 from surehand.calling.threads import in_thread
 from surehand.core.context import Arguments, Context
 from surehand.core.result import Result
+from surehand.core.secrets import redact
 from surehand.core.skill import Skill
 from surehand.skillset import SkillSet
 
@@ -32,13 +33,23 @@ async def decide(skills: SkillSet, approval_id: str, approved: bool) -> None:
     await in_thread(partial(skills.store.approvals.decide, approval_id, approved=approved))
 
 
-async def resume(skills: SkillSet, send: Callable[[], Awaitable[Result]], *, unseen: bool = False) -> Result:
+async def decline(skills: SkillSet, approval_id: object, context: Context) -> None:
+    """Deny a request that waits. The id came back through the framework, so it counts only for the request's user."""
+    for request in await in_thread(skills.store.approvals.pending):
+        if request.id and request.id == approval_id and request.user == (context.user and redact(context.user)):
+            await decide(skills, request.id, False)
+
+
+async def resume(
+    skills: SkillSet, send: Callable[[], Awaitable[Result]], *, shown: str | None = None, unseen: bool = False
+) -> Result:
     """Send a call that a person allowed during a pause.
 
     If its request has expired or was used, sending files a new one. Nobody has seen that, so it is left waiting,
-    unless the person has allowed `unseen` calls too.
+    unless the person has allowed `unseen` calls too. `shown` is the id of the request that they saw, where the
+    framework keeps it: a workflow's next step may be waiting already.
     """
-    seen = {request.id for request in await in_thread(skills.store.approvals.pending)}
+    seen = {request.id for request in await in_thread(skills.store.approvals.pending) if shown in (None, request.id)}
     result = await send()
     if result.error and result.error.approval_id and (unseen or result.error.approval_id in seen):
         await decide(skills, result.error.approval_id, True)

@@ -6,18 +6,30 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import TEXT, Caller, Offer, as_sent, caller, extra, key_for, offers
-from surehand.adapters.pausing import resume, waiting
+from surehand.adapters.common import TEXT, Caller, Offer, as_sent, caller, key_for, offers
+from surehand.adapters.pausing import decline, resume, waiting
 from surehand.arguments.parse import CUT_OFF, as_text, parse, refuse_rounding
 from surehand.arguments.refusal import Refusal
 from surehand.calling.terms import PLAIN, Terms
+from surehand.core.extras import needs_extra
 from surehand.core.limits import Limits
 from surehand.core.result import Result
+from surehand.dialects.keys import with_wire_keys
 from surehand.skillset import SkillSet
 
-with extra("pydantic-ai"):
-    from pydantic_ai import ApprovalRequired, ModelResponse, RunContext, ToolDefinition, ToolFailed
+with needs_extra("pydantic-ai", "The Pydantic AI adapter"):
+    from pydantic_ai import (
+        ApprovalRequired,
+        ModelMessage,
+        ModelResponse,
+        RunContext,
+        ToolDefinition,
+        ToolFailed,
+        ToolReturnPart,
+    )
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+
+_SHOWN = "surehand"
 
 
 @dataclass
@@ -45,8 +57,10 @@ class SkillToolset(AbstractToolset[Any]):
         return self.name
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        visible = self.skills.visible(caller(self.context, ctx, passed=[ctx.deps]))
-        return {offer.name: self._tool(offer, ctx) for offer in offers(visible)}
+        who = caller(self.context, ctx, passed=[ctx.deps])
+        for approval_id in _declined(ctx.messages):  # A declined call never reaches `call_tool`.
+            await decline(self.skills, approval_id, who)
+        return {offer.name: self._tool(offer, ctx) for offer in offers(self.skills.visible(who))}
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
@@ -61,10 +75,16 @@ class SkillToolset(AbstractToolset[Any]):
             key=key_for(_turn(replies), ctx.tool_call_id, tool_args),
             terms=replace(terms, tool_call_id=ctx.tool_call_id, trace_id=terms.trace_id or ctx.run_id),
         )
-        result = await (resume(self.skills, send) if ctx.tool_call_approved else send())
+        shown = _shown(replies[-1]) if replies else {}
+        result = await (
+            resume(self.skills, send, shown=shown.get(ctx.tool_call_id)) if ctx.tool_call_approved else send()
+        )
         if self.on_result:
             self.on_result(ctx, result)
         if self.pause and (request := await waiting(self.skills, result)):
+            if replies:  # The reply's metadata is saved with the messages, and no model reads it.
+                now = _shown(replies[-1]) | {ctx.tool_call_id: request["id"]}
+                replies[-1].metadata = (replies[-1].metadata or {}) | {_SHOWN: now}
             raise ApprovalRequired(request)
         if not result.ok:
             raise ToolFailed(result.text)  # Unlike `ModelRetry`, it has no budget whose end would end the run.
@@ -74,7 +94,7 @@ class SkillToolset(AbstractToolset[Any]):
         definition = ToolDefinition(
             name=offer.name,
             description=offer.description,
-            parameters_json_schema=offer.parameters,
+            parameters_json_schema=with_wire_keys(offer.parameters) if _is_claude(ctx) else offer.parameters,
             strict=False,
             sequential=offer.skill.effect != "read",  # So that a read after a write sees it.
         )
@@ -104,12 +124,31 @@ class _Unjudged:
         return input
 
 
+def _is_claude(ctx: RunContext[Any]) -> bool:
+    return ctx.model.system in ("anthropic", "bedrock") or "claude" in ctx.model.model_name
+
+
 def _turn(replies: list[ModelResponse]) -> tuple[object, ...]:
     """Names the last reply. A run that resumes has an id of its own, but the reply keeps that of the first."""
     if not replies:
         return ()
     last = replies[-1]
     return last.run_id, last.timestamp.timestamp(), sum(reply.run_id == last.run_id for reply in replies)
+
+
+def _shown(reply: ModelResponse) -> dict[str | None, str]:
+    """The request that each paused call of a reply waits for."""
+    return dict((reply.metadata or {}).get(_SHOWN, {}))
+
+
+def _declined(messages: list[ModelMessage]) -> list[str]:
+    """The requests of the last reply's calls that a person has declined."""
+    denied: list[str] = []
+    for message in reversed(messages):
+        if isinstance(message, ModelResponse):
+            return [request for call, request in _shown(message).items() if call in denied]
+        denied += [p.tool_call_id for p in message.parts if isinstance(p, ToolReturnPart) and p.outcome == "denied"]
+    return []
 
 
 def _ends_inside(reply: ModelResponse, call_id: str | None) -> bool:

@@ -5,12 +5,24 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from pydantic_ai import ModelMessage, ModelMessagesTypeAdapter, ModelResponse, TextPart, ThinkingPart, UserPromptPart
+from pydantic_ai import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ThinkingPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 
 from surehand.calling.faults import logger
 from surehand.calling.storing import in_store
 from surehand.core.context import Context
 from surehand.store import Store, StoreError
+
+STILL_WAITING = "Nothing ran. This call still waits for a person's approval. Send it again once they have given it."
+_CUT_OFF = "This call was interrupted. If it changes anything, it may have taken effect: tell the user, who can check."
 
 
 @dataclass
@@ -72,7 +84,7 @@ class Session:
 
     async def save(self, before: History, after: History) -> History:
         """If another run has added to the conversation meanwhile, this one's turn follows that."""
-        messages = after.messages if after.waiting else _answered(after.messages)
+        messages = after.messages if after.waiting else _answered(after)
         new = messages[len(before.messages) :]
         history = History(messages, after.waiting).within(self.characters)
         try:
@@ -80,7 +92,7 @@ class Session:
                 other = await self.load()
                 if before.waiting:  # Both answered the same paused calls.
                     return other
-                history = History(_answered(other.messages) + new, after.waiting).within(self.characters)
+                history = History(_answered(other) + new, after.waiting).within(self.characters)
         except StoreError as error:  # The caller must still hear what was done.
             logger.warning("A turn was not added to its conversation. %s", error)
         return history
@@ -92,11 +104,19 @@ class Session:
         )
 
 
-def _answered(messages: list[ModelMessage]) -> list[ModelMessage]:
-    """The messages of a run that broke off, without a last reply whose calls have no results."""
-    return (
-        messages[:-1] if messages and isinstance(messages[-1], ModelResponse) and messages[-1].tool_calls else messages
-    )
+def _answered(history: History) -> list[ModelMessage]:
+    """The messages, with a result for each call of the last reply. A model must not take silence for "nothing ran"."""
+    answered: set[str | None] = set()
+    for message in reversed(history.messages):
+        if isinstance(message, ModelResponse):
+            results = [
+                ToolReturnPart(call.tool_name, STILL_WAITING if id in history.waiting else _CUT_OFF, id)
+                for call in message.tool_calls
+                if (id := call.tool_call_id) not in answered
+            ]
+            return [*history.messages, ModelRequest(results)] if results else history.messages
+        answered |= {getattr(part, "tool_call_id", None) for part in message.parts}
+    return history.messages
 
 
 def _is_no_thought(part: object) -> bool:

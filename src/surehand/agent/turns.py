@@ -35,19 +35,23 @@ class Turns(AbstractCapability[Any]):
     results: list[Result] = field(default_factory=list)
     tokens: tuple[int, int] = (0, 0)
     count: int = 0
+    _asked: tuple[str, float] | None = None
 
     async def wrap_model_request(self, ctx: RunContext[Any], *, request_context: Any, handler: Any) -> ModelResponse:
-        started, response, error = perf_counter(), None, "The run was cancelled."
-        try:
-            response = await handler(request_context)
-            return response  # type: ignore[no-any-return]
-        except Exception as failure:
-            error = f"{type(failure).__name__}: {failure}"
-            raise
-        finally:
-            self._record(ctx.model.model_name, response, error, perf_counter() - started)
+        self._asked = ctx.model.model_name, perf_counter()
+        response: ModelResponse = await handler(request_context)
+        self._record(response, "")
+        return response
 
-    def _record(self, model: str, response: ModelResponse | None, error: str, seconds: float) -> None:
+    def broke_off(self, cause: str) -> None:
+        """Record a request that got no reply. Only the run knows why: a stream that fails just cancels the request."""
+        self._record(None, cause)
+
+    def _record(self, response: ModelResponse | None, error: str) -> None:
+        if self._asked is None:
+            return
+        (model, started), self._asked = self._asked, None
+        seconds = perf_counter() - started
         self.count += 1
         used = (response.usage.input_tokens, response.usage.output_tokens) if response else (0, 0)
         self.tokens = (self.tokens[0] + used[0], self.tokens[1] + used[1])

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,6 +33,8 @@ from surehand.core.result import Result
 from surehand.core.text import clip, dumps
 from surehand.skillset import SkillSet
 
+_asking = threading.Lock()
+
 
 @click.command("chat")
 @click.option("--session", help="Go on with this conversation, or begin it. Default: a new one.")
@@ -55,7 +58,11 @@ def command(
         if sys.stdin.isatty():
             click.echo(f"{len(skills)} skills, {settings.get('model', 'no model')}. Ctrl-D ends the chat.", err=True)
         for text in _lines():
-            wait_for(_turn(chat, text, context, out, as_json))
+            try:
+                wait_for(_turn(chat, text, context, out, as_json))
+            except KeyboardInterrupt:
+                click.echo("\nA write that had begun may have taken effect. See: surehand logs", err=True, nl=False)
+                raise
 
 
 def _lines() -> Iterator[str]:
@@ -70,8 +77,12 @@ def _lines() -> Iterator[str]:
 
 def _ask(request: ApprovalRequest) -> bool | None:
     """A pipe is not a person, so its requests wait in the store."""
-    question = printable(f"Allow {request.skill} {dumps(request.arguments)}?")
-    return click.confirm(question, err=True) if sys.stdin.isatty() else None
+    if not sys.stdin.isatty():
+        return None
+    with _asking:  # Steps that run together must not share one answer.
+        click.echo(printable(f"Allow {request.skill} {dumps(request.arguments)}? [y/N]: "), nl=False, err=True)
+        # Not through `sys.stdin`: after Ctrl-C this thread would hold its lock, and Python would abort at exit.
+        return os.read(0, 4096).decode(errors="replace").strip().lower() in ("y", "yes", "是", "好")
 
 
 async def _turn(chat: Chat, text: str, context: Context, out: TextIO, as_json: bool) -> None:
