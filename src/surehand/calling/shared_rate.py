@@ -15,14 +15,13 @@ from surehand.calling.faults import logger
 from surehand.calling.gate import Gate
 from surehand.calling.rate import Limiter
 from surehand.calling.threads import in_thread
-from surehand.core.errors import DefinitionError, SkillError
+from surehand.core.errors import SkillError
+from surehand.core.extras import needs_extra
 from surehand.core.policies import RateLimit
 from surehand.core.secrets import learn_url, redact
 
-try:
+with needs_extra("redis", "Sharing a rate through Redis"):
     from redis import BlockingConnectionPool, Redis, RedisError
-except ImportError:
-    raise DefinitionError("Sharing a rate through Redis needs surehand's `redis` extra.") from None
 
 # A key is a list of starts, newest first. ARGV has the calls and the milliseconds of each key's rate.
 _TAKE_CALL = """

@@ -13,6 +13,7 @@ from weakref import WeakSet
 from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, func, inspect, make_url, select
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
+from surehand.core.extras import MissingExtra, needs_extra
 from surehand.core.project import make_own_folder, own_folder
 from surehand.core.secrets import redact
 from surehand.store import StoreError, StoreTooNew
@@ -129,11 +130,17 @@ class Database:
         patience = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": _WAIT_SECONDS * 1000, "keepalives_idle": 5}
         options = {name: value for name, value in patience.items() if name not in self.url.query}
         try:
-            return create_engine(
-                self.url, connect_args=options, pool_size=15, max_overflow=5, pool_pre_ping=True, hide_parameters=True
-            )
-        except ImportError:
-            raise StoreError("A PostgreSQL store needs a driver. Install surehand with its `postgres` extra.") from None
+            with needs_extra("postgres", "A PostgreSQL store"):
+                return create_engine(
+                    self.url,
+                    connect_args=options,
+                    pool_size=15,
+                    max_overflow=5,
+                    pool_pre_ping=True,
+                    hide_parameters=True,
+                )
+        except MissingExtra as error:
+            raise StoreError(str(error)) from None
 
     def _upgrade(self, engine: Engine) -> None:
         with self._begin(engine, write=False, alone=False) as connection:

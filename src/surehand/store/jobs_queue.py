@@ -5,14 +5,16 @@ import time
 from sqlalchemy import Connection
 
 from surehand.core.errors import SkillError
+from surehand.core.extras import MissingExtra, needs_extra
 from surehand.core.secrets import redact
 from surehand.store import StoreError
 from surehand.store.database import Database
 
 try:
-    from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
-except ModuleNotFoundError:
-    raise SkillError("Jobs need an extra. Run: pip install 'surehand[jobs]'", "unavailable", retryable=False) from None
+    with needs_extra("jobs", "A job"):
+        from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+except MissingExtra as error:
+    raise SkillError(str(error), "unavailable", retryable=False) from None
 
 NAME = "surehand"  # Of the application, its queue and its one workflow.
 SCHEMA = "surehand_dbos"

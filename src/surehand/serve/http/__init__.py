@@ -1,6 +1,7 @@
 """The HTTP door. `app.py` puts it together, and each module of `routes/` is one resource."""
 
-from importlib.util import find_spec
+from surehand.core.extras import needs_extra
 
-if not (find_spec("starlette") and find_spec("uvicorn")):
-    raise ModuleNotFoundError("The HTTP server is an extra. Install it with: pip install 'surehand[serve]'")
+with needs_extra("serve", "The HTTP server"):
+    import starlette  # noqa: F401
+    import uvicorn  # noqa: F401
