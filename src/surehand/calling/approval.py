@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Collection
 from dataclasses import astuple
 
 from surehand.calling.access import answer_of, arguments_of, ask, run_guards
@@ -30,8 +31,12 @@ def approval(route: Route, inner: Stage) -> Stage:
     return stage
 
 
-async def approve(call: Call) -> Result | None:
-    """None if the call may go on. Its values may then be those that the person saw."""
+async def approve(call: Call, beside: Collection[str] = ()) -> Result | None:
+    """None if the call may go on. Its values may then be those that the person saw.
+
+    Args:
+        beside: Members of `call.values` that are approved with the arguments but are not among them, as a job's time.
+    """
     host, policy = call.route.host, call.skill.approval
     if policy is None or call.terms.approved:
         return None
@@ -60,8 +65,9 @@ async def approve(call: Call) -> Result | None:
     if first["values"] == call.values:
         return None
     # "In 2 hours" runs as the instant that the person saw, so that is what must pass the checks.
-    call.values = call.route.reader.read(dumps(first["values"]), call.context, [])
-    call.inputs = call.route.reader.convert(call.values)
+    own = {name: value for name, value in first["values"].items() if name not in beside}
+    own = call.route.reader.read(dumps(own), call.context, [])
+    call.values, call.inputs = first["values"] | own, call.route.reader.convert(own)
     return await run_guards(call)
 
 

@@ -36,7 +36,7 @@ async def submit(call: Call) -> Result:
     if row is None:
         if asked.values and AT in asked.values:
             refuse_unreachable(datetime.fromisoformat(asked.values[AT]), now)
-        if refusal := await approve(asked):
+        if refusal := await approve(asked, beside=(AT, CRON)):
             return refusal
         new = await in_store(partial(_row_of, asked, key), patience=patience)
         call.count_write(1)
