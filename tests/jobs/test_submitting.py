@@ -223,3 +223,9 @@ def test_the_command():
     assert json.loads(surehand("jobs", "cancel", id, "--json").stdout)["state"] == "cancelled"
     assert [(job["id"], job["state"]) for job in json.loads(surehand("jobs", "--json").stdout)] == [(id, "cancelled")]
     assert "state: cancelled" in surehand("jobs", "show", id).stdout
+
+
+def test_the_record_of_a_submission_does_not_read_as_a_run():
+    with SkillSet([export], record=True) as skills:
+        job = skills.call_sync("export", {"rows": 1}).value
+    assert f"only submitted, as job {job.id}" in surehand("logs").stdout

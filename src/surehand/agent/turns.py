@@ -15,8 +15,7 @@ from surehand.core.result import Result
 from surehand.core.secrets import redact, redact_data
 from surehand.core.text import clip
 from surehand.store import Store
-
-MODEL = "(model)"
+from surehand.store.records import MODEL
 
 
 @dataclass

@@ -55,11 +55,18 @@ def record_of(call: Call, result: Result | None, seconds: float) -> dict[str, An
         "outcome": outcome,
         "error": error,
         "replay_of": result.call_id if result and result.replayed else None,
+        "job_id": getattr(result.value, "id", None) if result and result.ok and _only_submits(call) else None,
         "duration_ms": round(seconds * 1000, 3),
     }
     redacted: dict[str, Any] = redact_data(record)  # Before it is shortened: half a secret could not be found.
     redacted["repairs"] = [_short(repair) for repair in redacted["repairs"]]
     return redacted | {name: shortened(redacted[name], _ARGUMENTS) for name in ("arguments", "error")}
+
+
+def _only_submits(call: Call) -> bool:
+    return call.terms.path == "submit" or (
+        call.terms.path == "plain" and hasattr(call, "route") and call.skill.background
+    )
 
 
 def _short(repair: dict[str, Any]) -> dict[str, Any]:

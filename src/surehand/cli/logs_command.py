@@ -104,6 +104,7 @@ def _line(record: dict[str, Any], whole: bool) -> str:
     if turn := record.get("turn"):
         return _turn(record, turn, whole)
     outcome = record["outcome"] + (" (replayed)" if record["replay_of"] else "")
+    outcome += f" (only submitted, as job {record['job_id']})" if record.get("job_id") else ""
     when, arguments = datetime.fromisoformat(record["timestamp"]), dumps(record["arguments"])
     parts = [when, record["call_id"], record["user"], record["skill"], outcome, f"{record['duration_ms']:.1f} ms"]
     line = "  ".join(filter(None, map(cell, [*parts, arguments if whole else clip(arguments, 100)])))

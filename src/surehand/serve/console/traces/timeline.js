@@ -65,6 +65,7 @@ function callView(record, depth) {
   const marks = [
     record.repairs.length > 0 && badge(t("repaired"), "info"),
     record.replay_of && status("replayed"),
+    record.job_id && status("scheduled"),
     status(record.outcome),
   ];
   const given = h("code.muted.clipped", record.arguments != null && argumentsOf(record));
