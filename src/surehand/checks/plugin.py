@@ -47,9 +47,9 @@ def skill_store(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Store]:
 @pytest.fixture
 def skill_sources(pytestconfig: pytest.Config) -> list[str]:
     """What `skills` loads. Override it to test other skills than the project's."""
-    from surehand.checks.project import project_sources
+    from surehand.checks.project import sources_of
 
-    return project_sources(pytestconfig)
+    return sources_of(pytestconfig)
 
 
 @pytest.fixture

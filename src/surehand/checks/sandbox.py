@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from surehand.checks.project import settings_of
 from surehand.core.errors import DefinitionError
-from surehand.core.project import project_root
+from surehand.core.project import project_root, project_settings
 from surehand.folders.python import MissingSource
 from surehand.skillset import SkillSet
 from surehand.store import Store
@@ -34,7 +33,9 @@ def project_skills(config: pytest.Config, sources: Sequence[str], store: Store) 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "path", [*sys.path, str(project_root(config.rootpath))])  # As with the command.
         try:
-            skills = SkillSet.load(*sources, scripts=settings_of(config).get("scripts", False), store=store)
+            skills = SkillSet.load(
+                *sources, scripts=project_settings(config.rootpath).get("scripts", False), store=store
+            )
         except MissingSource as error:
             raise MissingSource(f"{error} Say where the skills are with source in [tool.surehand].") from None
         with skills:

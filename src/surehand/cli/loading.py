@@ -10,7 +10,8 @@ import click
 
 from surehand.cli.options import Source
 from surehand.cli.output import log_to_stderr
-from surehand.core.project import project_root, project_settings
+from surehand.core.errors import DefinitionError
+from surehand.core.project import project_root, project_settings, project_sources
 from surehand.folders.python import MissingSource
 from surehand.skillset import SkillSet
 from surehand.store import Store
@@ -18,14 +19,10 @@ from surehand.store import Store
 
 def default_sources() -> list[str]:
     """Where the skills are when `-s` does not say."""
-    root = project_root()
-    if (source := project_settings().get("source")) is not None:
-        sources = source if isinstance(source, list) else [source]
-        if not sources or not all(isinstance(each, str) for each in sources):
-            raise click.UsageError('In [tool.surehand], source must be a text, such as "skills", or a list of them.')
-        return [str(root / each) if (root / each).exists() else each for each in sources]
-    places = [folder / name for folder in (Path.cwd(), root) for name in ("skills", "skills.py")]
-    return [str(next((place for place in places if place.exists()), "./skills"))]
+    try:
+        return project_sources() or ["./skills"]
+    except DefinitionError as error:
+        raise click.UsageError(str(error)) from None
 
 
 @contextmanager

@@ -30,11 +30,11 @@ def make_own_folder(start: str | Path = ".") -> Path:
     return folder
 
 
-def project_settings() -> dict[str, Any]:
+def project_settings(start: str | Path = ".") -> dict[str, Any]:
     """The `[tool.surehand]` table of the project."""
     import tomllib
 
-    file = project_root() / "pyproject.toml"
+    file = project_root(start) / "pyproject.toml"
     if not file.is_file():
         return {}
     try:
@@ -42,3 +42,20 @@ def project_settings() -> dict[str, Any]:
     except ValueError as error:
         raise DefinitionError(f"{file} cannot be read as TOML in UTF-8: {error}") from None
     return settings
+
+
+def project_sources(start: str | Path = ".") -> list[str]:
+    """Where the project's skills are: its `source`, else `skills` or `skills.py` in `start` or the root. Or nowhere."""
+    root = project_root(start)
+    if (source := project_settings(start).get("source")) is None:
+        places = [folder / name for folder in (Path(start).absolute(), root) for name in ("skills", "skills.py")]
+        return [str(place) for place in places if place.exists()][:1]
+    sources = source if isinstance(source, list) else [source]
+    if not sources or not all(isinstance(each, str) for each in sources):
+        raise DefinitionError('In [tool.surehand], source must be a text, such as "skills", or a list of them.')
+    return rooted(sources, root)
+
+
+def rooted(sources: list[str], root: Path) -> list[str]:
+    """Those that are paths under `root`, made whole. The others name modules or plugins."""
+    return [str(root / each) if (root / each).exists() else each for each in sources]
