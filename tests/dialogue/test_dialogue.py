@@ -98,7 +98,7 @@ print(Dialogue(skills).reply_sync("yes", context=context()).state)
     talk(Dialogue(SkillSet([payer([])])), "pay Tom 5")
     children = [subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert [child.communicate(timeout=60)[0] for child in children] == ["done\n"] * 2
-    assert Path("paid").read_text() == "Tom\n"
+    assert Path("paid").read_text("utf-8") == "Tom\n"
 
 
 def test_a_yes_does_not_confirm_values_that_changed_meanwhile(monkeypatch):

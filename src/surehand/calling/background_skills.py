@@ -35,8 +35,8 @@ def _cancel(context: Context, id: str) -> Any:
 job_status = Skill.from_schema(
     name="job_status",
     description=(
-        "Get the state, progress and result of one of the user's background or scheduled jobs. "
-        "With no id, list their jobs, newest first."
+        "Check the user's background or scheduled jobs. 查看后台任务和定时任务。\n"
+        "It gives one job's state, progress and result. With no id, it lists their jobs, newest first."
     ),
     parameters={
         "type": "object",
@@ -57,16 +57,19 @@ job_status = Skill.from_schema(
         "后台任务的进度怎么样",
         "我有哪些定时任务",
     ],
+    reply={"zh": "最近的任务：{jobs}", "en": "Your latest jobs: {jobs}"},  # One job is shown whole, as lines.
 )
 
 cancel_job = Skill.from_schema(
     name="cancel_job",
     description=(
-        "Cancel one of the user's background or scheduled jobs. It has stopped only once its state is cancelled."
+        "Cancel one of the user's background or scheduled jobs. 取消后台任务或定时任务。\n"
+        "It has stopped only once its state is cancelled."
     ),
     parameters={"type": "object", "properties": {"id": _ID}, "required": ["id"]},
     handler=_cancel,
     effect="idempotent",
     tags="jobs",
     examples=["cancel job {id}", "stop the scheduled job", "取消任务{id}", "把那个定时任务停掉"],
+    reply={"zh": "任务 {id} 现在的状态是 {state}。", "en": "Job {id} is now {state}."},
 )

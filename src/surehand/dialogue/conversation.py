@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 
+from surehand.calling.table import is_for_jobs
 from surehand.core.context import Context
 from surehand.dialogue import moves
 from surehand.dialogue.followups import FollowUp
 from surehand.dialogue.frame import Frame
 from surehand.dialogue.intents import Intent, Intents
 from surehand.dialogue.request import Request
-from surehand.dialogue.tokens import fold, language_of
+from surehand.dialogue.tokens import any_of, fold, language_of
 from surehand.dialogue.turn import Turn
 from surehand.dialogue.wording import numbered, say, title
 
@@ -57,7 +58,7 @@ class Conversation:
             return self._begin(intent, text)
         frame.language = language_of(text, frame.language)
         if not frame.is_waiting:
-            return self._unknown()
+            return self._idle(text)
         turn = request.turn() if request else self._offer()
         return replace(turn, text=say(frame.language, "again") + turn.text)
 
@@ -97,6 +98,9 @@ class Conversation:
         if place is None and request.asks_which_field and moves.is_name(moves.bare(text)):
             named = [at for at, (name, _) in enumerate(options) if fields[name].mention.search(fold(text))]
             place = named[0] if len(named) == 1 else None
+        elif place is None and fields[options[0][0]].kind == "text" and len(part := fold(moves.bare(text))) > 1:
+            holding = [at for at, (_, value) in enumerate(options) if any_of([part]).search(fold(value))]  # "Illinois"
+            place = holding[0] if len(holding) == 1 else None
         if place is None:
             return None
         request.set(fields[options[place][0]], options[place][1])
@@ -122,6 +126,7 @@ class Conversation:
         self.request = Request(form, self.frame, self.context)
         self.request.fill(found := form.read(frame.request, frame.options[place][1]))
         self.request.doubt(found)
+        self.request.pass_over(found)
         if (more := form.read(text)).wording:
             self.request.fill(more)
         return self.request.advance()
@@ -139,6 +144,7 @@ class Conversation:
             self._carry(before, intent, text)
         self.request.fill(found)
         self.request.doubt(found)
+        self.request.pass_over(found)
         return self.request.advance()
 
     def _carry(self, before: Request, intent: Intent, text: str) -> None:
@@ -158,8 +164,14 @@ class Conversation:
         choices = tuple(f"{title(skills[name], language)} ({name})" for name in self.frame.skills)
         return Turn(say(language, "which skill") + numbered(choices), "choosing", choices=choices)
 
-    def _unknown(self) -> Turn:
+    def _idle(self, text: str) -> Turn:
+        """The answer to a message that asks for no skill."""
         language = self.frame.language
-        titles = [title(skill, language) for skill in self.intents.router.skills.visible(self.context)[:5]]
-        text = say(language, "unknown", ("；" if language == "zh" else "; ").join(titles))
-        return Turn(text if titles else say(language, "no skills"), "unknown")
+        if moves.is_thanks(text):
+            return Turn(say(language, "welcome"), "unknown")
+        if moves.is_yes(text):
+            return Turn(say(language, "nothing waits"), "unknown")
+        skills = sorted(self.intents.router.skills.visible(self.context), key=is_for_jobs)
+        titles = ("；" if language == "zh" else "; ").join(title(skill, language) for skill in skills[:5])
+        apology = "" if titles and moves.is_greeting(text) else say(language, "unknown")
+        return Turn((apology + (say(language, "skills", titles) if titles else "")).strip(), "unknown")

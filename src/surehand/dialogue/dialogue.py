@@ -76,7 +76,7 @@ class Dialogue:
             arguments = nested(frame.values, form.shape)
             result = await self.skills.call(form.skill.name, arguments, context=context, key=key, terms=terms)
             text = outcome(form.skill, result, form.masked(form.shape.defaults | frame.values), frame.language)
-            turn = replace(turn, text=text, result=result)
+            turn = replace(turn, text=f"{text}\n{turn.text}" if turn.text and result.ok else text, result=result)
             if result.error:
                 turn = await in_thread(partial(self._fail, request, turn, result.error))
         if conversation.frame.is_waiting and _session(context) is None:
@@ -115,11 +115,8 @@ class Dialogue:
         frame, fields, before = request.frame, request.form.fields, deepcopy(request.frame)
         frame.repeats = frame.repeats and error.code in ("outcome_unknown", "in_progress")
         refused = next((issue for issue in error.issues if issue.field in fields), None)
-        if error.code == "invalid_arguments" and refused:
-            frame.fill(fields[refused.field], [None], request.context)
-            question = request.advance()
-            why = "" if fields[refused.field].sensitive else f"{refused.message} "
-            turn = replace(question, text=why + question.text, result=turn.result)
+        if refused and error.code in ("invalid_arguments", "not_found", "forbidden"):
+            turn = replace(request.refuse(fields[refused.field], refused.message), result=turn.result)
         elif error.code == "approval_required" or error.retryable:
             frame.key = frame.key or os.urandom(12).hex()
             turn = replace(turn, text=f"{turn.text} {say(frame.language, 'retry')}") if error.retryable else turn

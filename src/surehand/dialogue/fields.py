@@ -29,10 +29,20 @@ _CHINESE = {
         people,guests=人数 origin=出发地 destination=目的地 recipient,payee=接收人 email=邮箱 phone=电话
         password=密码 query,keyword=关键词 channel=渠道 size=规格 source=来源 target=目标 language=语言
         unit=单位 currency=币种 room=房间 minutes=分钟数 days=天数 items=物品 reason=原因 length=时长 order_id=订单号
-        from,from_city,departure=出发地 to_city,arrival=目的地 check_in=入住日期 check_out=退房日期
+        id=编号 from_city,departure=出发地 to_city,arrival=目的地 check_in=入住日期 check_out=退房日期
         start,start_time=开始时间 end,end_time=结束时间 start_date=开始日期 end_date=结束日期""",
     )
     for name in names.split(",")
+}
+# "Please tell me the to" is no question, and what it stands for depends on its type.
+_ENDS: dict[str, dict[str | None, str]] = {
+    "from": {"time": "start/开始时间", "email": "sender/发件人", "value": "source/来源", None: "origin/出发地"},
+    "to": {
+        "time": "end/结束时间",
+        "email": "recipient/收件人",
+        "value": "target/目标",
+        None: "destination or recipient/目的地或接收人/destination/recipient/目的地/接收人/收件人",
+    },
 }
 _PROSE = re.compile(
     r"\b(note|text|content|message|msg|body|title|subject|topic|query|question|keywords?|task|todo|reason|comment"
@@ -88,6 +98,9 @@ class Field:
         title = [each for each in halves(heading) if each.lower() != named and not is_type]
         timed = self.kind in MOMENTS and named in ("at", "when", "on")
         own = ["date" if self.kind == "date" else "time"] if timed else [named or self.name]
+        if named in _ENDS:
+            sort = "time" if self.kind in MOMENTS else self.get("format") if self.kind == "text" else "value"
+            own = [*_ENDS[named].get(sort, _ENDS[named][None]).split("/"), named]
         usual = _CHINESE.get("_".join(self._words)) or _CHINESE.get(named.rpartition(" ")[2], [])
         return [*title, *own, *short, *self.get("x-names", ()), *usual]
 
@@ -117,7 +130,8 @@ class Field:
 
 def halves(text: str) -> list[str]:
     """The Chinese and the English of a text that says the same in both."""
-    pattern = rf"(?<=[{HAN}。])[ /|]+(?=[A-Za-z][^{HAN}]*$)|^([^{HAN}]+ [^{HAN}]+)[ /|]+(?=[{HAN}])"
+    english = f"(?=[A-Za-z][^{HAN}]*$)"
+    pattern = rf"(?<=[{HAN}。])[ /|]+{english}|(?<=。){english}|^([^{HAN}]+ [^{HAN}]+)[ /|]+(?=[{HAN}])"
     return [part.strip(" /|") for part in re.split(pattern, text.strip()) if part and part.strip(" /|")]
 
 

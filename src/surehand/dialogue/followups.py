@@ -16,6 +16,7 @@ _QUESTION = re.compile(r"[?吗]|怎么样|如何|多少|^(?:what|how|will|is|can
 _DROPPING = re.compile(r"不限|去掉|所有|全部|\b(?:any|all|remove|clear|skip)\b")
 _FAULTING = re.compile(r"不对|错|[改换]|\b(?:wrong|change|different|another)\b")
 _HOUR = re.compile(r"[ap]\.?m|\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve")
+_USING = {"用", "按", "use"}
 _MOST_STRAYS = 3
 
 
@@ -50,6 +51,8 @@ class FollowUp:
             return None if is_other else self._amend(typed)
         if named and named.kind == "text":
             return self._answer(named, self.change.new)
+        if unwanted := self._unwanted():
+            return self.request.drop(unwanted)
         if intent and intent.is_explicit:
             if found := self._restated(intent):
                 return self._amend(found)
@@ -61,6 +64,13 @@ class FollowUp:
 
     def _typed(self, text: str) -> Found:
         return self.form.read_brief(text, self.target, texts=False)
+
+    def _unwanted(self) -> Field | None:
+        """The optional field in a message that is only "any channel". Its label may be a word of the skill too."""
+        for field in self._mentioned(self.text):
+            if not field.required and _DROPPING.fullmatch(moves.bare(field.mention.sub("", fold(self.text)))):
+                return field
+        return None
 
     def _restated(self, intent: Intent) -> Found | None:
         """The same skill, asked for again with values that add to the request."""
@@ -134,7 +144,7 @@ class FollowUp:
         """The value that was asked for, among a few other words: "there will be three of us"."""
         typed = self.typed
         is_answer = self.target is not None and any(value.slot.name == self.target.name for value in typed.values)
-        is_meant = is_answer or self.change.kind == "swap" or not typed.strays
+        is_meant = is_answer or self.change.kind == "swap" or _USING.issuperset(typed.strays)
         return self._amend(typed) if typed.values and is_meant and len(typed.strays) <= _MOST_STRAYS else None
 
     def _mentioned(self, words: str) -> list[Field]:

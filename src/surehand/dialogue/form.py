@@ -10,6 +10,7 @@ from surehand.core.skill import Skill
 from surehand.dialogue.fields import Field, fields_of, nested
 from surehand.dialogue.message import Found, Message
 from surehand.dialogue.names import take_names
+from surehand.dialogue.near_misses import take_near_misses
 from surehand.dialogue.prose import after_anchor, after_link, take_prose
 from surehand.dialogue.spots import Spotter
 from surehand.dialogue.tagger import Tagger
@@ -62,15 +63,17 @@ class Form:
         """An answer or a follow-up, which is unlike the examples."""
         message = Message(text, self.fields, self.templates, self.spotter)
         take_typed(message, asked, is_brief=True)
-        _take_texts(message, self.texts if texts else [], is_brief=True)
+        _take_texts(message, self.texts if texts else [], asked, is_brief=True)
         return message.found()
 
 
-def _take_texts(message: Message, fields: list[Field], *, is_brief: bool = False) -> None:
+def _take_texts(message: Message, fields: list[Field], asked: Field | None = None, *, is_brief: bool = False) -> None:
     """Prose with an anchor goes first, since it may hold names that are not for a field."""
     prose = [field for field in fields if field.is_prose and message.is_open(field)]
     for field in prose:
         take_prose(message, field, after_anchor(message, field))
+    if not (asked and asked.kind == "text"):
+        take_near_misses(message)
     take_names(message, [field for field in fields if not field.is_prose and message.is_open(field)], is_brief)
     waiting = [field for field in prose if message.is_open(field) and field.required]
     if len(waiting) == 1 and not is_brief:

@@ -26,6 +26,7 @@ class Frame:
         doubts: For each field, the words that were said for it and have no one reading.
         options: What can be picked by number: pairs of a field and a value, or of a skill and its pattern's groups.
         request: The message that waits while a skill is chosen.
+        unused: The words of a read's request that gave no value, until the user has been told so.
         key: The idempotency key of the values that were read back.
         repeats: Whether those values came from a write that has already run.
     """
@@ -38,6 +39,7 @@ class Frame:
     asked: str | None = None
     options: list[list[Any]] = field(default_factory=list)
     request: str = ""
+    unused: list[str] = field(default_factory=list)
     key: str | None = None
     repeats: bool = False
 

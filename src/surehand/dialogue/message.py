@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from surehand.dialogue.fields import Field
@@ -27,6 +28,7 @@ class Found:
     Attributes:
         rest: The message without those values.
         strays: The words that are no value, no filler and not the skill's own.
+        unused: Each run of those words, as it was written.
         unplaced: Typed values that several fields could take.
         cues: How many words outside the values are the skill's own.
         touches: Whether it has anything at all in common with the skill.
@@ -36,6 +38,7 @@ class Found:
     values: list[Value]
     rest: str
     strays: list[str]
+    unused: list[str]
     unplaced: list[Spot]
     cues: int
     touches: bool
@@ -85,10 +88,25 @@ class Message:
     def take_tagged(self, slots: list[Slot]) -> None:
         for slot in slots:
             field = self.fields.get(slot.name)
+            slot = self._widened(slot, slots) if field and field.is_prose else slot
             is_wanted = field and field.kind == "text" and field.name not in self.given
             if field and is_wanted and self.release(slot.start, slot.end):
                 self.take(field, slot.start, slot.end, slot.text)
                 self.tagged += self.within(slot.start, slot.end)
+
+    def _widened(self, slot: Slot, others: list[Slot]) -> Slot:
+        """The tagger may find only a part of a note. Words beside it that nothing explains are the rest."""
+        claimed = {at for each in others for at in self.within(each.start, each.end)}
+        claimed |= {at for f in self.fields.values() for at in self._mentions(f)}
+        places = self.within(slot.start, slot.end)
+        for edge, step in ((0, -1), (-1, 1)):
+            while 0 <= (at := places[edge] + step) < len(self.tokens) and self.is_stray(at) and at not in claimed:
+                places = sorted([*places, at])
+        start, end = self.tokens[places[0]].start, self.tokens[places[-1]].end
+        return Slot(slot.name, self.text[start:end], start, end)
+
+    def _mentions(self, field: Field) -> list[int]:
+        return [at for found in field.mention.finditer(self.folded) for at in self.within(*found.span())]
 
     def release(self, start: int, end: int) -> bool:
         """A choice or a number that nothing spoke for belongs to the text around it. True if that is now free."""
@@ -111,12 +129,11 @@ class Message:
         rest = list(self.text)
         for value in self.values:
             rest[value.slot.start : value.slot.end] = " " * (value.slot.end - value.slot.start)
-        labels = {
-            at for f in self.fields.values() for m in f.mention.finditer(self.folded) for at in self.within(*m.span())
-        }
+        labels = {at for field in self.fields.values() for at in self._mentions(field)}
         spotted = {at for spot in self.spots if not spot.weak for at in self.within(spot.start, spot.end)}
         free = [at for at in range(size) if not self.taken[at]]
-        strays = [self.tokens[at].word for at in free if self.is_stray(at) and at not in labels and at not in spotted]
+        strays = dict.fromkeys(at for at in free if self.is_stray(at) and at not in labels and at not in spotted)
+        runs = [list(run) for is_stray, run in groupby(range(size), strays.__contains__) if is_stray]
         # The tagger can take one of the skill's own words for a value, and that word still speaks for the skill.
         telling = [at for at in (*free, *self.tagged) if not self.filler[at] and at not in spotted]
         followed = [
@@ -126,7 +143,8 @@ class Message:
         return Found(
             sorted(self.values, key=lambda value: value.slot.start),
             "".join(rest),
-            strays,
+            [self.tokens[at].word for at in strays],
+            [self.text[self.tokens[run[0]].start : self.tokens[run[-1]].end] for run in runs],
             [spot for spot in self.unplaced if self.is_free(spot.start, spot.end)],
             sum(self.own[at] for at in telling),
             has_choice or bool(self.tagged) or any(self.templates.touches(self.stems[at]) for at in telling),

@@ -8,10 +8,9 @@ from surehand.phrases.numbers import read_number
 from surehand.phrases.unclear import Unclear
 
 _MARKS = " \t\r\n,.!?;:~。、…，！？；：～"
-_POLITE = (
-    r"please|thanks(?: a lot)?|thank you(?: very much)?|thx|oh|well|then|actually|sorry"
-    r"|谢谢你?|多谢|麻烦你?了?|请|那就?|还是|[吧啊呀了啦哦的]"
-)
+_THANKS = r"thanks(?: a lot)?|thank you(?: very much)?|thx|谢谢[你您]?|多谢|感谢|谢[啦了]|辛苦了"
+_GREETING = r"hi|hello|hey|good (?:morning|evening)|help|what can you do|[你您]好|早上好|在吗|你[能会]做什么"
+_POLITE = rf"{_THANKS}|please|oh|well|then|actually|sorry|麻烦你?了?|请|那就?|还是|[吧啊呀了啦哦的]"
 _YES = (
     r"yes|yeah|yep|yup|y|ok|okay|sure|confirm(?:ed)?|correct|right|exactly|absolutely|definitely|of course|all ?right"
     r"|go ahead|go for it|do it|do that|do|proceed|(?:sounds|looks) (?:good|right|great|fine)|fine|perfect|great"
@@ -27,10 +26,10 @@ _CANCEL = (
     r"|都不[是要对]|neither(?: of (?:them|those))?|none of (?:them|those)"
 )
 _CHATTER = (
-    r"hi|hello|hey|good (?:morning|evening|night)|bye|goodbye|lol|ha(?:ha)+|hm+|u[hm]+|wow|cool|nice one|wait|hold on"
+    rf"{_GREETING}|good night|bye|goodbye|lol|ha(?:ha)+|hm+|u[hm]+|wow|cool|nice one|wait|hold on"
     r"|hang on|(?:one|just a|wait a) (?:moment|second|sec|minute)|let me (?:think|see|check)|i (?:don'?t|do not) know"
-    r"|(?:i'?m )?not sure|no idea|maybe|whatever|who are you|how are you|what can you do|help|what|why|tell me a joke"
-    r"|你好|您好|再见|哈+|呵+|嘿+|呃+|等一?下|等等|稍等一?下?|让?我想一?[想下]|我?也?不知道|不清楚|不确定|随便|你是谁|在吗|什么意思"
+    r"|(?:i'?m )?not sure|no idea|maybe|whatever|who are you|how are you|what|why|tell me a joke"
+    r"|再见|哈+|呵+|嘿+|呃+|等一?下|等等|稍等一?下?|让?我想一?[想下]|我?也?不知道|不清楚|不确定|随便|你是谁|什么意思"
     r"|为什么|辛苦|不错|收到|知道|明白|(?:给我)?讲个笑话"
 )
 
@@ -131,6 +130,14 @@ def is_yes(text: str) -> bool:
 def is_no(text: str) -> bool:
     """A refusal, or "never mind"."""
     return _is_made_of(text, _NO, "ok|okay|嗯") or _is_made_of(text, _CANCEL, _NO, "ok|okay|just|[好嗯我]")
+
+
+def is_thanks(text: str) -> bool:
+    return _is_made_of(text, _THANKS, _YES, _CHATTER)
+
+
+def is_greeting(text: str) -> bool:
+    return _is_made_of(text, _GREETING)
 
 
 def is_chatter(text: str) -> bool:

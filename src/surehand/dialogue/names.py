@@ -10,6 +10,7 @@ from surehand.dialogue.templates import shared
 from surehand.dialogue.tokens import has_han
 
 _PLACING = ("in", "for", "at", "of", "near", "在")
+_EVERY = re.compile("不限|所有|全部|全体|整体|总体|各个?|all|every")
 _JOINS = (",", "、", "和", "跟", "与", "and", "&")
 _INSIDE = ("-", ".", "_", "/", "@", "·", "'", "of", "the", "&")
 
@@ -76,6 +77,8 @@ def _chunks(message: Message, fields: list[Field]) -> Iterator[range]:
 def _suits(message: Message, chunk: range, field: Field, is_only: bool) -> float:
     """How well the words around a name suit this field. Nought means that nothing speaks for it."""
     start, end = message.tokens[chunk[0]].start, message.tokens[chunk[-1]].end
+    if not field.required and _EVERY.fullmatch(message.folded, start, end):  # That asks for no filter.
+        return 0
     before, after = message.templates.before[field.name], message.templates.after[field.name]
     left, right = message.seen(range(chunk[0] - 1, -1, -1)), message.seen(range(chunk[-1] + 1, len(message.tokens)))
     score: float = len(max(shared(left, before), shared(left[left[:1] == ["the"] :], before), key=len)) * 1.5

@@ -49,7 +49,8 @@ def after_anchor(message: Message, field: Field) -> int | None:
     for at in range(len(message.tokens)):
         words = shared(message.seen(range(at - 1, -1, -1)), before)
         is_whole = words in before and (any(message.own[:at]) or all(message.filler[:at]))
-        is_telling = is_whole or any(map(message.templates.touches, words))
+        is_fragment = len(words) == 1 and has_han(words[0]) and not any(message.own[:at])  # The 家 of 专家, in 家电.
+        is_telling = is_whole or (any(map(message.templates.touches, words)) and not is_fragment)
         if words and is_telling and (is_whole, len(words)) > rank and (best is None or at - best <= _NEAR):
             best, rank = at, (is_whole, len(words))
     named = (found for found in field.mention.finditer(message.folded))

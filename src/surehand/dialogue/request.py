@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from surehand.core.context import Context
@@ -10,14 +11,16 @@ from surehand.dialogue.fields import MOMENTS, Field
 from surehand.dialogue.form import Form
 from surehand.dialogue.frame import Frame, doubt_of
 from surehand.dialogue.message import Found
+from surehand.dialogue.tokens import fold
 from surehand.dialogue.turn import Turn
 from surehand.dialogue.wording import numbered, say, shown, title
 
 _MOST_LISTED = 12
+_NUMBERED = re.compile(r"\n\d+\. (.+)")
 
 
 class Request:
-    """A frame with its skill. A turn that is `done` and has no text yet asks for the call to be made."""
+    """A frame with its skill. A turn that is `done` asks for the call to be made, and its text follows the answer."""
 
     def __init__(self, form: Form, frame: Frame, context: Context) -> None:
         self.form = form
@@ -50,6 +53,24 @@ class Request:
         said = {value.slot.name for value in found.values}
         self.frame.doubts |= {s.field.name: "" for s in found.unplaced if s.field and s.field.name not in said}
 
+    def pass_over(self, found: Found) -> None:
+        """A read is not read back, and words that gave no value may have been meant for an optional field."""
+        fields = self.form.fields.values()
+        if self.form.skill.effect == "read" and not any(field.sensitive for field in fields):
+            is_open = any(not field.required and field.name not in self.frame.values for field in fields)
+            self.frame.unused = found.unused if is_open else []
+
+    def refuse(self, field: Field, why: str) -> Turn:
+        """Ask again for a value that the skill refused. Numbered lines in its reason become the choices."""
+        self.frame.fill(field, [None], self.context)
+        question = self.advance()
+        if field.sensitive:
+            return question
+        if field.kind == "text" and (offered := _NUMBERED.findall(why)):
+            self.frame.options, why = [[field.name, each] for each in offered], _NUMBERED.sub("", why)
+            question = self.turn()
+        return replace(question, text=why + " " * (not why.endswith("。")) + question.text)
+
     def drop(self, field: Field) -> Turn:
         self.frame.values.pop(field.name, None)
         self.frame.doubts.pop(field.name, None)
@@ -77,6 +98,11 @@ class Request:
         frame = self.frame
         text, choices = self._question(asked) if (asked := self.asked) else ("", ())
         text = self._read_back() if frame.state == "confirming" else text + numbered(choices)
+        if frame.state == "done" and frame.unused:
+            values = [fold(str(value)) for value in frame.values.values()]  # Asked for, they may have been said again.
+            unused = [words for words in frame.unused if not any(fold(words) in value for value in values)]
+            text = say(frame.language, "unused", say(frame.language, "comma").join(unused)) if unused else ""
+            frame.unused = []
         return Turn(text, frame.state, frame.skill, None, self.form.masked(frame.values), choices)
 
     def _question(self, field: Field) -> tuple[str, tuple[str, ...]]:
@@ -85,6 +111,8 @@ class Request:
             return say(language, "which field"), tuple(self.form.fields[n].label(language) for n, _ in frame.options)
         label, said = field.label(language), frame.doubts.get(field.name)
         why, values = doubt_of(field, said, self.context) if said and not field.sensitive else ("", [])
+        if field.kind == "text":
+            values = [value for _, value in frame.options]  # Those that the skill offered.
         text = say(language, "ask switch" if field.kind == "boolean" else "ask", label)
         if values:
             text = say(language, "ambiguous", label)

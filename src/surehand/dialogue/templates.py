@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from surehand.core.examples import Piece, pieces
 from surehand.core.skill import Skill
 from surehand.dialogue.fields import Field
-from surehand.dialogue.tokens import Token, any_of, fillers, has_han, tokens_of, words_of
+from surehand.dialogue.tokens import Token, any_of, fillers, fold, has_han, tokens_of, words_of
 from surehand.routing.terms import terms_of
 
 Words = tuple[str, ...]
@@ -38,7 +38,8 @@ class Templates:
         self.after: dict[str, set[Words]] = defaultdict(set)
         self.wordings: list[Words] = []
         typed = {name for name, field in fields.items() if field.kind != "text"}
-        for example in self.examples:
+        variants = (_with_choices_marked(example, fields) for example in self.examples)
+        for example in (*self.examples, *filter(None, variants)):
             self.wordings.append(
                 tuple(w for each in example if not each.slot for w in _stems(each.text) if w[0].isalnum())
             )
@@ -74,6 +75,22 @@ def shared(seen: Sequence[str], contexts: Iterable[Words]) -> Words:
         size = next((at for at, word in enumerate(context) if at >= len(seen) or seen[at] != word), len(context))
         best = max(best, context[:size], key=len)
     return best
+
+
+def _with_choices_marked(example: list[Piece], fields: dict[str, Field]) -> list[Piece] | None:
+    """In "count the words in {text}", "words" may be a choice. A request's own is then read as that value."""
+    marked = example
+    for name, field in fields.items():
+        if field.kind != "choice" or any(piece.slot == name for piece in example):
+            continue
+        spelt = any_of([word for word, _ in field.spellings if len(word) > 1])
+        for at, (text, slot) in enumerate(marked):
+            if not slot and (found := spelt.search(fold(text))):
+                start, end = found.span()
+                parts = Piece(text[:start], None), Piece(text[start:end], name), Piece(text[end:], None)
+                marked = [*marked[:at], *parts, *marked[at + 1 :]]
+                break
+    return None if marked is example else marked
 
 
 def _stems(text: str) -> Words:

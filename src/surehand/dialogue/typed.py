@@ -1,16 +1,13 @@
 """Shares out the typed values of a message among the fields that could take them."""
 
 import re
-from itertools import groupby
 
 from surehand.dialogue.fields import MOMENTS, Field
 from surehand.dialogue.message import NAMING, Message
 from surehand.dialogue.moments import are_halves
 from surehand.dialogue.spots import MEASURE, Spot
 from surehand.dialogue.templates import shared
-from surehand.dialogue.tokens import has_han
 
-_ALL = re.compile("(?:all|every|each|per|clear|remove|change|wrong) ")
 _COUNTING = re.compile("count|quantity|qty|^num|数量")
 _COUNTED = re.compile(
     r"[张件份杯本台盒瓶条篇套]|个(?![月小钟星])| (?!(?:min|sec|hour|day|week|month|year)\w*s)[a-z]{3,}s\b"
@@ -53,23 +50,6 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
             for at in message.within(*unit.span()):
                 message.filler[at] = True
     _complete_times(message)
-    _take_near_misses(message)
-
-
-def _take_near_misses(message: Message) -> None:
-    """西北 among 华北 and 华东, or "west region", is asked about. To leave it out would answer another question."""
-    runs = [list(run) for is_stray, run in groupby(range(len(message.tokens)), message.is_stray) if is_stray]
-    for field in [each for each in message.fields.values() if each.kind == "choice" and message.is_open(each)]:
-        for run in runs:
-            start, end = message.tokens[run[0]].start, message.tokens[run[-1]].end
-            if any(spot.start < end and start < spot.end for spot in message.spots):
-                continue
-            said = message.folded[start:end]
-            label = field.mention.search(said)
-            is_alike = has_han(said) and any(len(w) == len(said) > 1 and set(w) & set(said) for w, _ in field.spellings)
-            is_labelled = len(run) == 2 and label and label.start() and said[0].isascii() and not _ALL.match(said)
-            if (is_alike or is_labelled) and message.is_free(start, end) and message.is_open(field):
-                message.take(field, start, end, message.text[start:end])
 
 
 def _are_listed(message: Message, one: Spot, other: Spot) -> bool:

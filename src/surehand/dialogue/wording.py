@@ -15,8 +15,10 @@ from surehand.dialogue.tokens import Language, has_han
 
 _LONGEST = 4000
 _SENTENCES = {
-    "unknown": ("抱歉，我没明白。我可以：{}。", "Sorry, I did not understand. I can do these: {}."),
-    "no skills": ("抱歉，我没明白。", "Sorry, I did not understand."),
+    "unknown": ("抱歉，我没明白。", "Sorry, I did not understand. "),
+    "skills": ("我可以：{}。", "I can do these: {}."),
+    "welcome": ("不客气。", "You are welcome."),
+    "unused": ("（没有用到“{}”。）", '(This takes no account of "{}".)'),
     "too long": ("这条消息太长了，最多 {} 个字符。", "That message is too long. The limit is {} characters."),
     "again": ("我没明白。", "I did not understand that. "),
     "cancelled": ("好的，已取消。", "All right, cancelled."),
@@ -52,6 +54,7 @@ _SENTENCES = {
         "无法确定是否已经执行（调用 {}）。请先核实，不要直接重试。",
         "I cannot tell whether that happened (call {}). Check before you ask again.",
     ),
+    "none": ("无", "none"),
     "yes": ("是", "yes"),
     "no": ("否", "no"),
     "comma": ("、", ", "),
@@ -128,6 +131,8 @@ def _filled(template: str, value: Any, arguments: dict[str, Any], language: Lang
             place = place[int(step)] if isinstance(place, list) else place[step] if isinstance(place, dict) else None
         if place is None:
             raise LookupError
+        if isinstance(place, list):
+            return _lines(place, language) or say(language, "none")
         return _plain(place, language)
 
     try:
