@@ -12,6 +12,7 @@ from surehand import SkillError
 from surehand.bundled._setup import not_set_up
 
 ADDRESS = re.compile(r"[a-z0-9_][a-z0-9_.+'&=-]{0,63}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63})*", re.IGNORECASE | re.ASCII)
+_FIELD = "recipient_email"
 _LARGEST = 5_000_000
 _NAME = re.compile(r"(full|display|contact)?name|姓名|名字|名称|联系人")
 _EMAIL = re.compile(r"e?mail(address)?|(电子)?(邮箱|邮件)(地址)?")
@@ -36,13 +37,15 @@ def address_of(recipient: str, file: Path) -> str:
         each for each in contacts if wanted in (_key(each.name), _key(f"{each.name}<{each.address}>"))
     ]
     if not wanted or not found:
-        raise SkillError(f"Nothing was sent. {recipient!r} is not in the contact list.", "forbidden")
+        raise SkillError(f"Nothing was sent. {recipient!r} is not in the contact list.", "forbidden", field=_FIELD)
     for each in found:
         if not ADDRESS.fullmatch(each.address):
             raise not_set_up(f"line {each.line} of {file} has no valid address for {recipient!r}")
     if len(addresses := {each.address.lower() for each in found}) > 1:
-        message = f"Nothing was sent. {recipient!r} could be {' or '.join(sorted(addresses))}. Ask the user which."
-        raise SkillError(message, "invalid_arguments")
+        message = (
+            f"Nothing was sent. {recipient!r} could be {' or '.join(sorted(addresses))}. Only the user can say which."
+        )
+        raise SkillError(message, "invalid_arguments", field=_FIELD)
     return found[0].address
 
 

@@ -12,7 +12,9 @@ from surehand import SkillError
 
 def check_subject(subject: str) -> None:
     if re.search("[\0-\x08\n-\x1f\x7f-\x9f\u2028\u2029]", subject):
-        raise SkillError("Nothing was sent. The subject must be one line of text.", "invalid_arguments")
+        raise SkillError(
+            "Nothing was sent. The subject must be one line of text.", "invalid_arguments", field="subject"
+        )
 
 
 def compose(sender: tuple[str, str], address: str, subject: str, body: str, now: datetime) -> tuple[str, bytes]:

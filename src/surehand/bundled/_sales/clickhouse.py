@@ -4,8 +4,9 @@ from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal
 from typing import Any
 
-from surehand.bundled._sales.orders import Filters, Sum, check_columns, midnight, not_set_up, outage, too_slow
+from surehand.bundled._sales.orders import Filters, Sum, check_columns, midnight, outage, too_slow
 from surehand.bundled._sales.settings import SalesSettings
+from surehand.bundled._setup import needs_extra, not_set_up
 
 _INSTANT = "toDateTime(ordered_at, 'UTC')"
 _SECONDS = f"toInt64({_INSTANT})"
@@ -20,11 +21,9 @@ class ClickHouseOrders:
             "connect_timeout": settings.timeout,
             "send_receive_timeout": settings.timeout + 1,
         }
-        try:
+        with needs_extra():
             import clickhouse_connect
             from clickhouse_connect.driver.exceptions import ClickHouseError
-        except ImportError as error:
-            raise not_set_up("ClickHouse needs an extra. Run: pip install 'surehand[bundled]'") from error
         try:
             self._client = clickhouse_connect.get_client(dsn=url, **({} if url.startswith("chdb:") else http))
             # An account that is read-only already may change no setting, not even to make it stricter.
@@ -32,7 +31,7 @@ class ClickHouseOrders:
                 self._client.set_client_setting("max_execution_time", settings.timeout)
                 self._client.set_client_setting("readonly", 1)
         except ImportError as error:
-            raise not_set_up(str(error)) from error
+            raise not_set_up(str(error).rstrip(".")) from error
         except ClickHouseError as error:
             raise outage(error) from error
         self._name = settings.table
@@ -85,7 +84,7 @@ class ClickHouseOrders:
         types = dict(self.query(query, name=name, base=database))
         check_columns(self._name, types)
         if "Date" not in types["ordered_at"]:
-            raise not_set_up("ordered_at must be a Date or a DateTime.")
+            raise not_set_up("ordered_at must be a Date or a DateTime")
         # Converted directly, the float 0.29 would be cut to 0.2899.
         amount = "amount" if "Decimal" in types["amount"] else "toDecimal128(toString(round(amount, 4)), 4)"
         return "DateTime" in types["ordered_at"], amount

@@ -8,11 +8,12 @@ from tempfile import TemporaryDirectory
 import sqlalchemy as sa
 
 from surehand.bundled._sales.clickhouse import ClickHouseOrders
-from surehand.bundled._sales.orders import Orders, not_set_up
+from surehand.bundled._sales.orders import Orders
 from surehand.bundled._sales.sample import write_sample
 from surehand.bundled._sales.settings import SalesSettings
 from surehand.bundled._sales.sql import SqlOrders
 from surehand.bundled._sales.sqlite import SqliteOrders
+from surehand.bundled._setup import not_set_up
 
 
 class Databases:
@@ -50,9 +51,9 @@ def _connect(address: str, settings: SalesSettings) -> Orders:
             return ClickHouseOrders(address, settings)
         url = sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):  # Their text may quote a password.
-        raise not_set_up("SALES_DATABASE_URL is not a URL such as postgresql://user@host/shop.") from None
+        raise not_set_up("SALES_DATABASE_URL is not a URL such as postgresql://user@host/shop") from None
     if url.get_backend_name() != "sqlite":
         return SqlOrders(url, settings)
     if not (file := Path((url.database or "").removeprefix("file:"))).is_file():
-        raise not_set_up(f"SALES_DATABASE_URL names {file.absolute()}, and there is no such file.")
+        raise not_set_up(f"SALES_DATABASE_URL names {file.absolute()}, and there is no such file")
     return SqliteOrders(file, settings)

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple, Protocol
 
 from surehand import DateRange, SkillError
+from surehand.bundled._setup import not_set_up
 
 COLUMNS = ("ordered_at", "region", "channel", "product_line", "amount")
 Filters = Mapping[str, str]
@@ -40,11 +41,6 @@ def midnight(day: date, zone: tzinfo) -> datetime:
     return datetime.combine(day, time.min, zone)
 
 
-def not_set_up(cause: str) -> SkillError:
-    """Unlike an outage, this does not pass by itself."""
-    return SkillError(f"The sales data is not set up: {cause}", "unavailable", retryable=False)
-
-
 def outage(cause: object) -> SkillError:
     said = str(cause).strip().partition("\n")[0][:300]
     return SkillError(f"The sales database (SALES_DATABASE_URL) gave no answer: {said}", "unavailable")
@@ -56,13 +52,13 @@ def too_slow() -> SkillError:
 
 def check_columns(table: str, found: Collection[str]) -> None:
     if not found:
-        raise not_set_up(f"the database has no table {table}. Set SALES_TABLE.")
+        raise not_set_up(f"the database has no table {table}; set SALES_TABLE")
     if missing := [name for name in COLUMNS if name not in found]:
-        raise not_set_up(f"the table {table} (SALES_TABLE) has no column {', '.join(missing)}.")
+        raise not_set_up(f"the table {table} (SALES_TABLE) has no column {', '.join(missing)}")
 
 
 def stored_zone(zone: tzinfo | None) -> tzinfo:
     """A guess would move orders to the wrong day."""
     if zone is None:
-        raise not_set_up("ordered_at has no time zone. Set SALES_TIMEZONE to its zone, such as Asia/Shanghai or UTC.")
+        raise not_set_up("ordered_at has no time zone; set SALES_TIMEZONE to its zone, such as Asia/Shanghai or UTC")
     return zone

@@ -21,17 +21,21 @@ def periods(asked: DateRange | None, today: date) -> Periods:
     """Days that have not come are cut from all three, so that half a month is not set against a whole one."""
     asked = asked or DateRange(today - timedelta(29), today)
     if asked.start > today:
-        raise SkillError(f"The period starts on {asked.start}, and today is only {today}.", "invalid_arguments")
+        raise _refusal(f"The period starts on {asked.start}, and today is only {today}.")
     counted = DateRange(asked.start, min(asked.end, today))
     if counted.days > MOST_DAYS:
         raise SkillError(f"A period has at most {MOST_DAYS} days, and this one has {counted.days}.", "too_large")
     if asked.start < _EARLIEST or asked.end > today + timedelta(MOST_DAYS):
-        raise SkillError(f"A period must lie between {_EARLIEST} and five years from now.", "invalid_arguments")
+        raise _refusal(f"A period must lie between {_EARLIEST} and five years from now.")
     if _is_whole_months(asked):
         previous = _months_back(counted, _month(asked.end) - _month(asked.start) + 1)
     else:
         previous = DateRange(counted.start - timedelta(asked.days), counted.end - timedelta(asked.days))
     return Periods(asked, counted, previous, _months_back(counted, 12))
+
+
+def _refusal(message: str) -> SkillError:
+    return SkillError(message, "invalid_arguments", field="period")
 
 
 def _month(day: date) -> int:

@@ -13,12 +13,12 @@ from surehand.bundled._sales.orders import (
     Sum,
     check_columns,
     midnight,
-    not_set_up,
     outage,
     stored_zone,
     too_slow,
 )
 from surehand.bundled._sales.settings import SalesSettings
+from surehand.bundled._setup import not_set_up
 
 _CAN_BE_READ_ONLY = ("postgresql", "mysql", "mariadb", "oracle")
 _CANCELLED = "57014"
@@ -33,7 +33,7 @@ class SqlOrders:
         try:
             self._engine = sa.create_engine(url, pool_pre_ping=True, connect_args=options)
         except (ImportError, sa.exc.ArgumentError) as error:
-            raise not_set_up(f"SALES_DATABASE_URL needs a driver that is not installed ({error}).") from error
+            raise not_set_up(f"SALES_DATABASE_URL needs a driver that is not installed ({error})") from error
         self._settings = settings
         self._table: sa.TableClause | None = None
 
@@ -95,7 +95,7 @@ class SqlOrders:
             types = {column["name"]: column["type"] for column in found}
             check_columns(self._settings.table, types)
             if not isinstance(types["ordered_at"], sa.Date | sa.DateTime):
-                raise not_set_up("ordered_at must be a date or a timestamp.")
+                raise not_set_up("ordered_at must be a date or a timestamp")
             columns = (sa.column(*each) for each in types.items())
             table = self._table = sa.table(name, *columns, schema=schema or None)
         return table

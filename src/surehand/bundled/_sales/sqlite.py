@@ -11,8 +11,9 @@ from time import monotonic
 
 from sqlalchemy import QueuePool
 
-from surehand.bundled._sales.orders import Filters, Sum, check_columns, not_set_up, outage, stored_zone, too_slow
+from surehand.bundled._sales.orders import Filters, Sum, check_columns, outage, stored_zone, too_slow
 from surehand.bundled._sales.settings import SalesSettings
+from surehand.bundled._setup import not_set_up
 
 _SLACK = timedelta(days=2)  # No two zones are further apart.
 
@@ -76,7 +77,7 @@ class SqliteOrders:
             # Python also reads 20250514, but that does not sort among the bounds of the query.
             moment = datetime.fromisoformat(stored if isinstance(stored, str) and stored[4:5] == "-" else "")
         except ValueError:
-            raise not_set_up(f"ordered_at holds {stored!r}, and must be text like 2025-05-14 10:20:00.") from None
+            raise not_set_up(f"ordered_at holds {stored!r}, and must be text like 2025-05-14 10:20:00") from None
         if self._is_local or len(str(stored)) == len("2025-05-14"):
             return moment.date()
         return moment.replace(tzinfo=moment.tzinfo or stored_zone(self._settings.timezone)).astimezone(zone).date()
@@ -90,4 +91,4 @@ def _money(stored: object) -> Decimal:
     try:
         return Decimal(f"{stored:.4f}" if isinstance(stored, float) else str(stored or 0))
     except InvalidOperation:
-        raise not_set_up(f"amount holds {stored!r}, which is not a plain number.") from None
+        raise not_set_up(f"amount holds {stored!r}, which is not a plain number") from None

@@ -65,7 +65,8 @@ def _refuse_unknown(orders: Orders, zone: tzinfo, filters: Filters) -> None:
         if orders.first_day(zone, {column: value}) is None:
             known = orders.values(column, _MOST_LISTED + 1)
             listed = ", ".join(known[:_MOST_LISTED]) + (", and more" if len(known) > _MOST_LISTED else "")
-            raise SkillError(f"No order has the {column} {value!r}. The data has: {listed or 'none'}.", "not_found")
+            message = f"No order has the {column} {value!r}. The data has: {listed or 'none'}."
+            raise SkillError(message, "not_found", field=column)
 
 
 def _money(amount: Decimal) -> Decimal:

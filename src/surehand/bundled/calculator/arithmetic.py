@@ -22,7 +22,7 @@ _LIMIT = 10**MOST_DIGITS
 
 
 def refusal(message: str) -> SkillError:
-    return SkillError(message, "invalid_arguments")
+    return SkillError(message, "invalid_arguments", field="expression")
 
 
 def too_large() -> SkillError:

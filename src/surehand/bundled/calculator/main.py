@@ -4,9 +4,7 @@ import sys
 from decimal import Decimal, DecimalException, localcontext
 from fractions import Fraction
 
-from surehand import SkillError
-
-from .arithmetic import WORKING, Number, approximate, too_large
+from .arithmetic import WORKING, Number, approximate, refusal, too_large
 from .parser import Parser
 
 _LOSES_CENTS = 10**13
@@ -17,7 +15,7 @@ def run(expression: str) -> dict[str, int | float | str]:
         try:
             return {"result": _shown(Parser(expression).value())}
         except ZeroDivisionError:
-            raise SkillError("That divides by zero.", "invalid_arguments") from None
+            raise refusal("That divides by zero.") from None
         except DecimalException:
             raise too_large() from None
 

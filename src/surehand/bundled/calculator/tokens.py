@@ -21,7 +21,7 @@ _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
 
 
 def tokens_of(expression: str) -> list[str]:
-    text = expression.translate(_PLAIN).lower().replace("divided by", "/")
+    text = expression.translate(_PLAIN).lower().replace("divided by", "/").replace("% of ", "% * ")
     text = re.sub(r"=[\s?]*$", "", text)
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda raised: f"^({raised[0].translate(_RAISED)})", text)
     if not any(most > 1 and re.search(rf"{name}\s*\(", text) for name, (_, _, most) in FUNCTIONS.items()):

@@ -21,8 +21,9 @@ def run(
     location: str = "",
     description: str = "",
 ) -> dict[str, str]:
-    if not all(1900 <= each.year < 9000 for each in (start, end or start)):
-        raise SkillError("An event must lie between the years 1900 and 9000.", "invalid_arguments")
+    for name, moment in (("start", start), ("end", end)):
+        if moment and not 1900 <= moment.year < 9000:
+            raise SkillError("An event must lie between the years 1900 and 9000.", "invalid_arguments", field=name)
     # In UTC an hour is an hour even as the clocks change, and every calendar shows it in its reader's zone.
     start, uid = start.astimezone(UTC), str(uuid.uuid4())
     end = _end(start, end, duration)
@@ -42,10 +43,11 @@ def run(
 def _end(start: datetime, end: datetime | None, duration: timedelta | None) -> datetime:
     lengths = {each for each in (end.astimezone(UTC) - start if end else None, duration) if each is not None}
     if len(lengths) > 1:
-        raise SkillError("end and duration do not agree. Give one of them.", "invalid_arguments")
+        raise SkillError("end and duration do not agree. Give one of them.", "invalid_arguments", field="end")
     length = lengths.pop() if lengths else timedelta(hours=1)
     if not timedelta(0) < length <= timedelta(days=366):
-        raise SkillError("The event must end after it starts, and within a year. Give end a date.", "invalid_arguments")
+        message = "The event must end after it starts, and within a year." + " Give end a date." * bool(end)
+        raise SkillError(message, "invalid_arguments", field="end" if end else "duration")
     return start + length
 
 

@@ -1,6 +1,7 @@
 """Read a public page's main text."""
 
 import asyncio
+import warnings
 from typing import Any
 
 from pydantic import PositiveInt
@@ -12,6 +13,7 @@ from surehand.bundled._setup import needs_extra
 
 from .download import HTML, Page, download
 
+warnings.filterwarnings("ignore", "SOCKS support in urllib3")  # From Trafilatura's downloader, which is not used.
 with needs_extra():
     import trafilatura
     from w3lib.encoding import html_to_unicode

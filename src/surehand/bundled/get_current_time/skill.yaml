@@ -25,6 +25,7 @@ examples:
   - what is the date today
   - what day of the week is it
   - what time is it in [London](timezone)
+  - "[Paris](timezone) time now"
   - current time in [Asia/Tokyo](timezone)
 reply:
   zh: 现在是 {date} {weekday_zh} {time}（{timezone}）。

@@ -61,7 +61,7 @@ def find_zone(name: str) -> tzinfo:
         return ZoneInfo(zones[key])
     near = _ABBREVIATIONS.get(key) or ", ".join(dict.fromkeys(zones[each] for each in get_close_matches(key, zones)))
     advice = f"Did you mean {near}?" if near else "Use an IANA name, such as Asia/Shanghai or America/New_York."
-    raise SkillError(f"{name!r} does not name a time zone. {advice}", "invalid_arguments")
+    raise SkillError(f"{name!r} does not name a time zone. {advice}", "invalid_arguments", field="timezone")
 
 
 def _key(name: str) -> str:

@@ -6,11 +6,12 @@ from tempfile import mkdtemp
 
 from pydantic import Field
 
-from surehand import Context, DateRange, Inject, SkillError
+from surehand import Context, DateRange, Inject
 from surehand.bundled._sales.databases import Databases
 from surehand.bundled._sales.figures import Figures
 from surehand.bundled._sales.settings import SalesSettings
 from surehand.bundled._sales.trend import measure
+from surehand.bundled._setup import not_set_up
 
 from .page import page
 from .workbook import workbook
@@ -40,8 +41,8 @@ def run(
     try:
         report, book = _save(settings.report_folder.expanduser().absolute(), name, files)
     except OSError as error:
-        cause = f"The report cannot be saved in {settings.report_folder} (SALES_REPORT_FOLDER): {error.strerror}."
-        raise SkillError(cause, "unavailable", retryable=False) from error
+        cause = f"the report cannot be saved in {settings.report_folder} (SALES_REPORT_FOLDER): {error.strerror}"
+        raise not_set_up(cause) from error
     return Report(**dict(figures), report=report, workbook=book)
 
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 from io import BytesIO
 from typing import Any
 
-from surehand import SkillError
 from surehand.bundled._sales.figures import Figures, Point
+from surehand.bundled._setup import needs_extra
 
 from .tables import CHART, Table, daily, scope, title, totals
 
@@ -14,11 +14,8 @@ _FORMATS = {Decimal: "#,##0.00##", int: "#,##0", float: "+0.0%;-0.0%;0.0%", date
 
 
 def workbook(figures: Figures, days: list[Point]) -> bytes:
-    try:
+    with needs_extra():
         from openpyxl import Workbook
-    except ImportError as error:
-        cause = "A report needs an extra. Run: pip install 'surehand[bundled]'"
-        raise SkillError(cause, "unavailable", retryable=False) from error
 
     book = Workbook()
     overview, by_day = book.worksheets[0], book.create_sheet("每日 Daily" + " (示例 Sample)" * figures.sample)

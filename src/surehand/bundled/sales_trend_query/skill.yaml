@@ -34,7 +34,7 @@ parameters:
       type: string
       enum: [线上, 线下, 代理商]
       x-aliases:
-        线上: [online, e-commerce, 电商渠道, 电子商务, 网上]
+        线上: [online, e-commerce, 电商, 电商渠道, 电子商务, 网上]
         线下: [offline, in-store, stores, 门店, 实体店]
         代理商: [resellers, reseller, agents, agent, distributors, distributor, 代理, 经销商]
       description: 渠道 / The sales channel, which is online, offline or resellers. Leave it out for all.

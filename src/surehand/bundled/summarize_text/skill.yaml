@@ -21,6 +21,10 @@ examples:
   - "summarize in [100](max_length) characters: {text}"
   - "give me the gist of this: {text}"
   - "tl;dr {text}"
+# The text's own words may be those of any other skill.
+patterns:
+  - '(?s)^(?:请|帮我)?(?:总结|概括)(?:一下)?(?:这段[话文]字?)?[:：]\s*(?P<text>.+)'
+  - '(?is)^summari[sz]e(?: this)?(?: text)?:\s*(?P<text>.+)'
 reply: "{summary}"
 parameters:
   type: object

@@ -69,13 +69,16 @@ async def find(geocoder: Geocoder, city: str, country_code: str | None) -> Place
         if len(places) == 1 or (places and geocoder.stands_out(places[0], places[1:])):
             return places[0]
         if places:
-            message = f"Several places are called {name}. Ask the user which, and give it as the city: {listed(places)}"
-            raise SkillError(message, "invalid_arguments", field="city")
+            message = f"有几个地方叫{name}。" if HAN.search(city) else f"Several places are called {name}."
+            raise SkillError(message + listed(places), "invalid_arguments", field="city")
         near_misses = near_misses or offered
-    advice = f"The nearest names: {listed(near_misses)}" if near_misses else "Try its English or pinyin name."
-    raise SkillError(
-        f"No place called {city} was found{f' in {country_code}' if country_code else ''}. {advice}", "not_found"
-    )
+    if HAN.search(city):
+        message = f"{f'在 {country_code} ' if country_code else ''}没有找到叫{city}的地方。"
+        message += "有几个名字相近的。" if near_misses else "可以试试它的英文名或拼音。"
+    else:
+        message = f"No place called {city} was found{f' in {country_code}' if country_code else ''}. "
+        message += "These have similar names." if near_misses else "Check its spelling, or try a larger place nearby."
+    raise SkillError(message + listed(near_misses), "not_found", field="city")
 
 
 def readings(city: str) -> Iterator[tuple[str, list[str]]]:
@@ -108,7 +111,8 @@ def distinct(places: list[Place]) -> list[Place]:
 
 
 def listed(places: list[Place]) -> str:
-    return "; ".join(place.label for place in places[:MOST_LISTED])
+    """As numbered lines, which a dialogue offers as choices."""
+    return "".join(f"\n{number}. {place.label}" for number, place in enumerate(places[:MOST_LISTED], 1))
 
 
 def fold(name: str) -> str:

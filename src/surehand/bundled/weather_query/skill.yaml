@@ -22,6 +22,7 @@ examples:
   - "weather forecast for {city} on {date}"
   - "How hot is it in [New York](city) in [fahrenheit](units)?"
   - "temperature in {city}"
+  - "how cold is {city} {date}"
   - "{city} weather {date}"
 reply:
   zh: >-
@@ -36,7 +37,9 @@ parameters:
     city:
       type: string
       title: 城市 city
-      description: In Chinese, pinyin or English. To tell namesakes apart, add the region, as in "Springfield, Illinois".
+      description: >-
+        In Chinese, pinyin or English. To tell namesakes apart, add the region, as in "Springfield, Illinois". If an
+        error lists places, ask the user which is meant.
       minLength: 2
       maxLength: 120
       x-names: [location]

@@ -22,6 +22,7 @@ examples:
   - "google {query}"
   - "look up {query} online"
   - "find the top [3](num_results) links about {query}"
+reply: {zh: "搜索结果：{results}", en: "Results: {results}"}
 parameters:
   type: object
   properties:

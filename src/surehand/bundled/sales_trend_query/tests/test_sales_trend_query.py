@@ -231,14 +231,14 @@ def test_a_missing_table_is_named(kind, fill, ask, monkeypatch):
     fill(kind)
     monkeypatch.setenv("SALES_TABLE", "orders")
     error = ask().error
-    assert "no table orders. Set SALES_TABLE" in error.message and not error.retryable
+    assert "no table orders; set SALES_TABLE" in error.message and not error.retryable
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql, loose"])
 def test_the_zone_of_plain_timestamps_is_not_guessed(kind, fill, ask, monkeypatch):
     fill(kind)
     monkeypatch.delenv("SALES_TIMEZONE")
-    assert "Set SALES_TIMEZONE" in ask().error.message
+    assert "set SALES_TIMEZONE" in ask().error.message
 
 
 @pytest.mark.parametrize(

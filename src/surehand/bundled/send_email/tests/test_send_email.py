@@ -44,7 +44,7 @@ def test_what_is_refused_never_reaches_the_server(inbox, send):
     for mark in "\r\n\x85\u2028":
         assert send(subject=f"Hi{mark}Bcc: x@example.com").error.code == "invalid_arguments"
     assert "li1@example.com or li2@example.com" in send("李四").error.message
-    Path("contacts.csv").write_text("")
+    Path("contacts.csv").write_bytes(b"")
     assert "allows nobody" in send("ann@example.com").error.message
     Path("contacts.csv").unlink()
     assert "CONTACTS_FILE" in send().error.message and inbox.logins == 0

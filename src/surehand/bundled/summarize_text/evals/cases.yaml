@@ -7,6 +7,8 @@ cases:
     expect: {arguments: {text: The town built a bridge and the ferry closed}}
   - request: "summarize in 40 characters: The library stays open longer and more people come"
     expect: {arguments: {max_length: 40}}
+  - request: 总结一下：今天天气很好，我们去了公园
+    expect: {arguments: {text: 今天天气很好，我们去了公园}}
   - request: 研究一下海上风电并总结
     expect: {skill: research_and_summarize}
   - request: 早上好

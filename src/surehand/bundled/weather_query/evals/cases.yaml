@@ -1,3 +1,4 @@
+# No case has a result or an earlier turn: either would run the skill, and ask the real service.
 now: 2027-03-01T09:00:00+08:00
 timezone: Asia/Shanghai
 cases:
@@ -5,8 +6,6 @@ cases:
     expect: {arguments: {city: 杭州}}
   - request: 后天成都会下雨吗
     expect: {arguments: {city: 成都, date: 2027-03-03}}
-  - conversation: [北京天气怎么样, 上海呢]
-    expect: {arguments: {city: 上海}}
   - request: What's the weather in Shanghai tomorrow?
     expect: {arguments: {city: Shanghai, date: 2027-03-02}}
   - request: temperature in Chicago in fahrenheit

@@ -1,5 +1,6 @@
 """Both services are stand-ins on loopback. The places are made up to have the traps that real geocoders have."""
 
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from surehand import Context, SkillSet
+from surehand import Context, Dialogue, SkillSet
 from surehand.bundled._stand_in import StandIn, settings_of
 
 CONTEXT = Context(now=datetime(2027, 3, 1, 9), timezone="Asia/Shanghai")
@@ -136,7 +137,7 @@ async def test_the_place_that_was_asked_for_is_found(skills, server):
 async def test_an_ambiguous_name_gets_choices_that_work(skills, provider):
     for city in ["朝阳", "Springfield"] if provider == "Open-Meteo" else ["朝阳"]:
         error = (await ask(skills, city)).error
-        choices = error.message.rpartition(": ")[2].split("; ")
+        choices = [line.partition(". ")[2] for line in error.message.splitlines()[1:]]
         assert error.code == "invalid_arguments" and len(choices) == 2
         assert [(await ask(skills, choice)).value["place"]["label"] for choice in choices] == choices
 
@@ -195,3 +196,17 @@ async def test_half_a_setup_names_the_rest(skills, server, monkeypatch, given, n
     for name in given:
         monkeypatch.setenv(f"QWEATHER_{name}", server.url if name == "API_HOST" else "some-value")
     assert f"QWEATHER_{named}" in (await ask(skills, "北京")).error.message and not server.requests
+
+
+async def test_a_conversation(skills):
+    dialogue, context = Dialogue(skills), replace(CONTEXT, session_id="s")
+    for message, start, day in [
+        ("北京天气", "北京市：现在晴", "03-01"),
+        ("明天呢", "北京市", "03-02"),
+        ("那杭州呢", "杭州, 浙江", "03-02"),
+        ("朝阳呢", "有几个地方叫朝阳", ""),
+        ("辽宁的", "朝阳, 辽宁", "03-02"),
+        ("用华氏度", "朝阳, 辽宁：现在晴，50°F", "03-02"),
+    ]:
+        turn = await dialogue.reply(message, context=context)
+        assert turn.text.startswith(start) and day in turn.text, message
