@@ -1,16 +1,14 @@
 import json
-import sys
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from click.testing import CliRunner
+from checks.in_process import command
 from providers import provider  # noqa: F401
-from support import surehand, write
+from support import write
 
 from surehand import Agent, Context, SkillSet
-from surehand.cli import main
 
 PAY = """
 name: pay
@@ -23,14 +21,13 @@ CASES = "cases:\n  - {request: pay 5 dollars, expect: {arguments: {amount: 5}}}\
 
 
 @pytest.fixture(autouse=True)
-def project(own_project, monkeypatch):
-    monkeypatch.setattr("sys.path", [*sys.path])
+def project(own_project):
     main_py = "def run(amount, note):\n    open('paid', 'w').close()"
     write({"pay/skill.yaml": PAY, "pay/main.py": main_py, "pay/evals/cases.yaml": CASES})
 
 
 def run(*arguments, status=0):
-    done = CliRunner().invoke(main, ["eval", *arguments], catch_exceptions=False)
+    done = command("eval", *arguments)
     assert done.exit_code == status, done.output
     return done.output
 
@@ -47,8 +44,7 @@ def add_case(request, expect):
 def test_a_configured_model_is_used_only_when_asked_for(provider, monkeypatch):  # noqa: F811
     monkeypatch.setenv("SUREHAND_MODEL", "m")
     monkeypatch.setenv("SUREHAND_BASE_URL", provider.url)
-    done = surehand("eval")
-    assert done.returncode == 0 and "not a model's accuracy" in done.stdout and not provider.requests
+    assert "not a model's accuracy" in run() and not provider.requests
     assert "Target: the model m." in run("--live") and len(provider.requests) == 3
     assert [each.name for each in Path().iterdir()] == ["skills"]
 

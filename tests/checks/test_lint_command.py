@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from checks.in_process import command
 from support import surehand, write
 
 FILES = {
@@ -17,8 +18,8 @@ FILES = {
 
 
 def codes(*arguments):
-    done = surehand("lint", "--json", *arguments)
-    return done.returncode, [each["code"] for each in json.loads(done.stdout)["findings"]]
+    done = command("lint", "--json", *arguments)
+    return done.exit_code, [each["code"] for each in json.loads(done.stdout)["findings"]]
 
 
 def test_json_has_the_broken_folders_too():
@@ -46,16 +47,16 @@ def test_choices_and_exit_status():
 
 def test_a_misspelt_choice_is_refused():
     write(FILES)
-    done = surehand("lint", "--ignore", "rival")
-    assert done.returncode == 2 and 'Did you mean "rivals"' in done.stderr
+    done = command("lint", "--ignore", "rival")
+    assert done.exit_code == 2 and 'Did you mean "rivals"' in done.stderr
     write({"pyproject.toml": "[tool.surehand.lint]\nignores = []"}, ".")
-    assert 'Did you mean "ignore"' in surehand("lint").stderr
+    assert 'Did you mean "ignore"' in command("lint").stderr
 
 
 def test_github_annotations_are_escaped(monkeypatch):
     monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
     rival = 'name: "%s"\ndescription: Give waves.\nparameters: {}\nexamples: ["100%%\\n::error::x"]'
     write({"a/skill.yaml": rival % "a", "b,c/skill.yaml": rival % "b", "a/main.py": "", "b,c/main.py": ""})
-    annotation, _ = surehand("lint", "--format", "github", "--select", "SH101").stdout.splitlines()
+    annotation, _ = command("lint", "--format", "github", "--select", "SH101").stdout.splitlines()
     assert annotation.startswith("::error file=skills/b%2Cc/skill.yaml,line=4,title=SH101 shared-example::")
     assert '%0ABoth take: "100%25\\n::error::x"%0AFix: ' in annotation

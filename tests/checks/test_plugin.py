@@ -1,10 +1,12 @@
+import sys
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support import ROOT, python, write
 
-pytest_plugins = ["pytester"]
+from surehand import Store
 
 SHOP = '''
 from datetime import date
@@ -38,14 +40,24 @@ shop = SkillSet([mail, when, key], store="sqlite:///real.db")
 
 
 @pytest.fixture
-def run(pytester, monkeypatch):
-    """Runs pytest on these files, in a process of its own."""
+def run(monkeypatch, capsys):
+    """Runs pytest on these files. Only a test of what is imported pays for a process of its own."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setattr(sys, "path", [*sys.path])
     entry = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]["pytest11"]
 
-    def run(files, *options):
-        write(files, pytester.path)
-        return pytester.runpytest_subprocess("-p", entry["surehand"], *options, timeout=120)
+    def run(files, *options, apart=False):
+        write(files, ".")
+        options = ["-p", entry["surehand"], f"--basetemp={Path('.temp').absolute()}", *options]
+        if apart:
+            done = python("-m", "pytest", *options)
+            return pytest.RunResult(done.returncode, done.stdout.splitlines(), [], 0)
+        # Not with pytester, which unloads all that a test imports. SQLAlchemy does not survive that.
+        monkeypatch.delitem(sys.modules, "conftest", raising=False)
+        status = pytest.main(options)
+        for name in ("conftest", "test_it", "shop"):
+            sys.modules.pop(name, None)
+        return pytest.RunResult(status, capsys.readouterr().out.splitlines(), [], 0)
 
     return run
 
@@ -61,7 +73,7 @@ def test_other_projects_pay_nothing_and_see_no_change(run):
             assert not {"pydantic", "yaml", "hypothesis"} & sys.modules.keys()
             assert request.fixturenames == ["request"]
     """
-    run({"test_it.py": test, "data/cases.yaml": "cases: [1]"}).assert_outcomes(passed=1)
+    run({"test_it.py": test, "data/cases.yaml": "cases: [1]"}, apart=True).assert_outcomes(passed=1)
 
 
 def test_the_eval_files_of_other_tools_are_left_alone(run):
@@ -72,7 +84,7 @@ def test_the_eval_files_of_other_tools_are_left_alone(run):
         "pdf/evals/evals.json": '{"evals": []}',
         "test_it.py": "import sys\ndef test_it():\n    assert 'surehand.skillset' not in sys.modules",
     }
-    run(files).assert_outcomes(passed=1)
+    run(files, apart=True).assert_outcomes(passed=1)
 
 
 FOLDERS = {
@@ -149,10 +161,10 @@ def test_the_public_module_is_lazy_and_names_its_extra():
 
 
 @pytest.mark.parametrize("source", ["shop.py", "shop"], ids=["file", "module"])
-def test_the_store_and_fakes_belong_to_one_test(run, pytester, monkeypatch, source):
+def test_the_store_and_fakes_belong_to_one_test(run, monkeypatch, source):
     monkeypatch.setenv("SUREHAND_STORE", "sqlite:///real.db")
-    # Not in this process: pytester unloads what a test imports, which SQLAlchemy does not survive.
-    python("-c", "from surehand import Store; Store().vault.set('SHOP_KEY', 'the-real-key-1234')", check=True)
+    with closing(Store()) as store:
+        store.vault.set("SHOP_KEY", "the-real-key-1234")
     before = Path("real.db").read_bytes()
     test = """
         from unittest.mock import Mock
