@@ -17,6 +17,7 @@ parameters:
       x-names: [tz, zone, city]
 examples:
   - 现在几点了
+  - 现在是几点钟
   - 今天几号
   - 今天星期几
   - "[纽约](timezone)现在几点"

@@ -22,6 +22,7 @@ examples:
   - "weather forecast for {city} on {date}"
   - "How hot is it in [New York](city) in [fahrenheit](units)?"
   - "temperature in {city}"
+  - "do I need an umbrella in {city} {date}"
   - "how cold is {city} {date}"
   - "{city} weather {date}"
 reply:
