@@ -4,6 +4,9 @@ WORKERS ?= -n 3 --dist worksteal
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
+# The tests start hundreds of processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench pins reference
 
 demo: $(VENV)/.demo

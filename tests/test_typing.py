@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from support import python
+from support import ROOT, python
 
 PROGRAM = '''
 from typing import Any, assert_type
@@ -40,5 +40,6 @@ async def main() -> None:
 
 def test_signatures_survive_for_type_checkers():
     Path("program.py").write_text(PROGRAM)
-    done = python("-m", "mypy", "--strict", "program.py", timeout=300)
+    shared = ("--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache")
+    done = python("-m", "mypy", *shared, "program.py", timeout=300)
     assert done.returncode == 0, done.stdout
