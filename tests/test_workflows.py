@@ -7,6 +7,7 @@ import pytest
 from support import python, surehand, write
 
 from surehand import Context, DefinitionError, SkillError, SkillSet, Workflow, skill
+from surehand.calling.terms import OF_A_TURN
 from surehand.adapters.common import key_for
 
 
@@ -91,6 +92,15 @@ async def test_a_failure_says_what_was_done_and_a_repeat_goes_on_from_there(key,
     )
     assert (await (shop.flow(ORDER, store_url) if key else skills).call("flow", key=key)).ok
     assert (shop.done, shop.quotes, skills["flow"].effect) == (["pay 1", "mail"], 1, "write")
+
+
+async def test_a_model_that_tries_again_in_its_next_turn_goes_on_from_there():
+    shop = Shop()
+    skills = SkillSet([shop.quote, shop.act])
+    skills.add(Workflow(ORDER).skill(skills, name="flow", description="Flow."))
+    shop.broken["mail"] = SkillError("Down.", "unavailable")
+    assert [(await skills.call("flow", key=f"{OF_A_TURN}{turn}")).ok for turn in (1, 2)] == [False, True]
+    assert shop.done == ["pay 1", "mail"]
 
 
 async def test_only_the_interrupted_write_is_unknown_even_if_it_may_fail():

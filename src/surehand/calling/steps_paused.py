@@ -1,6 +1,6 @@
-"""A workflow that waits for approval, and whose caller has no key to send again.
+"""A workflow that stopped halfway, as for an approval, and whose caller has no key to send again.
 
-It asks for the same call once more, and that may come in another process or in a later turn of a model. So the store
+The same call may then come in another process or in a later turn of a model. So the store
 remembers the key that its steps are under, and the writes before the pause are not done twice.
 """
 
@@ -30,16 +30,17 @@ class Paused:
 
     @classmethod
     async def find(cls, call: Call) -> "Paused | None":
-        """None if the caller has a key of its own, or no step could wait after a write."""
+        """None if the caller has a key of its own, or has no key at all and no step could wait."""
         if call.skill.effect != "write" or not (call.key is None or call.key.startswith(OF_A_TURN)):
             return None
-        if not (waits := [each.skill.approval.expires for each in call.route.scope.values() if each.skill.approval]):
+        waits = [each.skill.approval.expires for each in call.route.scope.values() if each.skill.approval]
+        if not waits and call.key is None:
             return None
 
         def load() -> Paused:
             place = ("workflow", call.context.user, stored_fingerprint(call).said)
             key, version = call.route.host.store.sessions.load(*place)
-            return cls(call, place, key or call.key or os.urandom(16).hex(), version, max(waits))
+            return cls(call, place, key or call.key or os.urandom(16).hex(), version, max(waits, default=0))
 
         return await in_store(load, patience=patience_of(call))
 
