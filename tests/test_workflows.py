@@ -7,8 +7,8 @@ import pytest
 from support import python, surehand, write
 
 from surehand import Context, DefinitionError, SkillError, SkillSet, Workflow, skill
-from surehand.calling.terms import OF_A_TURN
 from surehand.adapters.common import key_for
+from surehand.calling.terms import OF_A_TURN
 
 
 class Shop:
