@@ -41,7 +41,7 @@ def test_the_record_of_a_call(records, caplog):
     (record,) = json.loads(json.dumps(records()))
     assert 0 < record.pop("duration_ms") < 60_000
     assert [(each["field"], each["before"], each["after"]) for each in record.pop("repairs")] == [("number", "21", 21)]
-    assert record == dict.fromkeys(("parent_id", "tool_call_id", "key", "error", "replay_of")) | {
+    assert record == dict.fromkeys(("parent_id", "tool_call_id", "key", "error", "replay_of", "job_id")) | {
         "call_id": result.call_id,
         "trace_id": result.call_id,
         "timestamp": result.timestamp.isoformat(),
