@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_origin
 
 import click
 
@@ -51,7 +52,7 @@ def names() -> Iterator[str]:
     for name in surehand.__all__:
         thing = getattr(surehand, name)
         is_ours = getattr(thing, "__module__", "").startswith("surehand") and not isinstance(thing, surehand.Skill)
-        if not is_ours:
+        if not is_ours or get_origin(thing):  # An alias such as `Inject` has only typing's docstring.
             continue
         is_made_for_users = name in ("Answer", "Call", "Job", "Result", "Skill", "Turn", "skill")
         yield f"### {name}\n\n" + ("" if is_made_for_users else f"`{name}{signature(thing)}`\n\n") + f"{prose(thing)}\n"
@@ -68,9 +69,11 @@ def names() -> Iterator[str]:
 
 def page() -> str:
     head = "# Reference\n\n`make reference` writes this page from the code.\n"
-    return "\n".join(
-        [head, "## Python\n\nAll of these are imported from `surehand`.\n", *names(), "## Command\n", *commands(main)]
+    python = (
+        "## Python\n\nAll of these are imported from `surehand`. So are [`Inject`](defining.md), and the skills\n"
+        "[`job_status` and `cancel_job`](jobs.md).\n"
     )
+    return "\n".join([head, python, *names(), "## Command\n", *commands(main)])
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class SqliteOrders:
     def __init__(self, file: Path, settings: SalesSettings, *, is_local: bool = False) -> None:
         address = f"{file.absolute().as_uri()}?mode=ro"
         self._pool = QueuePool(
-            lambda: sqlite3.connect(address, settings.timeout, uri=True, check_same_thread=False),  # type: ignore[arg-type]
+            lambda: sqlite3.connect(address, timeout=settings.timeout, uri=True, check_same_thread=False),  # type: ignore[arg-type]
             max_overflow=-1,
         )
         self._settings = settings
