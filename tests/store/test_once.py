@@ -1,7 +1,9 @@
 import asyncio
 import json
 import threading
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
+from uuid import UUID
 
 import pytest
 from pydantic import BaseModel
@@ -346,3 +348,31 @@ async def test_what_a_dead_process_leaves(bank, short_leases):
         assert code(await skills.call("pay", {"note": "running"}, key=key)) == "outcome_unknown"
     assert not bank.paid and [call.key for call in skills.store.keys.unknown()] == ["running"]
     assert [(await skills.call("pay", {"note": key}, key=key)).value.number for key in ("held", "safe")] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "same", "other"),
+    [
+        (Decimal, [100, "100", "100.00", "1e2"], "100.000000000000000000000000000001"),
+        (list[Decimal | None], [[10.5, None], ["10.50", None]], [None, 10.5]),
+        (datetime | None, ["2099-01-01T09:00:00+08:00", "2099-01-01T01:00:00.000Z"], "2099-01-01T09:00:00Z"),
+        (time, ["09:00:00", "09:00:00.000"], "09:00:01"),
+        (timedelta, ["PT90M", "PT1H30M"], "PT91M"),
+        (set[str], [["a", "b"], ["b", "a"]], ["a"]),
+        (UUID, [str(UUID(int=171)), str(UUID(int=171)).upper()], str(UUID(int=1))),
+        (str, ["100"], "100.00"),
+    ],
+)
+async def test_a_value_is_the_same_however_it_is_spelt(kind, same, other):
+    paid = []
+
+    @skill
+    def pay(value: kind) -> None:
+        """Pay."""
+        paid.append(value)
+        raise ConnectionResetError
+
+    skills = SkillSet([pay])
+    for value in [*same, other]:
+        assert (await skills.call("pay", {"value": value})).error.code == "outcome_unknown"
+    assert len(paid) == 2 and paid[0] != paid[1]

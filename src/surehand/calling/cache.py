@@ -7,8 +7,9 @@ from copy import copy, deepcopy
 
 from cachetools import TTLCache
 
+from surehand.arguments.fingerprint import digest
+from surehand.arguments.settle import settle
 from surehand.calling.call import Call, Route, Stage
-from surehand.calling.identity import fingerprint_of
 from surehand.core.result import Result
 
 _MOST_JSON = 32 * 2**20
@@ -29,7 +30,9 @@ def cache(route: Route, inner: Stage) -> Stage:
     def key_of(call: Call) -> str:
         context = call.context
         seen = (context.session_id, context.now) if skill.handler.contexts else ()  # The handler may go by these.
-        return fingerprint_of(call, skill.version, sorted(context.roles), context.timezone, seen).meant
+        # Not its fingerprint: a read may answer otherwise for the same instant in another zone.
+        values = settle(route.reader.shape, call.values)
+        return digest(context.user, sorted(context.roles), context.timezone, seen, values)
 
     async def lead(call: Call, key: str, shared: Future[Result | None]) -> Result:
         kept = None

@@ -32,6 +32,12 @@ class Generator(GenerateJsonSchema):
         number, text = super().decimal_schema(schema)["anyOf"]
         return {"anyOf": [number, {"pattern": r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"} | text], "x-exact": True}
 
+    def set_schema(self, schema: core_schema.SetSchema) -> Schema:
+        return super().set_schema(schema) | {"x-unordered": True}  # `uniqueItems` alone leaves the order meant.
+
+    def frozenset_schema(self, schema: core_schema.FrozenSetSchema) -> Schema:
+        return super().frozenset_schema(schema) | {"x-unordered": True}
+
     def dict_schema(self, schema: core_schema.DictSchema) -> Schema:
         # "1" and "01" would become one key.
         numbered = schema.get("keys_schema", {"type": "any"})["type"] == "int"
