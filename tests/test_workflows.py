@@ -1,12 +1,14 @@
 import asyncio
 import logging
+from datetime import UTC, datetime, timedelta
 from textwrap import dedent
-from typing import Any
+from typing import Annotated, Any
 
 import pytest
+from sqlalchemy import inspect, text
 from support import python, surehand, write
 
-from surehand import Context, DefinitionError, SkillError, SkillSet, Workflow, skill
+from surehand import Context, DefinitionError, Jobs, Sensitive, SkillError, SkillSet, Workflow, skill
 from surehand.adapters.common import key_for
 from surehand.calling.terms import OF_A_TURN
 
@@ -111,6 +113,123 @@ async def test_only_the_interrupted_write_is_unknown_even_if_it_may_fail():
     skills.store.keys.settle(unknown.call_id, happened=True)
     assert (await skills.call("flow", key="a")).ok
     assert (unknown.skill, shop.done) == ("act", ["mail"])
+
+
+@pytest.mark.parametrize("keys", [("a", "b", "c"), ("a", None, "b"), (None, "a", None), (f"{OF_A_TURN}1", "a", None)])
+@pytest.mark.parametrize("has_approval", [True, False])
+async def test_a_run_in_doubt_does_not_begin_again_under_another_key(keys, has_approval, store_url):
+    shop = Shop()
+    skills, shop.broken["mail"] = SkillSet([shop.quote, shop.act, *[shop.ship] * has_approval], store_url), OSError()
+    skills.add(Workflow(ORDER).skill(skills, name="flow", description="Flow."))
+    assert [(await skills.call("flow", key=key)).error.code for key in keys] == ["outcome_unknown"] * 3
+    assert shop.done == ["pay 1"]
+
+
+async def test_a_key_stays_with_the_run_that_it_went_on_with(store_url):
+    shop = Shop()
+    shop.broken["mail"] = OSError()
+    assert [(await shop.flow(ORDER, store_url).call("flow", key=key)).ok for key in "ab"] == [False, False]
+    skills = shop.flow(ORDER, store_url)
+    (unknown,) = skills.store.keys.unknown()
+    skills.store.keys.settle(unknown.call_id, happened=False)
+    assert [(await skills.call("flow", key=key)).ok for key in "ab"] == [True, True]
+    assert shop.done == ["pay 1", "mail"]
+    assert (await skills.call("flow", key="new")).ok and shop.done[2:] == ["pay 2", "mail"]
+
+
+async def test_identical_runs_under_their_own_keys_each_act(store_url):
+    shop = Shop()
+    skills = shop.flow({"wait": echo(1), "pay": act("pay", needs="wait")}, store_url)
+    assert all(result.ok for result in await asyncio.gather(*(skills.call("flow", key=key) for key in "abc")))
+    assert shop.done == ["pay"] * 3
+
+
+@pytest.mark.parametrize("keys", [(None, None), ("a", "a"), (f"{OF_A_TURN}1", f"{OF_A_TURN}2")])
+@pytest.mark.parametrize("has_approval", [True, False])
+@pytest.mark.parametrize("again", ["in 2 hours", "2090-03-01T14:00:00Z"])
+async def test_a_run_goes_on_with_the_time_as_first_read(keys, has_approval, again):
+    shop, noon = Shop(), datetime(2090, 3, 1, 12, tzinfo=UTC)
+
+    @skill(workflow=True)
+    async def flow(at: datetime, context: Context) -> None:
+        """Flow."""
+        for what in (f"{at:%H:%M}", "mail"):
+            (await context.call("act", {"what": what})).unwrap()
+
+    skills, shop.broken["mail"] = SkillSet([flow, shop.act, *[shop.ship] * has_approval]), SkillError("Down.")
+    await skills.call("flow", {"at": "in 2 hours"}, key=keys[0], context=Context(timezone="UTC", now=noon))
+    later = Context(timezone="UTC", now=noon + timedelta(minutes=5))
+    result = await skills.call("flow", {"at": again}, key=keys[1], context=later)
+    assert (result.ok, shop.done) == (True, ["14:00", "mail"]) and "T14:00" in result.text
+
+
+@pytest.mark.parametrize("has_approval", [True, False])
+async def test_a_conflict_does_not_make_a_run_forget_its_writes(has_approval):
+    shop, amounts = Shop(), iter("123")
+
+    @skill(workflow=True)
+    async def flow(context: Context) -> None:
+        """Flow."""
+        (await context.call("act", {"what": next(amounts)})).unwrap()
+        raise SkillError("Down.")
+
+    skills = SkillSet([flow, shop.act, *[shop.ship] * has_approval])
+    assert [(await skills.call("flow")).error.code for _ in range(3)] == ["failed", "conflict", "conflict"]
+    assert shop.done == ["1"]
+
+
+@pytest.mark.parametrize("key", [None, "a"])
+@pytest.mark.parametrize("has_approval", [True, False])
+async def test_a_job_is_a_step(key, has_approval):
+    shop = Shop()
+
+    @skill(workflow=True)
+    async def flow(context: Context) -> None:
+        """Flow."""
+        (await context.submit("act", {"what": "later"}, at="in 2 hours")).unwrap()
+        (await context.call("act", {"what": "mail"})).unwrap()
+
+    with SkillSet([flow, shop.act, *[shop.ship] * has_approval]) as skills:
+        shop.broken["mail"] = SkillError("Down.")
+        assert (await skills.call("flow", key=key)).error.message.endswith('stay done: "job act".')
+        assert (await skills.call("flow", key=key)).ok and len(await Jobs(skills).list()) == 1
+
+
+def all_in(store):
+    with store.database.transaction(write=False) as connection:
+        tables = inspect(connection).get_table_names()
+        return str([connection.execute(text(f"select * from {table}")).all() for table in tables])
+
+
+async def test_a_secret_reaches_the_next_step_whole_and_nothing_else():
+    shop, link = Shop(), "https://shop.example/reset?token=abc123def456"
+
+    @skill(effect="read")
+    def reset() -> str:
+        """Make a link."""
+        return link
+
+    steps = {"link": {"skill": "reset"}, "mail": act("${{ steps.link }}")}
+    with SkillSet([reset, shop.act], record=True) as skills:
+        skills.add(Workflow(steps).skill(skills, name="flow", description="Flow."))
+        shop.broken[link] = SkillError("Down.")
+        results = [await skills.call("flow", key="a") for _ in range(2)]
+    assert [result.ok for result in results] == [False, True] and shop.done == [link]
+    assert "abc123" not in results[1].to_json() + all_in(skills.store)
+
+
+async def test_an_input_is_as_sensitive_as_where_it_goes():
+    @skill
+    def enrol(number: Annotated[str, Sensitive], name: str) -> str:
+        """Enrol."""
+        return number
+
+    parameters = {"properties": {"id": {"type": "string"}, "who": {"type": "string"}}}
+    steps = {"a": {"skill": "enrol", "arguments": {"number": "${{ inputs.id }}", "name": "${{ inputs.who }}"}}}
+    with SkillSet([enrol], record=True) as skills:
+        skills.add(Workflow(steps, parameters=parameters).skill(skills, name="flow", description="Flow."))
+        assert (await skills.call("flow", {"id": "X4455667", "who": "Wang Fang"}, key="a")).ok
+    assert "X4455667" not in all_in(skills.store) and "Wang Fang" in all_in(skills.store)
 
 
 @pytest.mark.parametrize("key", [None, "a"])
@@ -251,7 +370,16 @@ def test_workflows_nest_and_show_their_graph():
     assert 's1["a #34;b#34;: inner<br>when steps.first"]\n    s0 --> s1' in surehand("show", "a_outer").stdout
 
 
-def test_a_killed_process_resumes_at_its_step():
+def test_sensitive_inputs_pass_up_through_workflows_in_files():
+    base = {"base.py": BASE["base.py"].replace("what: str", "password: str").replace("return what", "return 'ok'")}
+    inner = manifest("inner", "a: {skill: act, arguments: {password: '${{ inputs.who }}'}}")
+    write(base | inner | manifest("a_outer", "a: {skill: inner, arguments: {who: '${{ inputs.who }}'}}"))
+    assert surehand("call", "a_outer", '{"who": "open-sesame"}').returncode == 0
+    assert "[masked]" in (logs := surehand("logs", "--json").stdout) and "sesame" not in logs
+
+
+@pytest.mark.parametrize("second", ["a", "b"])
+def test_a_killed_process_resumes_at_its_step(second):
     steps = """
         one: {skill: act, arguments: {what: one}}
         die: {skill: die, needs: one}
@@ -272,8 +400,8 @@ def test_a_killed_process_resumes_at_its_step():
                 os._exit(9)
     """
     write({"base.py": code} | manifest("flow", steps))
-    program = "from surehand import SkillSet; print(SkillSet.load('skills').call_sync('flow', key='a').ok)"
-    assert [python("-c", program).stdout for _ in range(2)] == ["one\n", "two\nTrue\n"]
+    program = "from surehand import SkillSet; print(SkillSet.load('skills').call_sync('flow', key='{}').ok)"
+    assert [python("-c", program.format(key)).stdout for key in ("a", second)] == ["one\n", "two\nTrue\n"]
 
 
 def test_retry_belongs_to_the_steps():

@@ -1,19 +1,17 @@
 """The stage that waits for a person."""
 
 import asyncio
-import json
 from collections.abc import Collection
-from dataclasses import astuple
 
-from surehand.calling.access import answer_of, arguments_of, ask, run_guards
+from surehand.calling.access import answer_of, arguments_of, ask
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.identity import sealed, shown_arguments, stored_fingerprint
 from surehand.calling.keyed import patience_of
+from surehand.calling.reading import restore, restore_repairs, write_reading
 from surehand.calling.storing import in_store
 from surehand.calling.terms import Approver
 from surehand.core.policies import ApprovalRequest
-from surehand.core.result import Repair, Result
-from surehand.core.text import dumps
+from surehand.core.result import Result
 
 _DENIED = "Nothing ran. A person declined this call."
 
@@ -48,27 +46,19 @@ async def approve(call: Call, beside: Collection[str] = ()) -> Result | None:
         return None if answer is True else call.fail("forbidden", _DENIED)
 
     def file() -> tuple[str, str, str]:
-        first = dumps({"values": call.values, "repairs": [astuple(repair) for repair in call.repairs]})
         said, meant = stored_fingerprint(call, call.skill.version)
-        verdict = host.store.approvals.ask(request, said, meant, sealed(call, first), lasts)
+        verdict = host.store.approvals.ask(request, said, meant, sealed(call, write_reading(call)), lasts)
         return verdict.id, verdict.state, host.store.unseal(verdict.payload)
 
     approval_id, state, payload = await in_store(file, patience=patience_of(call))
     if state == "denied":
         return call.fail("forbidden", _DENIED)
-    first = json.loads(payload)
-    call.repairs[:] = [Repair(*repair) for repair in first["repairs"]]
     if state == "pending":
+        restore_repairs(call, payload)
         advice = "Tell the user. Once they have approved it, send the same call again."
         message = f"Nothing ran. A person must approve this call first (approval {approval_id}). {advice}"
         return call.fail("approval_required", message, approval_id=approval_id)
-    if first["values"] == call.values:
-        return None
-    # "In 2 hours" runs as the instant that the person saw, so that is what must pass the checks.
-    own = {name: value for name, value in first["values"].items() if name not in beside}
-    own = call.route.reader.read(dumps(own), call.context, [])
-    call.values, call.inputs = first["values"] | own, call.route.reader.convert(own)
-    return await run_guards(call)
+    return await restore(call, payload, beside)  # "In 2 hours" runs as the instant that the person saw.
 
 
 async def _answer_within(seconds: float, approver: Approver, request: ApprovalRequest) -> object:

@@ -116,7 +116,7 @@ class Call:
     passed_on = False
     error: BaseException | None = None
     late: Result | None = None
-    steps: Callable[[str, Arguments, str | None, str | None, bool], Awaitable[Result]] | None = None
+    steps: Callable[[str, Arguments, str | None, str | None, Terms], Awaitable[Result]] | None = None
     on_late: Callable[[Result], None] | None = None
     on_approved: Callable[[], Awaitable[Result | None]] | None = None
 
@@ -201,7 +201,9 @@ class Call:
     ) -> Result:
         """Call another skill from this one's handler."""
         if self.steps:
-            return await self.steps(name, arguments, key, step, may_fail)
+            return await self.steps(
+                name, arguments, key, step, replace(self.terms.nested("durable"), may_fail=may_fail)
+            )
         context, terms = self.own_context(), self.terms.nested()
         return await self.enter(self.route.scope, self.route.host, name, arguments, context, key, terms)
 
@@ -215,10 +217,12 @@ class Call:
         """Submit a job from this call's handler. One that may be run again under its key gets the same job again."""
         from surehand.arguments.fingerprint import digest
 
+        terms = replace(self.terms.nested("submit"), at=at, cron=cron)
+        if self.steps:
+            return await self.steps(name, arguments, key, None, terms)
         self.submitted += 1
         if key is None and self.key is not None and not self.skill.acts_itself:
             key = f"job-{digest(self.name, self.key, self.submitted)[:32]}"
-        terms = replace(self.terms.nested("submit"), at=at, cron=cron)
         return await self.enter(self.route.scope, self.route.host, name, arguments, self.own_context(), key, terms)
 
     def submit_sync(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from surehand.arguments.fingerprint import digest
 from surehand.calling.call import Call, Stage
-from surehand.calling.identity import sealed, shown_arguments, stored_fingerprint
+from surehand.calling.identity import shown_arguments, stored_fingerprint
 from surehand.calling.outcomes import held_back, read_outcome, write_outcome
 from surehand.calling.storing import in_store
 from surehand.core.errors import UNSETTLED
@@ -119,7 +119,7 @@ def _record(call: Call, result: Result | None) -> None:
     """`result` is None if the call was cancelled. It blocks, and the store's failure is not raised."""
     host = call.route.host
     if result is not None and (result.error is None or (call.terms.may_fail and result.error.code not in UNSETTLED)):
-        host.store.keys.finish(call.id, lambda: sealed(call, write_outcome(call, result)))
+        host.store.keys.finish(call.id, partial(write_outcome, call, result))
     elif call.is_in_doubt(result) and not call.skill.workflow:  # Its steps keep their own doubts.
         host.store.keys.doubt(call.id, host.limits.doubt)
     else:

@@ -21,7 +21,9 @@ def durably_once(route: Route, inner: Stage) -> Stage:
     async def stage(call: Call) -> Result:
         doubts: Doubts | None = memory.get("doubts")
         doubt = doubts.find(call) if doubts and doubts.by_hash else None
-        if doubt and call.key is None and (answer := doubt.answer(call)):
+        # A workflow goes on from its steps, but it finds them only if both calls have a key, or neither has.
+        resumes = doubt and call.skill.workflow and doubt.call.key is None
+        if doubt and call.key is None and not resumes and (answer := doubt.answer(call)):
             return answer
         result = None
         try:
@@ -31,11 +33,11 @@ def durably_once(route: Route, inner: Stage) -> Stage:
                 from surehand.calling.keyed import run_keyed
 
                 result = await run_keyed(call, inner, doubt)
-                if doubts and doubt and result.ok and not result.replayed:
-                    doubts.forget(doubt.call_id)
+            if doubts and doubt and result.ok and not result.replayed:
+                doubts.forget(doubt.call_id)
             return result
         finally:
-            if (result is None or not result.ok) and call.is_in_doubt(result) and not call.skill.workflow:
+            if (result is None or not result.ok) and call.is_in_doubt(result):
                 from surehand.calling import doubts as module
 
                 memory.setdefault("doubts", module.Doubts()).remember(call, result.call_id if result else call.id)

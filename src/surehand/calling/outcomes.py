@@ -5,19 +5,21 @@ from contextlib import suppress
 from dataclasses import astuple
 
 from surehand.calling.call import Call
+from surehand.calling.identity import sealed
 from surehand.core.result import Failure, Repair, Result
 from surehand.core.secrets import redact, redact_data
 from surehand.core.text import dumps
 
 
 def write_outcome(call: Call, result: Result) -> str:
-    """The result is redacted by now."""
+    """Sealed where it must be. It blocks."""
     if error := result.error:
-        return dumps({"failure": [error.code, redact(error.message)]})
+        return sealed(call, dumps({"failure": [error.code, redact(error.message)]}))
     repairs = [redact_data(list(astuple(repair))) for repair in call.repairs]
-    return dumps(
-        {"value": result.value_json, "summary": result.summary_json, "message": result.message, "repairs": repairs}
-    )
+    told = {"value": result.value_json, "summary": result.summary_json, "message": result.message, "repairs": repairs}
+    if result.whole_json and call.parent and call.parent.steps:  # The next step must not act on "[redacted]".
+        return call.route.host.store.vault.seal(dumps(told | {"whole": result.whole_json}))
+    return sealed(call, dumps(told))
 
 
 def read_outcome(call: Call, first_call: str, text: str) -> Result:
@@ -27,10 +29,12 @@ def read_outcome(call: Call, first_call: str, text: str) -> Result:
         result = Result(first_call, error=Failure(*stored["failure"]))
         result.replayed = True
         return result
-    result = Result(first_call, json.loads(stored["value"]), stored["value"])
+    whole = stored.get("whole", stored["value"])
+    result = Result(first_call, json.loads(whole), stored["value"])
+    result.whole_json = stored.get("whole")
     if output := call.skill.output:
         with suppress(ValueError):  # The type has changed since, or a person settled the call. It still happened.
-            result.value = output.adapter.validate_json(stored["value"], by_name=True)
+            result.value = output.adapter.validate_json(whole, by_name=True)
     result.summary_json, result.message, result.replayed = stored.get("summary"), stored["message"], True
     call.repairs[:] = [Repair(*repair) for repair in stored.get("repairs", ())]
     return result

@@ -30,7 +30,9 @@ def output(route: Route) -> Callable[[Call, Any], Result]:
             value, message = unwrap(value)
         if learn_changes:
             learn_changes()
-        result = Result(call.id, value, redact_json(to_json(value)))
+        result = Result(call.id, value, redact_json(whole := to_json(value)))
+        if result.value_json is not whole:
+            result.whole_json = whole
         if message:
             result.message = clip(redact(message), 100_000)
         if phrases:

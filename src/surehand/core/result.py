@@ -63,6 +63,7 @@ class Result:
     skill = ""
     replayed = False
     summary_json: str | None = None
+    whole_json: str | None = None  # The value before redaction, if that changed it. Only a workflow's steps get it.
     budget = 16_000
 
     def __init__(self, call_id: str, value: Any = None, value_json: str = "null", error: Failure | None = None) -> None:

@@ -172,7 +172,7 @@ class Skill(Generic[P, R_co]):
         if not self.deferred:
             return self
         made = replace(self.deferred.load(), name=self.name, origin=self.origin)
-        return replace(made, graph=self.graph, effect=self.effect) if self.graph else made
+        return replace(made, graph=self.graph, effect=self.effect, schema=self.schema) if self.graph else made
 
     @property
     def output_schema(self) -> Schema | None:

@@ -68,14 +68,15 @@ def collect(modules: list[ModuleType], described: list[Skill], problems: list[Pr
 
 
 def _link(workflows: list[Skill], skills: dict[str, Skill]) -> dict[str, Problem]:
-    """Settle the effect of each workflow that a file describes, in `skills`. Returns those that cannot be."""
+    """Link each workflow that a file describes, in `skills`. Returns those that cannot be."""
     if not workflows:
         return {}
     from surehand.folders.workflows import FiledWorkflow
 
     broken: dict[str, Problem] = {}
     before = None
-    while before != (before := [skills[each.name].effect for each in workflows]):  # One may be a step of another.
+    # One may be a step of another.
+    while before != (before := [(skills[each.name].effect, skills[each.name].schema) for each in workflows]):
         for skill in workflows:
             try:
                 if isinstance(skill.graph, FiledWorkflow):

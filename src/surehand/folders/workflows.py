@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 
 from surehand.core.errors import DefinitionError
 from surehand.core.skill import Skill
@@ -22,9 +21,8 @@ class FiledWorkflow(Workflow):
             super().__init__(data["steps"], **given)
 
     def linked(self, skill: Skill, skills: Mapping[str, Skill]) -> Skill:
-        """The workflow's skill, once those of its steps are known."""
         with self._located():
-            return replace(skill, effect=self.effect_in(skills))
+            return super().linked(skill, skills)
 
     @contextmanager
     def _located(self) -> Iterator[None]:

@@ -156,10 +156,20 @@ class Keys:
                 return _tie(connection, values, twin)
         for twin in twins:
             # A process that has just died looks alive until its lease lapses, so wait for a sign of life.
-            if max(twin.started, twin.alive_until - LEASE) < claim.asked and not self._leases.holds(twin.call_id):
+            if _last_seen(twin) < claim.asked and not self._leases.holds(twin.call_id):
                 return Earlier(twin.call_id, "running", None)
         connection.execute(_INSERT, values | self._life(claim, claim.state, now))
         return None
+
+    def has_died(self, call_id: str, asked: float) -> bool | None:
+        """Whether a keyed call lost its process. None until it ends, lapses or shows life after `asked`."""
+        if self._leases.holds(call_id):
+            return False
+        with self._database.transaction(write=False) as connection:
+            row = connection.execute(select(keys).where(keys.c.call_id == call_id, keys.c.state.in_(_LIVE))).first()
+        if row is None or row.alive_until < time.time():
+            return row is not None
+        return None if _last_seen(row) < asked else False
 
     def _life(self, claim: Claim, state: State, now: float) -> dict[str, Any]:
         alive_until = min(now + LEASE, _ends(claim, state, now))
@@ -260,6 +270,10 @@ class Keys:
 
 def _ends(claim: Claim, state: State, now: float) -> float:
     return now + claim.timeout + _SLACK if state == "running" else math.inf
+
+
+def _last_seen(row: Row[Any]) -> float:
+    return float(max(row.started, row.alive_until - LEASE))
 
 
 def _row(identity: str) -> Update:

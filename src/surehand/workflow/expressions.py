@@ -62,6 +62,12 @@ class Template:
     def value(self, scope: dict[str, Any]) -> Any:
         return self._fill(self._written, scope)
 
+    def references_by_key(self) -> dict[str | None, list[Reference]]:
+        """What each member reads. The key is None if the template is not written as an object."""
+        if not isinstance(self._written, dict):
+            return {None: self.references}
+        return {key: Template(member).references for key, member in self._written.items()}
+
     def _fill(self, part: Any, scope: dict[str, Any]) -> Any:
         if isinstance(part, dict):
             return {name: self._fill(member, scope) for name, member in part.items()}

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Unpack
 
+from surehand.arguments.masking import has_sensitive
+from surehand.arguments.shape import Shape
 from surehand.core.errors import DefinitionError
 from surehand.core.handler import Handler
 from surehand.core.options import Effect, Options
 from surehand.core.schema import Schema
+from surehand.core.secrets import is_secret_name
 from surehand.core.skill import Skill, build, defining, read_parameters
 from surehand.core.text import did_you_mean, listing, show
 from surehand.workflow.expressions import Expression, Reference, Template
@@ -80,8 +83,8 @@ class Workflow:
     def skill(self, skills: Iterable[Skill], *, name: str, description: str, **options: Unpack[Options]) -> Skill:
         """The workflow as a skill, to add to the set `skills` that its steps call."""
         with defining(name):
-            effect = self.effect_in({each.name: each for each in skills})
-            return self.build(name, description, dict(options) | {"effect": effect})
+            built = self.build(name, description, dict(options) | {"effect": "read"})
+            return self.linked(built, {each.name: each for each in skills})
 
     def build(self, name: str, description: str, options: Mapping[str, Any]) -> Skill:
         """The skill, with its steps' skills not yet looked at."""
@@ -91,7 +94,31 @@ class Workflow:
         given = dict(options) | {"workflow": True}
         return build(name, description, *self._parameters, handler, given, graph=self)
 
-    def effect_in(self, skills: Mapping[str, Skill]) -> Effect:
+    def linked(self, skill: Skill, skills: Mapping[str, Skill]) -> Skill:
+        """The workflow's skill, once those of its steps are known. An input is as sensitive as where it goes."""
+        effect, private = self._effect_in(skills), set(self._sensitive_inputs(skills))
+        fields = skill.schema.get("properties", {})
+        marked = {
+            name: (field if isinstance(field, dict) else {}) | {"x-sensitive": True}
+            for name, field in fields.items()
+            if name in private or None in private
+        }
+        return replace(
+            skill, effect=effect, schema=skill.schema | {"properties": fields | marked} if marked else skill.schema
+        )
+
+    def _sensitive_inputs(self, skills: Mapping[str, Skill]) -> Iterator[str | None]:
+        """None stands for all of them."""
+        for step in self.steps:
+            shape = Shape(skills[step.skill].schema)
+            for key, references in step.arguments.references_by_key().items():
+                field = shape if key is None else shape.member(key)
+                if is_secret_name(key or "") or (field and has_sensitive(field)):
+                    if step.for_each and any(root == "item" for root, _ in references):
+                        references = [*references, *step.for_each.references]
+                    yield from (member for root, member in references if root == "inputs")
+
+    def _effect_in(self, skills: Mapping[str, Skill]) -> Effect:
         """The strongest effect of the steps. Their skills and arguments are checked on the way."""
         for step in self.steps:
             if (skill := skills.get(step.skill)) is None:

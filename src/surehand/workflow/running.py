@@ -100,11 +100,9 @@ class _Run:
             except SkillError as wrong:
                 return None, self._failed(step, name, Failure(wrong.code, wrong.message))
             result = await self.context.running.nest(step.skill, arguments, None, name, step.may_fail)
-            return (
-                (None, self._failed(step, name, result.error))
-                if result.error
-                else (json.loads(result.value_json), None)
-            )
+            if result.error:
+                return None, self._failed(step, name, result.error)
+            return json.loads(result.whole_json or result.value_json), None
 
     def _failed(self, step: "Step", name: str, failure: Failure) -> dict[str, str]:
         if not step.may_fail or failure.code in UNSETTLED:
