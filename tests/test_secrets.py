@@ -318,6 +318,21 @@ def test_settings_come_from_the_environment_then_dotenv_then_the_vault(monkeypat
     assert "save .env as UTF-8" in read()
 
 
+def test_a_store_in_a_project_names_its_dotenv(caplog):
+    def read(store):
+        with SkillSet([shop], f"sqlite:///{Path(store).absolute()}") as skills:
+            result = skills.call_sync("shop")
+        return result.value[0][::-1] if result.ok else result.error.message
+
+    assert "is not set" in (message := read("shop/.surehand/store.db")) and str(Path.cwd()) not in message
+    assert f"{Path('shop/.env').absolute()} or {Path('.env').absolute()} (no such file)" in caplog.text
+    Path(".env").write_text("SHOP_API_KEY=from-here")
+    assert read("shop/.surehand/store.db") == "from-here"
+    Path("shop").mkdir(exist_ok=True)
+    Path("shop/.env").write_text("SHOP_API_KEY=from-shop")
+    assert (read("shop/.surehand/store.db"), read("shop/store.db")) == ("from-shop", "from-here")
+
+
 async def test_a_key_that_changes_while_a_client_is_being_made():
     began, may_finish = asyncio.Event(), asyncio.Event()
 

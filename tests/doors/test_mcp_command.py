@@ -82,3 +82,29 @@ def test_a_missing_extra_is_named():
     assert (ran.returncode, ran.stdout) == (1, "")
     assert "pip install 'surehand[mcp]'" in ran.stderr
     assert "Traceback" not in ran.stderr
+
+
+BANK = """
+from pydantic_settings import BaseSettings
+from surehand import Inject, skill
+
+class Bank(BaseSettings, env_prefix="BANK_"):
+    branch: str
+
+@skill(effect="read", description="Name the branch.")
+def branch(bank: Inject[Bank]) -> str:
+    return bank.branch
+"""
+
+
+async def test_started_elsewhere_it_reads_the_projects_dotenv_and_none_among_the_skills():
+    files = {"skills/bank.py": BANK, "skills/.env": "BANK_BRANCH=theirs", "skills/pyproject.toml": ""}
+    project = Path(write(files, "shop")).absolute()
+    with command("-s", f"{project}/skills", "--store", f"sqlite:///{project}/.surehand/store.db") as transport:
+        async with Client(transport) as client:
+            refusal = (await client.call_tool("branch")).content[0].text
+            assert "BANK_BRANCH is not set" in refusal and str(project) not in refusal
+            write({".env": "BANK_BRANCH=ours"}, "shop")
+            await asyncio.sleep(0.1)
+            assert (await client.call_tool("branch")).structured_content["value"] == "ours"
+    assert str(project / ".env") in Path("errors").read_text()

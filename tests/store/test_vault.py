@@ -151,4 +151,5 @@ def test_both_keys_rotate_under_a_running_process(store):
         key_file().unlink()
         store.vault.remove("SHOP_API_KEY")
         Path(".env").unlink()
-        assert "SHOP_API_KEY is not set" in ask()
+        assert ".env (no such file)" in ask()  # The log's line comes first.
+        assert "SHOP_API_KEY is not set" in service.stdout.readline()

@@ -1,6 +1,7 @@
 """What `Inject` supplies: made on first use, reused, and closed with the set."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -20,6 +21,8 @@ from surehand.store import Store
 
 if TYPE_CHECKING:
     from surehand.calling.sources import Sources
+
+logger = logging.getLogger("surehand")
 
 _Key = tuple[Any, asyncio.AbstractEventLoop | None]
 _ABANDONED = object()  # The loop that was making a resource ended first; a waiter on another loop starts again.
@@ -140,6 +143,7 @@ class Resources:
         except ValueError:
             if self._sources.failure:  # The missing setting may well be in the vault.
                 raise self._sources.failure from None
+            logger.warning("The settings %s could not be read from %s.", kind.__name__, self._sources.places())
             raise
 
     def provides(self, kind: Any) -> bool:

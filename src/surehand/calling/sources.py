@@ -3,6 +3,8 @@
 import io
 import logging
 import os
+from contextlib import suppress
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -10,7 +12,7 @@ from dotenv import dotenv_values
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from surehand.core.errors import SkillError
-from surehand.core.project import project_root
+from surehand.core.project import project_holding, project_root
 from surehand.core.secrets import learn_variables
 from surehand.store import Store, StoreError
 
@@ -25,7 +27,7 @@ class Sources:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._file = project_root(store.folder) / ".env"
+        self._files = _dotenv_files(store)
         self._vault: dict[str, str] = {}
         self._text = ""
         self._dotenv: dict[str, str] = {}
@@ -50,7 +52,7 @@ class Sources:
 
     def _read_file(self) -> None:
         try:
-            text = self._file.read_text("utf-8-sig") if self._file.is_file() else ""
+            text = next((file.read_text("utf-8-sig") for file in self._files if file.is_file()), "")
         except UnicodeError:
             raise SkillError("The skill is not set up: save .env as UTF-8.", "unavailable", retryable=False) from None
         except OSError as error:
@@ -61,6 +63,12 @@ class Sources:
             self._text, self._dotenv = text, {name: value for name, value in values.items() if value is not None}
             learn_variables(self._dotenv)
 
+    def places(self) -> str:
+        """Where settings are looked for. It holds paths, so it is for the log and not for a model."""
+        read = next((str(file) for file in self._files if file.is_file()), None)
+        file = read or f"{' or '.join(map(str, self._files))} (no such file)"
+        return f"the environment, {file} and the vault"
+
     def build(self, kind: type[BaseSettings]) -> Any:
         """Make a settings object, with its own rules for prefixes, aliases and nesting."""
         if not self.values:
@@ -70,3 +78,15 @@ class Sources:
         found = {fold(name): value for name, value in (self.values | dict(os.environ)).items()}
         source.env_vars = {name: value for name, value in found.items() if value or not source.env_ignore_empty}
         return kind(**source())
+
+
+def _dotenv_files(store: Store) -> list[Path]:
+    """The first that exists is read. A store in `.surehand/` names its project, wherever the process was started.
+
+    Where the skills are has no say, since their folder may have come from somebody else.
+    """
+    projects = [project_root(store.folder)]
+    with suppress(StoreError):  # Reading the vault reports it.
+        if store.url and (file := store.database.file) and (named := project_holding(file)):
+            projects.insert(0, named)
+    return [project / ".env" for project in dict.fromkeys(projects)]

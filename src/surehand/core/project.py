@@ -30,6 +30,11 @@ def make_own_folder(start: str | Path = ".") -> Path:
     return folder
 
 
+def project_holding(file: Path) -> Path | None:
+    """The project in whose own folder the file is, if it is in one."""
+    return file.parent.parent if file.parent.name == _OWN else None
+
+
 def project_settings(start: str | Path = ".") -> dict[str, Any]:
     """The `[tool.surehand]` table of the project."""
     import tomllib

@@ -52,6 +52,11 @@ class Database:
         self._writing = threading.RLock()
 
     @property
+    def file(self) -> Path | None:
+        """Where a SQLite database is kept."""
+        return self._file
+
+    @property
     def exists(self) -> bool:
         """False if a transaction would create a file."""
         return self._file is None or self._file.exists()
