@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from support import from_type, python
+from support import from_type, python, write
 
 from surehand import Context, SkillError, SkillSet, Store, skill
 from surehand.store.records import Filter, Summary
@@ -182,3 +182,49 @@ def test_a_store_that_cannot_be_written_fails_no_call(caplog):
     with SkillSet([double], "sqlite:///broken.db", record=True) as skills:
         assert skills.call_sync("double", {"number": 2}).value == 4
     assert "1 call records were not kept" in caplog.text
+
+
+RAISING = """
+import asyncio, json
+
+def read(text):
+    return json.loads(text)
+
+async def fail():
+    raise KeyError("private words")
+
+async def run(how):
+    if how == "library":
+        read("private words")
+    if how == "group":
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fail())
+    return object()
+"""
+
+
+@pytest.mark.parametrize("key", [None, "k"])
+@pytest.mark.parametrize(
+    ("main", "how", "kind", "line"),
+    [
+        (RAISING, "library", "JSONDecodeError", 4),
+        (RAISING, "group", "KeyError", 7),
+        (RAISING, "value", None, None),
+        ("def run(how):\n    raise OSError('private words')", "", "OSError", 2),
+        ("\nx = 1\nimport absent_library", "", "ModuleNotFoundError", 2),
+    ],
+    ids=["library", "group", "value", "thread", "import"],
+)
+def test_a_record_has_the_type_and_place_of_an_exception_and_not_its_text(main, how, kind, line, key, records):
+    manifest = "name: a\ndescription: Fail.\nparameters: {properties: {how: {type: string}}, required: [how]}"
+    with SkillSet.load(write({"a/skill.yaml": manifest, "a/main.py": main})) as skills:
+        result = skills.call_sync("a", {"how": how}, key=key)
+    (record,) = records()
+    file = line and str(Path("skills/a/main.py").resolve())
+    assert record["exception"] == {"type": kind or record["exception"]["type"], "file": file, "line": line}
+    assert "private words" not in json.dumps(record) and "main.py" not in result.text
+
+
+def test_an_error_for_the_model_is_no_exception_in_the_record(records):
+    SkillSet([double]).call_sync("double", {"number": -1})
+    assert "exception" not in records()[0]

@@ -1,6 +1,8 @@
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -55,6 +57,17 @@ def test_a_key_is_replayed_and_an_unknown_outcome_is_settled():
     assert surehand("unknown", "settle", lost["call_id"], "--happened", "--value", "13").returncode == 0
     assert surehand("call", "pay", '{"amount": 13}', "--key", "b").stdout == "13\n"
     assert Path("ledger").read_text() == "5\n13\n"
+
+
+def test_logs_say_why_a_write_failed_or_where_else_to_look():
+    lost = data("call", "pay", '{"amount": 13}', "--key", "b")["call_id"]
+    assert f"ConnectionError at {Path('skills.py').resolve()}:16" in surehand("logs", "--id", lost).stdout
+    with closing(sqlite3.connect(".surehand/store.db")) as store, store:
+        store.execute("DELETE FROM surehand_records")  # As after kill -9.
+    assert "`surehand unknown` lists" in surehand("logs", "--id", lost).stderr
+    as_json = surehand("logs", "--id", lost, "--json")
+    assert json.loads(as_json.stdout) == [] and "`surehand unknown` lists" in as_json.stderr
+    assert surehand("logs", "--id", "other").stderr == "No call is on record.\n"
 
 
 def test_roles_and_approvals():

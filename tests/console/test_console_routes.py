@@ -71,6 +71,16 @@ def test_traces_are_whole_paged_once_each_and_private(store_url):
         assert client.get("/traces").status_code == 403
 
 
+def test_only_an_operator_sees_where_an_exception_was_raised():
+    skills = SkillSet([weather])
+    plain, raised = record(1, "t", outcome="internal"), {"type": "KeyError", "file": "/srv/main.py", "line": 3}
+    skills.store.records.write([plain | {"exception": raised}])
+    operator = signed(skills, OPERATOR)
+    with serving(create_app(skills), headers=signed(skills, Context(user="li"))) as client:
+        assert client.get("/traces").json()[0]["records"] == [plain]
+        assert client.get("/traces", headers=operator).json()[0]["records"][0]["exception"] == raised
+
+
 def test_charts_count_calls_and_not_turns(store_url):
     skills = SkillSet([weather], store=store_url)
     calls = [record(n, f"t{n}", outcome="ok" if n % 10 else "failed") for n in range(1, 101)]

@@ -26,6 +26,7 @@ def importing(route: Route, compose: Callable[[Call], Stage]) -> Stage:
             except DefinitionError as error:
                 if isinstance(error.__cause__, SkillError):  # The author meant it for the model.
                     raise error.__cause__ from None
+                call.error = error
                 logger.error("Skill %s cannot be loaded for call %s. %s", call.name, call.id, redact(str(error)))
                 return call.fail("internal", f"Nothing ran. The skill's code is broken; see the log. (call {call.id})")
             runnable = runnable or Route(skill, route.host, route.scope, route.memory)

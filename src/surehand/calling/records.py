@@ -9,6 +9,7 @@ from surehand.calling.call import Call
 from surehand.calling.faults import sensitive_in
 from surehand.calling.identity import shown_arguments
 from surehand.core.budget import SMALLEST_BUDGET, shortened
+from surehand.core.errors import SkillError
 from surehand.core.result import Result
 from surehand.core.secrets import is_secret_name, redact, redact_data
 from surehand.core.text import clip
@@ -58,6 +59,10 @@ def record_of(call: Call, result: Result | None, seconds: float) -> dict[str, An
         "job_id": getattr(result.value, "id", None) if result and result.ok and _only_submits(call) else None,
         "duration_ms": round(seconds * 1000, 3),
     }
+    if outcome in ("internal", "outcome_unknown") and call.error and not isinstance(call.error, SkillError):
+        from surehand.calling.causes import cause_of
+
+        record["exception"] = cause_of(call.error)
     redacted: dict[str, Any] = redact_data(record)  # Before it is shortened: half a secret could not be found.
     redacted["repairs"] = [_short(repair) for repair in redacted["repairs"]]
     return redacted | {name: shortened(redacted[name], _ARGUMENTS) for name in ("arguments", "error")}

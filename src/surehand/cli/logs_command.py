@@ -75,9 +75,17 @@ def command(
             records = list(kept.records.find(wanted, limit=limit).values()) if kept.exists else []
             if as_json:
                 print_json(records)
-            else:
-                lines = [_line(record, whole=bool(wanted.id)) for record in records]
-                click.echo("\n".join(lines) or "No call is on record.", err=not lines)
+            elif records:
+                click.echo("\n".join(_line(record, whole=bool(wanted.id)) for record in records))
+            if not records and _is_unknown(kept, wanted.id):
+                click.echo(f"No record was found, but `surehand unknown` lists the write {wanted.id}.", err=True)
+            elif not records and not as_json:
+                click.echo("No call is on record.", err=True)
+
+
+def _is_unknown(store: Store, call_id: str | None) -> bool:
+    """A process that is killed leaves its claim on a key, and no record."""
+    return bool(call_id) and store.exists and any(call.call_id == call_id for call in store.keys.unknown())
 
 
 def _summarise(store: Store, wanted: Filter, as_json: bool) -> None:
@@ -111,6 +119,8 @@ def _line(record: dict[str, Any], whole: bool) -> str:
     notes = [f"repaired {dumps(repair)}" for repair in record["repairs"] if whole]
     if record["error"]:
         notes.append(record["error"] if whole else clip(record["error"], 200))
+    if raised := record.get("exception"):
+        notes.append(raised["type"] + (f" at {raised['file']}:{raised['line']}" if raised["file"] else ""))
     return "\n    ".join([line, *map(cell, notes)])
 
 

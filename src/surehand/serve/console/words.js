@@ -191,6 +191,7 @@ export const WORDS = {
   inAndOut: ["{0} in, {1} out", "输入 {0}，输出 {1}"],
   callId: ["Call ID", "调用 ID"],
   key: ["Key", "幂等键"],
+  raised: ["Exception", "异常"],
   replayOf: ["Replay of", "重放自"],
   session: ["Session", "会话"],
 

@@ -79,10 +79,11 @@ function callView(record, depth) {
 const argumentsOf = ({ arguments: given }, indent) => (typeof given === "string" ? given : json(given, indent));
 
 function detailsOf(record) {
-  const { turn } = record;
+  const { turn, exception } = record;
   const code = (text) => text && h("code", text);
   return facts([
     [t("error"), record.error && notice(toneOf(record.outcome), h("span.prose", record.error))],
+    [t("raised"), exception && code(exception.type + (exception.file ? ` ${exception.file}:${exception.line}` : ""))],
     [t("userSaid"), turn?.request && h("p.prose", turn.request)],
     [t("modelSaid"), turn?.said && h("p.prose", turn.said)],
     [t("model"), turn?.model],

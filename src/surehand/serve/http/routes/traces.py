@@ -47,9 +47,13 @@ async def list_traces(visit: Visit, query: Page) -> list[Trace]:
     wanted, longest = _filter(visit, query), _LONGEST_ALONE if query.id else _LONGEST_LISTED
     if query.id:  # The call may have ended a moment ago.
         await visit.stored(lambda store: store.recorder.flush())
-    return await visit.stored(
+    traces = await visit.stored(
         lambda store: store.records.traces(wanted, limit=query.limit, before=query.before, longest=longest)
     )
+    if OPERATOR not in visit.caller.roles:
+        for record in (record for trace in traces for record in trace.records):
+            record.pop("exception", None)  # It names the server's files.
+    return traces
 
 
 @resource.route("GET", "/traces/chart", query=Span, gives=Chart)
