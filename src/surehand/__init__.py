@@ -80,7 +80,8 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
+    # Loading takes every skill that a module holds, so `import *` must bring none.
+    __all__ = [name for name in _HOMES if name not in ("cancel_job", "job_status")]
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
@@ -89,4 +90,4 @@ if not TYPE_CHECKING:
         return value
 
     def __dir__() -> list[str]:
-        return __all__
+        return list(_HOMES)

@@ -140,3 +140,54 @@ def test_exports_are_not_loaded_back():
     skills = SkillSet.load("skills")
     assert (len(skills), skills.call_sync("a").value, skills.problems) == (2, {}, [])
     assert "load twice" in surehand("export", "--to", "skills/out").stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_python_in_utf_16_is_named(encoding, caplog):
+    skills = SkillSet.load(write({"a/skill.yaml": YAML, "a/main.py": ECHO.encode(encoding)}))
+    assert skills.call_sync("a").error.code == "internal"
+    assert f"{Path('skills/a/main.py').resolve()}:1: " in caplog.text and "Save it as UTF-8" in caplog.text
+    with pytest.raises(DefinitionError, match=r"top\.py:1: .*Save it as UTF-8"):
+        SkillSet.load(write({"top.py": ECHO.encode(encoding)}))
+
+
+def test_importing_every_name_adds_no_skill():
+    mine = "from surehand import *\n@skill(description='Do it.')\ndef mine() -> int: return 1"
+    assert [each.name for each in SkillSet.load(write({"mine.py": mine}))] == ["mine"]
+
+
+def with_line(line):
+    start = YAML.replace("parameters: {}\n", "") if line.startswith("parameters") else YAML
+    return SkillSet.load(write({"a/skill.yaml": start + line, "a/main.py": ECHO, "notes/SKILL.md": NOTES}))
+
+
+@pytest.mark.parametrize(
+    ("line", "number"),
+    [
+        ("parameters:\n  properties:\n    fruit:\n      enum: [苹果，香蕉]", 7),
+        ("parameters: {properties: {a: {type: array, items: {enum: [1， 2]}}}}", 4),
+        ("parameters: {required: [a，b]}", 4),
+        ("parameters: {properties: {a: {enum: [x], x-aliases: {x: [甲，乙]}}}}", 4),
+        ("tags: [甲，乙]", 5),
+        ("roles: [clerk，boss]", 5),
+        ("guard: [{allow: {to: [甲，乙]}}]", 5),
+    ],
+)
+def test_a_full_width_comma_in_a_list_of_names(line, number):
+    (problem,) = with_line(line).problems
+    assert (Path(problem.file).name, problem.line) == ("skill.yaml", number) and "full-width comma" in problem.cause
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'tags: ["甲，乙"]',
+        "tags: [甲，乙, 丙]",
+        "tags:\n- 甲，乙",
+        "examples: [你好，查天气]",
+        "use_when: [下雨，或下雪]",
+        "metadata: {tags: [甲，乙]}",
+    ],
+)
+def test_a_full_width_comma_that_may_be_meant(line):
+    assert not with_line(line).problems

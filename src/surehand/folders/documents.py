@@ -69,6 +69,7 @@ class Document:
         self._first_line = first_line
         self._lines: dict[tuple[int, str | int], int] = {}
         self._spelt: dict[tuple[int, str | int], str] = {}
+        self._run_on: set[int] = set()  # Lists in [ ] whose one item is unquoted and holds a full-width comma.
         self._kept: list[Any] = []  # So that no id in those tables is used again.
         text = read_text(file) if text is None else text
         self.data: Any = self._parse(self._json_as_yaml(text) if self.file.endswith(".json") else text)
@@ -113,6 +114,13 @@ class Document:
         for key in keys:
             if isinstance(holder, dict) and isinstance(word := holder.get(key), str):
                 holder[key] = _SWITCHES.get(word.lower(), word)
+
+    def refuse_wide_commas(self, holder: Any, *keys: str) -> None:
+        """Where a list holds names or choices and not prose, `[甲，乙]` is meant as two, and YAML reads it as one."""
+        for key in keys:
+            if isinstance(holder, dict) and id(holder.get(key)) in self._run_on:
+                cause = f"{key} has the one item {show(holder[key][0])}, since a full-width comma does not part items."
+                raise self.problem_in(holder, key, f"{cause} Write , between them, or quote it if it is one.")
 
     def _json_as_yaml(self, text: str) -> str:
         """JSON is YAML but for tabs and escaped surrogate pairs. Its own parser gives the better messages."""
@@ -165,7 +173,7 @@ class Document:
             self._count += 1 + len(event.value) // 32
         elif depth < DEEPEST:
             self._count += 1
-            value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._sequence(depth + 1)
+            value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._sequence(event, depth + 1)
         else:
             self._reach += 1
         if self._reach > DEEPEST:
@@ -182,12 +190,17 @@ class Document:
         if type(value) in (int, float, bool):
             self._spelt[id(holder), key] = getattr(event, "value", None) or json.dumps(value)
 
-    def _sequence(self, depth: int) -> list[Any]:
+    def _sequence(self, start: Any, depth: int) -> list[Any]:
         items: list[Any] = []
         self._kept.append(items)
+        first = None
         while type(event := self._next()) is not yaml.SequenceEndEvent:
+            first = first or event
             items.append(self._value(event, depth))
             self._note(items, len(items) - 1, event, event, items[-1])
+        is_bare = start.flow_style and len(items) == 1 and isinstance(first, yaml.ScalarEvent) and not first.style
+        if is_bare and "，" in str(items[0]):
+            self._run_on.add(id(items))
         return items
 
     def _mapping(self, depth: int) -> dict[str, Any]:

@@ -45,6 +45,7 @@ def read_cases(file: str | os.PathLike[str], own_skill: str | None = None) -> li
     cases = document.data.get("cases") if isinstance(document.data, dict) else None
     for part in (document.data, *(cases if isinstance(cases, list) else ())):
         document.as_text(part, "name", "request", "conversation", "user", "roles")
+        document.refuse_wide_commas(part, "roles")
     check_format(document, "evals")
     return [_case(document, at, own_skill) for at in range(len(document.data["cases"]))]
 

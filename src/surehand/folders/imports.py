@@ -56,7 +56,11 @@ class _Finder:
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         # Cached bytecode is matched by size and by the second, so it can hide a quick edit.
-        return self.source_to_code(self.get_data(self.path), self.path)
+        source = self.get_data(self.path)
+        if b"\0" in source:  # Python's own error names no file.
+            cause = "The file holds null bytes, as one in UTF-16 does. Save it as UTF-8."
+            raise SyntaxError(cause, (self.path, 1, None, None))
+        return self.source_to_code(source, self.path)
 
     def exec_module(self, module: ModuleType) -> None:
         package, _, own_name = module.__name__.partition(".")

@@ -101,9 +101,12 @@ def tidy(document: Document) -> None:
     if not isinstance(data := document.data, dict):
         return
     document.as_text(data, *TEXTS, "command", "env")
+    document.refuse_wide_commas(data, "roles", "tags", "requires", "env", "command", "guard")
+    document.refuse_wide_commas(data.get("retry"), "on")
     document.as_switch(data, "repair", "approval", "deprecated", "hidden", "workflow", "background")
     for step in data["steps"].values() if isinstance(data.get("steps"), dict) else ():
         document.as_text(step, "skill", "needs")
+        document.refuse_wide_commas(step, "needs")
         document.as_switch(step, "may_fail")
     if "schema_version" in data and data.setdefault("version", data["schema_version"]) is None:
         data["version"] = data["schema_version"]
@@ -112,6 +115,7 @@ def tidy(document: Document) -> None:
     guards = data.get("guard")
     for guard in guards if isinstance(guards, list) else [guards]:
         if isinstance(guard, dict) and isinstance(allow := guard.get("allow"), dict):
+            document.refuse_wide_commas(allow, *allow)
             for name, allowed in allow.items():
                 allow[name] = allowed if isinstance(allowed, list) else [allowed]
     if "parameters" in data and data["parameters"] is None:
@@ -125,6 +129,9 @@ def tidy(document: Document) -> None:
 def tidy_schema(document: Document, schema: Schema) -> None:
     """`enum: [110, 1.10]` is text for a field of text, and `default: no` is false for a boolean one."""
     document.as_text(schema, "title", "description", "pattern")
+    document.refuse_wide_commas(schema, "enum", "required", "type", "x-names")
+    if isinstance(aliases := schema.get("x-aliases"), dict):
+        document.refuse_wide_commas(aliases, *aliases)
     document.as_switch(schema, "additionalProperties", "uniqueItems", "nullable", "x-sensitive", "writeOnly")
     if isinstance(schema.get("required"), list):
         document.as_text(schema, "required")
