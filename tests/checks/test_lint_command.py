@@ -1,6 +1,7 @@
 """`surehand lint`, as a shell and a CI run it."""
 
 import json
+import logging
 
 import pytest
 from checks.in_process import command
@@ -20,6 +21,13 @@ FILES = {
 def codes(*arguments):
     done = command("lint", "--json", *arguments)
     return done.exit_code, [each["code"] for each in json.loads(done.stdout)["findings"]]
+
+
+def test_the_log_level_is_put_back(caplog):
+    write(FILES)
+    caplog.set_level(logging.INFO, "surehand")
+    command("lint")
+    assert logging.getLogger("surehand").level == logging.INFO
 
 
 def test_json_has_the_broken_folders_too():

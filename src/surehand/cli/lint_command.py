@@ -4,6 +4,8 @@ import logging
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,8 +58,20 @@ def command(
     sys.exit(1 if counts["error"] or (strict and counts["warning"]) else 0)
 
 
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """What loading logs is among the findings."""
+    logger = logging.getLogger("surehand")
+    before = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
+
+
+@_unlogged()
 def _inspect(source: Source, choices: Choices) -> tuple[list[Finding], dict[str, int]]:
-    logging.getLogger("surehand").setLevel(logging.CRITICAL)  # What loading logs is among the findings.
     try:
         with loaded(source) as skills:
             return lint(skills, choices), tokens_of(skills)
