@@ -52,6 +52,8 @@ examples:
   - 帮我安排{start}的[周会](title)，时长[半小时](duration)
   - 新建日程[客户拜访](title)，时间是{start}，地点在[三楼会议室](location)
   - 把{start}的[面试](title)加到日历
+  - 在日历上加个[培训](title)，{start}到{end}
+  - 往日历里加一个[聚餐](title)
   - 创建一个日程
   - add [dentist](title) to my calendar [tomorrow at 3pm](start)
   - put [team lunch](title) in my calendar on {start} for [90 minutes](duration)

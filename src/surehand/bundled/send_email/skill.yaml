@@ -35,11 +35,13 @@ examples:
   - 给[张三](recipient_email)发邮件说[合同已经寄出](body)
   - 发一封邮件给[李四](recipient_email)，主题是[周报](subject)，内容是[进度正常](body)
   - 写邮件告诉[王经理](recipient_email)[样品到了](body)
+  - 发邮件通知[小刘](recipient_email)[货已发出](body)
   - 马上给[li@example.com](recipient_email)发封邮件
   - 帮我发个邮件
   - email [Ann](recipient_email) saying [the contract is signed](body)
   - send an email to [bob@example.com](recipient_email) with the subject [Invoice](subject) saying [it is paid](body)
   - write an email to [Li Wei](recipient_email) that says [the samples came](body)
+  - email [Tom Hill](recipient_email) that [the parcel has arrived](body)
   - send [Carol](recipient_email) an email now
   - send an email
 reply:
