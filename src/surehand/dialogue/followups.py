@@ -55,7 +55,7 @@ class FollowUp:
             return self.request.drop(unwanted)
         if intent and intent.is_explicit:
             if found := self._restated(intent):
-                return self._amend(found)
+                return None if self._is_another(found) else self._amend(found)
             if self._changes_subject(intent):
                 return None
         if asked and (asked.sensitive or (asked.is_prose and not (self.change.kind == "swap" and typed.values))):
@@ -81,6 +81,13 @@ class FollowUp:
         found = intent.found if intent.match.name == self.frame.skill else self.form.read(self.text)
         asked, said = self.request.asked, {value.slot.name for value in found.values}
         return found if said and not (asked and asked.is_prose and asked.name not in said) else None
+
+    def _is_another(self, found: Found) -> bool:
+        """A request with another name or note takes nothing from the one before, unless it corrects that."""
+        if self.change.kind or not (self.frame.is_waiting or self.form.skill.effect != "read"):
+            return False
+        held = {name: value for name, value in self.frame.values.items() if self.form.fields[name].kind == "text"}
+        return any(isinstance(old := held.get(slot.name), str) and old != said for slot, said in found.values)
 
     def _changes_subject(self, intent: Intent) -> bool:
         """A note or a name may well have a word of another skill in it, so it takes more than that."""

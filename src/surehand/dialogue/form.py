@@ -1,6 +1,7 @@
 """Reads a message for one skill: typed values first, then texts by the tagger or by the words beside them."""
 
 import threading
+from dataclasses import replace
 from typing import Any
 
 from surehand.arguments.masking import mask
@@ -11,7 +12,8 @@ from surehand.dialogue.fields import Field, fields_of, nested
 from surehand.dialogue.message import Found, Message
 from surehand.dialogue.names import take_names
 from surehand.dialogue.near_misses import take_near_misses
-from surehand.dialogue.prose import after_anchor, after_link, take_prose
+from surehand.dialogue.prose import after_anchor, after_link, take_prose, unquoted
+from surehand.dialogue.quotes import Quotes
 from surehand.dialogue.spots import Spotter
 from surehand.dialogue.tagger import Tagger
 from surehand.dialogue.templates import Templates
@@ -29,7 +31,8 @@ class Form:
         self.fields = fields_of(self.shape)
         self.texts = [field for field in self.fields.values() if field.kind == "text"]
         self.templates = Templates(skill, self.fields)
-        self.spotter = Spotter(list(self.fields.values()), self.templates.marked)
+        self.spotter = Spotter(list(self.fields.values()), self.templates)
+        self.quotes = Quotes(list(self.fields.values()), self.templates.examples)
         names = {field.name for field in self.texts}
         marking = [each for each in self.templates.examples if any(p.text and p.slot in names for p in each)]
         self.is_taught = len(marking) >= _ENOUGH_TO_TRAIN
@@ -49,8 +52,24 @@ class Form:
 
     def read(self, text: str, given: dict[str, str] | None = None) -> Found:
         """A whole request. `given` has the groups of the pattern that it matched."""
+        found, field = self._read(text, given or {}), self.quotes.field
+        if field is None or field.name in (given or {}):
+            return found
+        for head, start, end in self.quotes.spans(text, found):
+            # In "remind me to buy that book tomorrow", the note began before "that", which then quotes nothing.
+            before = self._read(text[:head], {})
+            if before.cues and all(value.slot.name != field.name for value in before.values):
+                return replace(self._read(text, given or {}, (field, start, end)), quote=start)
+        return found
+
+    def _read(self, text: str, given: dict[str, str], quote: tuple[Field, int, int] | None = None) -> Found:
         message = Message(text, self.fields, self.templates, self.spotter)
-        for name, said in (given or {}).items():
+        if quote:
+            field, start, end = quote
+            message.take(field, start, end, unquoted(text[start:end].rstrip(" 。.")))
+            message.given.add(field.name)
+            text = text[:start] + " " * (end - start) + text[end:]
+        for name, said in given.items():
             message.take_given(name, said)
         take_typed(message, None, is_brief=False)
         if self.is_taught:
@@ -78,3 +97,4 @@ def _take_texts(message: Message, fields: list[Field], asked: Field | None = Non
     waiting = [field for field in prose if message.is_open(field) and field.required]
     if len(waiting) == 1 and not is_brief:
         take_prose(message, waiting[0], after_link(message, waiting[0]))
+    message.doubt_denied_names()

@@ -3,13 +3,14 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from surehand.arguments.moments import read_moment
 from surehand.core.context import Context
 from surehand.dialogue.fields import MOMENTS, Field
-from surehand.dialogue.moments import completed, day_in
-from surehand.dialogue.spots import Bound
+from surehand.dialogue.moments import completed, day_in, hour_after
+from surehand.dialogue.spots import Bound, Until
 from surehand.dialogue.tokens import Language
 from surehand.dialogue.turn import State
 from surehand.phrases.unclear import Unclear
@@ -56,6 +57,7 @@ class Frame:
         """Set a value, or note that it must be asked about."""
         name = field.name
         earlier, doubt = self.values.pop(name, None), self.doubts.pop(name, None)
+        said = [_end(each, field, context) if isinstance(each, Until) else each for each in said]
         if None in said or (not field.many and field.kind != "date-time" and any(s != said[0] for s in said)):
             self.doubts[name] = ""
             return
@@ -97,6 +99,15 @@ def _day(bound: Bound, field: Field, context: Context) -> str:
         return str(read_moment("date-range", bound.phrase, context.local_now(), field.get("x-prefer"))[bound.end])
     except Unclear:
         return bound.phrase
+
+
+def _end(until: Until, field: Field, context: Context) -> str | None:
+    try:
+        start = datetime.fromisoformat(field.read(until.start, context))
+    except Unclear:
+        day = day_in(until.start, context.local_now(), field.get("x-prefer"))
+        return completed(until.phrase, day, context.local_now(), field.get("x-prefer")) if day else None
+    return hour_after(until.phrase, start) if start.utcoffset() == start.astimezone(context.zone).utcoffset() else None
 
 
 def _moment(field: Field, new: str, old: Any, context: Context, *, is_answer: bool) -> str:

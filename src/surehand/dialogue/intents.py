@@ -50,8 +50,25 @@ class Intents:
             return self._forms[name]
 
     def find(self, text: str, context: Context | None) -> Intent | None:
-        best = self.router.route(text, context=context)
-        ranked = self.router.search(text, 4, context=context)
+        intent = self._find(text, text, context)
+        if intent and (quote := self._quote(text, intent, context)):  # Words to pass on speak for no skill.
+            return self._find(text, text[:quote], context) or intent
+        return intent
+
+    def _quote(self, text: str, intent: Intent, context: Context | None) -> int | None:
+        """Where the quoted words begin, as this skill reads them or as one that fits nearly as well does."""
+        if quote := intent.found.quote:  # A value that follows them, as in 发送时间是明天, still speaks for this skill.
+            return quote if all(value.slot.start <= quote for value in intent.found.values) else None
+        if not intent.form.quotes.field:
+            return None
+        others = (match for match in self.router.search(text, 2, context=context) if match.name != intent.match.name)
+        forms = (form for match in others if (form := self.form(match.name, context)) and form.quotes.field)
+        return next((form.read(text).quote for form in forms), None)
+
+    def _find(self, text: str, request: str, context: Context | None) -> Intent | None:
+        """`request` is the part of the text that the skills are ranked by."""
+        best = self.router.route(request, context=context)
+        ranked = self.router.search(request, 4, context=context)
         close = {match.name for match in (best, *best.rivals)} if best else set()
         reach = [
             self._read(text, match, form)

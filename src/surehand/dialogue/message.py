@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from surehand.dialogue.denials import denial, is_denying
 from surehand.dialogue.fields import Field
 from surehand.dialogue.spots import Spot, Spotter
 from surehand.dialogue.templates import Templates, stem
@@ -33,6 +34,7 @@ class Found:
         cues: How many words outside the values are the skill's own.
         touches: Whether it has anything at all in common with the skill.
         wording: The length of the longest example that it follows word for word.
+        quote: Where the words begin that it asks to have passed on, if they hold a time.
     """
 
     values: list[Value]
@@ -43,6 +45,7 @@ class Found:
     cues: int
     touches: bool
     wording: int
+    quote: int | None = None
 
 
 class Message:
@@ -63,6 +66,9 @@ class Message:
         self.tagged: list[int] = []
         self.given: set[str] = set()
         self.timed = {at for s in self.spots if not s.weak and not s.field for at in self.within(s.start, s.end)}
+        for spot in (each for each in self.spots if each.denied and not each.weak):
+            for at in {*self.within(*spot.denied or spot[:2])} - {*self.within(spot.start, spot.end)}:
+                self.filler[at] = True
 
     def within(self, start: int, end: int) -> list[int]:
         return [at for at, token in enumerate(self.tokens) if start <= token.start < end]
@@ -107,6 +113,17 @@ class Message:
 
     def _mentions(self, field: Field) -> list[int]:
         return [at for found in field.mention.finditer(self.folded) for at in self.within(*found.span())]
+
+    def doubt_denied_names(self) -> None:
+        """The name in "except Leeds" is asked about, as a denied choice is."""
+        for at, (slot, _) in enumerate(self.values):
+            field = self.fields[slot.name]
+            if field.kind != "text" or field.is_prose or slot.name in {*self.given, *self.templates.excluding}:
+                continue
+            floor = max((each.slot.end for each in self.values if each.slot.end <= slot.start), default=0)
+            ceiling = min((e.slot.start for e in self.values if e.slot.start >= slot.end), default=len(self.text))
+            if is_denying(fold(slot.text)) or denial(self.folded, "text", (slot.start, slot.end), (floor, ceiling)):
+                self.values[at] = Value(slot, None)
 
     def release(self, start: int, end: int) -> bool:
         """A choice or a number that nothing spoke for belongs to the text around it. True if that is now free."""

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from surehand.dialogue.tokens import Token, fold
+from surehand.dialogue.tokens import Token, fold, has_han, tokens_of
 from surehand.phrases.times import clock, days, durations, ranges
 from surehand.phrases.times.days import Now
 from surehand.phrases.times.refusals import Unreadable
@@ -36,6 +37,19 @@ _UNREAD = re.compile(
     r"(?:元旦|国庆|中秋|端午|清明|圣诞|元宵)节?|春节|除夕|劳动节|过几天|过两天|这几天|前几天|改天|[待等过一]会儿?|每天"
     r"|\b(?:christmas|easter|thanksgiving|halloween|new year(?:'s)?)(?: eve| day)?\b|\bin a (?:few|couple of) \w+s\b"
 )
+_REPEATING = re.compile(
+    r"每(?:隔?[\d一二两三四五六七八九十]*个?)(?:工作日|星期|礼拜|小时|[天日晚早周月年])|天天|隔天|工作日"
+    r"|\b(?:every|each) (?:other |single |\w+ (?=\w+s\b))?"
+    r"(?:\w*day|morning|afternoon|evening|night|week|month|year|hour)s?\b"
+    r"|\b(?:on )?(?:everyday|daily|nightly|weekly|monthly|yearly|weekends"
+    r"|(?:week|mon|tues|wednes|thurs|fri|satur|sun)days)"
+    r"(?= (?:at|to|on|from)\b|\W*$|,| \d)"
+)
+_LINK = re.compile(r" ?(?:[到至~–—-]|(?<= )(?:to|until|till)(?= )) ?")
+_FROM = re.compile(r"\bfrom |从")
+_BARE_HOUR = re.compile(r"(?:(?<![\d:./点月-])\d\d?|(?<=[午上晨晚天])[一二两三四五六七八九十]+)$")
+_MOST_LINKS = 8
+_HALF_A_DAY = timedelta(hours=12)
 _DOUBTFUL = re.compile(r"(?:in |on |the )*(?:[\d.-]{1,5}|.|may|march|sun|sat|wed|first|second|third|一点|中间)")
 _RANK = re.compile(r"(?<!\d )(?:first|second|third) (?!please|then|in|at|to|for|and|instead)[a-z]")  # "Second class"
 _PARTICLE = re.compile(r"(?:on|in) (?:to(?:day|morrow|night)|at|in|on)\b")  # "Turn it on tomorrow"
@@ -78,6 +92,49 @@ def times_in(text: str, tokens: list[Token]) -> Iterator[tuple[int, int, str, bo
         at += 1
         while at < len(tokens) and tokens[at].start < end:
             at += 1
+
+
+def unread_beside(folded: str, start: int, end: int, said: str) -> Iterator[tuple[int, int]]:
+    """The words that put an hour on days which cannot be read, as 每天 or 中秋节 does with 上午9点."""
+    if not (phrase := _phrase(said, _ANY_DAY.instant, None)):
+        return
+    for found in (*_REPEATING.finditer(folded), *(() if phrase.days or phrase.elapsed else _UNREAD.finditer(folded))):
+        is_last = not re.search(r"\w", folded[found.end() :])
+        is_before = found.end() <= start and not (phrase.days and folded[found.end() : start].strip(" ,的"))
+        if is_before or is_last or (found[0].isascii() and folded[end : found.start()] == " "):
+            yield found.span()
+
+
+def hours_in(text: str) -> tuple[int, int, int, str, str] | None:
+    """A stretch from one hour to another: the offsets of its start, its link and its end, and the two phrases."""
+    for link in islice(_LINK.finditer(fold(text)), _MOST_LINKS):
+        # "From" parts the day from the hour, and the grammar reads them only together.
+        left, right = _FROM.sub(lambda found: " " * len(found[0]), fold(text[: link.start()])), text[link.end() :]
+        if link[0] == "-" and re.search(r"\dt\d|:\d\d:", left):  # The zone of 2027-01-05T14:00-05:00.
+            continue
+        if _BARE_HOUR.search(left):  # "2-4pm", 下午2到4点
+            left += "点" if has_han(right[:3]) else ":00"
+        starts = [start for start, end, _, _ in times_in(left, tokens_of(left)) if end == len(left)]
+        ends = [end for start, end, _, _ in times_in(right, tokens_of(right)) if start == 0]
+        if starts and (end := len(right) if right.isdigit() else next(iter(ends), 0)):
+            first, last = " ".join(left[starts[0] :].split()), f"at {right}" if right.isdigit() else right[:end]
+            if all((phrase := _phrase(each, _ANY_DAY.instant, None)) and phrase.clock for each in (first, last)):
+                leads = (found.start() for found in _FROM.finditer(fold(text)) if found.end() == starts[0])
+                return next(leads, starts[0]), link.start(), link.end() + end, first, last
+    return None
+
+
+def hour_after(text: str, start: datetime) -> str | None:
+    """The time that the "1点" of 11点到1点 names: the next after the start. None if that is unlikely to be meant."""
+    if not (phrase := _phrase(text, start, None)) or phrase.days or phrase.zones or not phrase.clock:
+        return text
+    with suppress(Unclear, OverflowError):
+        midnight = datetime.combine(start.date(), time())
+        hours = clock.since_midnight(phrase.clock, phrase.part)
+        start = start.replace(tzinfo=None)
+        end = min(at for day in (0, 1) for hour in hours if (at := midnight + timedelta(day) + hour) > start)
+        return end.isoformat() if end.date() == start.date() or end - start < _HALF_A_DAY else None
+    return None
 
 
 @lru_cache(maxsize=4096)

@@ -5,38 +5,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from surehand.dialogue.amounts import MEASURE, amounts_in
+from surehand.dialogue.denials import denial, is_join
 from surehand.dialogue.fields import MOMENTS, Field
-from surehand.dialogue.moments import times_in
-from surehand.dialogue.tokens import Token, any_of, fillers, fold, tokens_of
+from surehand.dialogue.moments import hours_in, times_in
+from surehand.dialogue.templates import Templates, shared, stem
+from surehand.dialogue.tokens import Token, any_of, fillers, fold, tokens_of, words_of
+from surehand.dialogue.units import Units
 from surehand.phrases.times import read_duration
 from surehand.phrases.unclear import Unclear
 
-_WORD = (
-    r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
-    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|(?:a )?(?:hundred|thousand|million|billion))\b"
-)
-_HAN = "零〇一二两三四五六七八九十百千万亿"
-# A range or an approximation is taken whole, so that it is asked about and not read as its first number.
-NUMBER = re.compile(
-    rf"(?:(?<![\w-])-|负|零下|minus |negative )?(?:(?<![a-z\d.])\d+(?:[,.~-]\d+)*(?:k\b|[{_HAN}\d]*)[几多]?"
-    rf"|几?[{_HAN}]+(?:点[{_HAN}]+)?[几多]?|\b{_WORD}(?:(?:[ -]|(?<=[dn]) and | point ){_WORD})*)"
-    r"(?:(?<=[\d一二两三四五六七八九十])[块元][\d一二两三四五六七八九]+毛?(?![\u3400-\u9fff]))?"
-)
-MEASURE = re.compile(
-    r"块钱|个人|分钟|小时|公斤|[个位人张块元份杯件条只本台瓶次天晚间度岁斤米盒箱号楼倍%]"
-    r"| ?(?:people|persons?|guests?|dollars?|bucks|yuan|degrees?|percent|times|nights?|of (?:them|us))\b"
-)
-_NOT = re.compile(
-    r"(?:不是|不要|不用|不需要|不看|无需|除了|[不别免无])[加带含用要]?$"
-    r"|\b(?:not|no|non|without|except|don't(?: \w+){0,2})[ -](?:the |an? |any )?$"
-)
 _FORMATS = {
     "email": re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII),
     "uri": re.compile(r"https?://[!-~]*[\w/=#]", re.ASCII),
 }
 _UNTIL = re.compile(r"(?<=.)(?: (?:to|until|till|through|and|-) |[到至~])(?=.)")
+_ENDING = re.compile(r"(?<![a-z])(?:ends?|until|finish|stop|to)(?![a-z])|结束")
 _WITH = tuple("加带含用要")
-_CODE = re.compile(r"[A-Za-z\d](?:[\w.@+-]*[A-Za-z\d])?", re.ASCII)
+_CODE = re.compile(r"(?:[Nn]on-)?+([A-Za-z\d](?:[\w.@+-]*[A-Za-z\d])?)", re.ASCII)
 
 
 class Spot(NamedTuple):
@@ -44,7 +30,8 @@ class Spot(NamedTuple):
 
     Attributes:
         weak: Whether such words are often something else, as 三 in 张三 or "may".
-        denied: Whether it is said to be what is not wanted.
+        denied: If it is said to be what is not wanted, the offsets of it and of the words that say so.
+        suits: Whether its own words speak for this field, as a unit does.
     """
 
     start: int
@@ -52,7 +39,8 @@ class Spot(NamedTuple):
     field: Field | None
     said: Any
     weak: bool = False
-    denied: bool = False
+    denied: tuple[int, int] | None = None
+    suits: bool = False
 
 
 class Bound(NamedTuple):
@@ -62,29 +50,81 @@ class Bound(NamedTuple):
     end: str
 
 
-class Spotter:
-    """Finds the typed values for one skill. `marked` has the values that its examples give for each field."""
+class Until(NamedTuple):
+    """The hour at which something ends, which takes its day from the start."""
 
-    def __init__(self, fields: list[Field], marked: dict[str, list[str]]) -> None:
+    phrase: str
+    start: str
+
+
+class Spotter:
+    """Finds the typed values for one skill."""
+
+    def __init__(self, fields: list[Field], templates: Templates) -> None:
         self._fields = fields
-        self._words = {field: _words(field, marked.get(field.name, [])) for field in fields}
+        self._templates = templates
+        self._words = {field: _words(field, templates.marked.get(field.name, [])) for field in fields}
+        self._units = Units(fields, templates.examples)
 
     def spots(self, text: str, tokens: list[Token]) -> list[Spot]:
         """They overlap only where several fields could take the same words. A time that none takes has no field."""
-        found = [*self._times(text, tokens), *(spot for field in self._fields for spot in self._own(field, text))]
+        times = [*self._hours(text)]
+        times += [s for s in self._times(text, tokens) if all(s.end <= t.start or t.end <= s.start for t in times)]
+        timed = {spot[:2] for spot in times if spot.field and not spot.weak}
+        numbers = [spot for spot in self._numbers(fold(text)) if not (spot.suits and spot[:2] in timed)]
+        found = [*times, *numbers, *(spot for field in self._fields for spot in self._own(field, text))]
         kept: list[Spot] = []
         for spot in sorted(found, key=lambda each: (each.weak, each.start - each.end)):
             rivals = [other for other in kept if other.start < spot.end and spot.start < other.end]
             if all(other[:2] == spot[:2] or (other.field is None and other.weak) for other in rivals):
-                denial = _NOT.search(fold(text[: spot.start]), max(spot.start - 30, 0))
-                if denial and spot.field and spot.field.kind == "boolean":
-                    spot = spot._replace(start=denial.start(), said=not spot.said, weak=False)
-                elif spot.field and spot.field.kind == "boolean" and text.endswith(_WITH, 0, spot.start):
-                    spot = spot._replace(start=spot.start - 1)
-                elif denial and spot.field:
-                    spot = spot._replace(denied=True)
                 kept.append(spot)
-        return sorted(kept, key=lambda each: each.start)
+        kept.sort(key=lambda each: each.start)
+        return self._with_lists_denied([self._signed(spot, kept, fold(text)) for spot in kept], fold(text))
+
+    def _signed(self, spot: Spot, spots: list[Spot], folded: str) -> Spot:
+        """With what the words beside it say: that it is not wanted, or that a switch is off."""
+        if not (field := spot.field) or field.name in self._templates.excluding:
+            return spot
+        floor = max((each.end for each in spots if each.end <= spot.start and not each.weak), default=0)
+        ceiling = min((each.start for each in spots if each.start >= spot.end and not each.weak), default=len(folded))
+        denied = denial(folded, field.kind, (spot.start, spot.end), (floor, ceiling))
+        if field.kind != "boolean":
+            return spot._replace(denied=denied)
+        if denied:
+            return spot._replace(start=denied[0], end=denied[1], said=not spot.said, weak=False)
+        return spot._replace(start=spot.start - folded.endswith(_WITH, 0, spot.start))
+
+    def _with_lists_denied(self, spots: list[Spot], folded: str) -> list[Spot]:
+        """In "except the east and online", both are."""
+        for at in (*range(len(spots)), *reversed(range(len(spots)))):
+            spot = spots[at]
+            for other in (each for each in spots if each.denied and spot.field and not spot.denied):
+                first, last = other.denied or other[:2]
+                if first < other.start and other.end <= spot.start and is_join(folded[other.end : spot.start]):
+                    spots[at] = spot._replace(denied=(first, spot.end))
+                elif last > other.end and spot.end <= other.start and is_join(folded[spot.end : other.start]):
+                    spots[at] = spot._replace(denied=(spot.start, last))
+        return spots
+
+    def _hours(self, text: str) -> Iterator[Spot]:
+        """One phrase for a start and an end, as in "tomorrow from 2pm to 4pm"."""
+        fields = [field for field in self._fields if field.kind == "date-time" and not field.many]
+        ends = [field for field in fields if _ENDING.search(fold(" ".join(field.labels)))]
+        if len(fields) == 2 and len(ends) == 1 and (found := hours_in(text)):
+            start, link, end, first, last = found
+            yield Spot(start, link, fields[fields[0] is ends[0]], first, suits=True)
+            yield Spot(link, end, ends[0], Until(last, first), suits=True)
+
+    def _numbers(self, folded: str) -> Iterator[Spot]:
+        fields = [field for field in self._fields if field.kind == "number"]
+        for found in amounts_in(folded) if fields else ():
+            (start, end, said, unit), alike = self._units.checked(found, folded)
+            words, stems = folded[start:end], tuple(map(stem, words_of(unit)))
+            is_counted = MEASURE.match(folded, end) and not folded.startswith("一个", start)
+            weak = words == "one" or (len(words) == 1 and not words.isdigit() and not is_counted)
+            for field in fields:
+                is_its = bool(stems) and shared(stems, self._templates.after[field.name]) == stems
+                yield Spot(start, end, field, said, weak, suits=is_its or field in alike)
 
     def _times(self, text: str, tokens: list[Token]) -> Iterator[Spot]:
         for start, end, kind, weak in times_in(text, tokens):
@@ -108,16 +148,11 @@ class Spotter:
             for found in pattern.finditer(folded):
                 weak = len(found[0]) == 1 or all(fillers(found[0], tokens_of(found[0])))
                 yield Spot(*found.span(), field, said, weak)
-        if field.kind == "number":
-            for found in NUMBER.finditer(folded):
-                is_counted = MEASURE.match(folded, found.end()) and not folded.startswith("一个", found.start())
-                weak = found[0] == "one" or (len(found[0]) == 1 and not found[0].isdigit() and not is_counted)
-                yield Spot(*found.span(), field, found[0].replace("零下", "负"), weak)
-        elif field.kind == "text" and (written := _FORMATS.get(field.get("format") or field.name)):
+        if field.kind == "text" and (written := _FORMATS.get(field.get("format") or field.name)):
             yield from (Spot(*found.span(), field, found[0]) for found in written.finditer(text))
         elif field.kind == "text" and field.get("pattern"):
-            codes = (found for found in _CODE.finditer(text) if field.item.fits(found[0]))
-            yield from (Spot(*found.span(), field, found[0]) for found in codes if not found[0].isalpha())
+            codes = (found for found in _CODE.finditer(text) if field.item.fits(found[1]))
+            yield from (Spot(*found.span(1), field, found[1]) for found in codes if not found[1].isalpha())
 
 
 def _words(field: Field, marked: list[str]) -> list[tuple[re.Pattern[str], Any]]:

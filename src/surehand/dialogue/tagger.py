@@ -11,8 +11,8 @@ from pathlib import Path
 import pycrfsuite
 
 from surehand.core.examples import Piece
+from surehand.dialogue.amounts import NUMBER
 from surehand.dialogue.moments import times_in
-from surehand.dialogue.spots import NUMBER
 from surehand.dialogue.tokens import HAN, fillers, fold, has_han, tokens_of, words_of
 from surehand.dialogue.turn import Slot
 

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 from surehand.core.examples import Piece, pieces
 from surehand.core.skill import Skill
+from surehand.dialogue.denials import denial
 from surehand.dialogue.fields import Field
 from surehand.dialogue.tokens import Token, any_of, fillers, fold, has_han, tokens_of, words_of
 from surehand.routing.terms import terms_of
@@ -28,6 +29,7 @@ class Templates:
     Attributes:
         marked: The values that the examples give for each field.
         before, after: For each field, the words beside it in each example, the nearest first.
+        excluding: The fields that an example denies, as in "all but {region}". They take what is not wanted.
         wordings: The words of each example, without its slots.
     """
 
@@ -37,6 +39,7 @@ class Templates:
         self.before: dict[str, set[Words]] = defaultdict(set)
         self.after: dict[str, set[Words]] = defaultdict(set)
         self.wordings: list[Words] = []
+        self.excluding = {name for example in self.examples for name in _denied(example, fields)}
         typed = {name for name, field in fields.items() if field.kind != "text"}
         variants = (_with_choices_marked(example, fields) for example in self.examples)
         for example in (*self.examples, *filter(None, variants)):
@@ -91,6 +94,15 @@ def _with_choices_marked(example: list[Piece], fields: dict[str, Field]) -> list
                 marked = [*marked[:at], *parts, *marked[at + 1 :]]
                 break
     return None if marked is example else marked
+
+
+def _denied(example: list[Piece], fields: dict[str, Field]) -> Iterable[str]:
+    texts = ["", *("" if slot else fold(text) for text, slot in example), ""]
+    for at, (_, slot) in enumerate(example):
+        if slot and slot in fields and fields[slot].kind != "boolean":
+            words, place = f"{texts[at]}_{texts[at + 2]}", len(texts[at])
+            if denial(words, fields[slot].kind, (place, place + 1), (0, len(words))):
+                yield slot
 
 
 def _stems(text: str) -> Words:

@@ -2,12 +2,15 @@
 
 import re
 
+from surehand.dialogue.amounts import MEASURE
+from surehand.dialogue.denials import is_exception
 from surehand.dialogue.fields import MOMENTS, Field
-from surehand.dialogue.message import NAMING, Message
-from surehand.dialogue.moments import are_halves
-from surehand.dialogue.spots import MEASURE, Spot
+from surehand.dialogue.message import NAMING, Message, Value
+from surehand.dialogue.moments import are_halves, unread_beside
+from surehand.dialogue.spots import Spot, Until
 from surehand.dialogue.templates import shared
 
+_RANGE = re.compile(rf"(?:{MEASURE.pattern})? ?(?:[到至~]|to)")
 _COUNTING = re.compile("count|quantity|qty|^num|数量")
 _COUNTED = re.compile(
     r"[张件份杯本台盒瓶条篇套]|个(?![月小钟星])| (?!(?:min|sec|hour|day|week|month|year)\w*s)[a-z]{3,}s\b"
@@ -19,7 +22,7 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
         (s, s.field) for s in message.spots if s.field and message.is_open(s.field) and message.is_free(s.start, s.end)
     ]
     scores = {id(spot): _fit(message, spot, field) + 0.5 * (field is asked) for spot, field in spots}
-    for spot, field in sorted(spots, key=lambda each: (each[0].denied, -scores[id(each[0])], each[0].weak)):
+    for spot, field in sorted(spots, key=lambda each: (bool(each[0].denied), -scores[id(each[0])], each[0].weak)):
         score = scores[id(spot)]
         if not message.is_free(spot.start, spot.end) or not (field.many or message.is_open(field)):
             continue
@@ -50,10 +53,16 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
             for at in message.within(*unit.span()):
                 message.filler[at] = True
     _complete_times(message)
+    _doubt_times(message)
 
 
 def _are_listed(message: Message, one: Spot, other: Spot) -> bool:
     between = message.folded[min(one.end, other.end) : max(one.start, other.start)].strip()
+    if one.field and one.field.kind == "number":  # "5 to 10", where no second number is wanted.
+        is_only = sum(field.kind == "number" for field in message.fields.values()) == 1
+        is_wording = any(words[:1] in (("to",), ("到",)) for words in message.templates.after[one.field.name])
+        if is_only and not is_wording and _RANGE.fullmatch(between):
+            return True
     return between in ("、", "和", "跟", "与", "and", "or", "或", "或者", "还是")
 
 
@@ -63,8 +72,29 @@ def _complete_times(message: Message) -> None:
         field = spot.field
         if field and field.kind == "date-time" and not spot.weak and message.is_free(spot.start, spot.end):
             said = [value.said for value in message.values if value.slot.name == field.name]
-            if len(said) == 1 and said[0] and not spot.denied and are_halves(said[0], spot.said):
+            is_open = len(said) == 1 and isinstance(said[0], str) and isinstance(spot.said, str)
+            if is_open and not spot.denied and are_halves(said[0], spot.said):
                 message.take(field, spot.start, spot.end, spot.said)
+                message.values = [_starting(value, said[0], f"{said[0]} {spot.said}") for value in message.values]
+
+
+def _starting(value: Value, hour: str, start: str) -> Value:
+    is_its = isinstance(value.said, Until) and value.said.start == hour
+    return value._replace(said=value.said._replace(start=start)) if is_its else value
+
+
+def _doubt_times(message: Message) -> None:
+    """A time is asked about if it repeats, or has a part left out, since the value cannot say so."""
+    for slot, said in list(message.values):
+        field = message.fields[slot.name]
+        if field.kind == "date-time" and isinstance(said, str):
+            for start, end in unread_beside(message.folded, slot.start, slot.end, said):
+                if message.is_free(start, end):
+                    message.take(field, start, end, message.text[start:end])
+    for spot in message.spots:
+        is_left = spot.field and spot.field.kind == "date-range" and message.is_free(spot.start, spot.end)
+        if spot.field and spot.denied and is_left and is_exception(message.folded[slice(*spot.denied)]):
+            message.take(spot.field, spot.start, spot.end, None)
 
 
 def _fit(message: Message, spot: Spot, field: Field) -> float:
@@ -75,7 +105,7 @@ def _fit(message: Message, spot: Spot, field: Field) -> float:
     first, last = inside[0], inside[-1] + 1
     lefts = [message.stems[:at][::-1] for at in (first, first + (field.kind in MOMENTS))]
     score: float = max(len(shared(left, message.templates.before[field.name])[:2]) for left in lefts)
-    score += 1.5 * len(shared(message.stems[last:], message.templates.after[field.name])[:2])
+    score += 3 * spot.suits + 1.5 * len(shared(message.stems[last:], message.templates.after[field.name])[:2])
     for found in field.mention.finditer(message.folded):
         if 0 <= found.start() - spot.end <= 1 or NAMING.fullmatch(message.folded, found.end(), spot.start):
             return score + 2
