@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from surehand.dialogue import Turn as Turn
     from surehand.jobs.client import Jobs as Jobs
     from surehand.jobs.worker import Worker as Worker
+    from surehand.phrases.numbers import read_number as read_number
     from surehand.routing.router import Router as Router
     from surehand.skillset import SkillSet as SkillSet
     from surehand.store import Store as Store
@@ -76,6 +77,7 @@ _HOMES = {
     "Workflow": "workflow.graph",
     "cancel_job": "calling.background_skills",
     "job_status": "calling.background_skills",
+    "read_number": "phrases.numbers",
     "skill": "defining.decorator",
 }
 

@@ -31,7 +31,10 @@ _WORD_SCALES = (("trillion", 10**12), ("billion", 10**9), ("million", 10**6), ("
 
 
 def read_number(text: str) -> Fraction:
-    """The exact value of all of `text`. An approximation, a range or a number with a unit is `Unclear`."""
+    """The exact value of all of `text`, such as 一百二, 1.5万 or "twenty-one", as repair reads a number.
+
+    An approximation, a range or a number with a unit raises `ValueError`.
+    """
     if len(text) > LONGEST:
         raise _not_a_number()
     text = " ".join(text.strip().translate(_PLAIN).lower().split())

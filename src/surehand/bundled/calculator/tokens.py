@@ -2,8 +2,7 @@
 
 import re
 
-from surehand.phrases.numbers import read_number
-from surehand.phrases.unclear import Unclear
+from surehand import read_number
 
 from .arithmetic import FUNCTIONS, refusal
 
@@ -39,6 +38,6 @@ def tokens_of(expression: str) -> list[str]:
 def _in_digits(found: re.Match[str]) -> str:
     try:
         number = read_number(found[0])
-    except Unclear as why:
+    except ValueError as why:
         raise refusal(f"{found[0]!r} {why}. Write it in digits.") from None
     return f" {number} " if number.denominator == 1 else f"({number})"
