@@ -1,11 +1,13 @@
 """The skills that we hand out pass our own checks."""
 
 import json
+import re
+from pathlib import Path
 
 from checks.in_process import command
 from support import python
 
-from surehand import SkillSet
+from surehand import SkillSet, bundled
 from surehand.bundled._stand_in import StandIn
 from surehand.checks.evals import find_cases
 
@@ -20,6 +22,13 @@ def passing(*arguments):
 
 def test_the_bundled_skills_pass_lint():
     assert "15 tools" in passing("lint", "--strict", "-s", "surehand.bundled")
+
+
+def test_the_bundled_skills_use_only_public_names():
+    """Their folders are no packages, so import-linter does not see them."""
+    files = [file for file in Path(bundled.__file__).parent.rglob("*.py") if "tests" not in file.parts[-2:]]
+    source = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    assert set(re.findall(r"(?:from|import) surehand\.(\w+)", source)) == {"bundled"}
 
 
 def test_the_bundled_skills_pass_their_evals_and_ask_no_service(monkeypatch):

@@ -32,5 +32,8 @@ examples:
   - compute [19 times 23](expression)
   - what is [7 * 6](expression)
 # A request of digits and signs has no word to be found by.
-patterns: ['^(what is |what''s )[-(]*\d[\d. )]*[-+*/×÷^][-+*/×÷^\d. ()]+\??$', '^[-(]*\d[\d. )]*[+*×÷^][-+*/×÷^\d. ()]+[=?？]*$']
+patterns:
+  - '^(what is |what''s )[-(]*\d[\d. )]*[-+*/×÷^][-+*/×÷^\d. ()]+\??$'
+  - '^[-(]*\d[\d. )]*[+*×÷^][-+*/×÷^\d. ()]+[=?？]*$'
+  - '^(?P<expression>负?[\d.零一二两三四五六七八九十百千万亿点]+((加上?|减去?|乘以?|除以)负?[\d.零一二两三四五六七八九十百千万亿点]+)+)((是|等于)(多少|几))?[?？]*$'
 reply: "{expression} = {result}"

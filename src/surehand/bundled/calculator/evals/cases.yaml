@@ -9,6 +9,8 @@ cases:
     expect: {result: {result: 81}}
   - request: 37*41
     expect: {result: {result: 1517}}
+  - request: 负五乘以三是多少
+    expect: {result: {result: -15}}
   - request: 上个月卖了多少
     expect: {skill: sales_trend_query}
   - request: tell me a joke
