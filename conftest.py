@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +11,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # With the bundled skills' variables, a test could send real mail or spend a real key.
 SETTINGS = ("SUREHAND_", "SMTP_", "CONTACTS_", "CALDAV_", "CALENDAR_", "SALES_", "QWEATHER_", "SERPER_", "SEARXNG_")

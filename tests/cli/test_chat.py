@@ -54,7 +54,8 @@ def test_on_a_terminal_approval_survives_ctrl_d_and_ctrl_c():
     write({"shop.py": code})
     keyboard, terminal = os.openpty()
     command, shown = [sys.executable, "-m", "surehand", "chat"], b""
-    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as chat:
+    chat = subprocess.Popen(command, stdin=terminal, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    try:
         for number, answer in enumerate([b"y\n", b"\x04", b""], 1):
             os.write(keyboard, b"pay %d\nyes\n" % number)
             while shown.count(b"[y/N]") < number:
@@ -62,9 +63,11 @@ def test_on_a_terminal_approval_survives_ctrl_d_and_ctrl_c():
                 assert more, shown
             os.write(keyboard, answer)
         chat.send_signal(signal.SIGINT)
-        shown += chat.stderr.read()
-    os.close(keyboard)
-    os.close(terminal)
+        shown += chat.communicate(timeout=60)[1]
+    finally:
+        chat.kill()
+        os.close(keyboard)
+        os.close(terminal)
     assert chat.returncode == 1
     assert all(words in shown for words in (b"pay -> 1", b"pay -> forbidden", b"surehand logs")), shown
 
