@@ -1,6 +1,7 @@
 """The words that say a value is what is not wanted. To pass over them would answer the opposite question."""
 
 import re
+from collections.abc import Sequence
 
 from surehand.dialogue.tokens import HAN
 
@@ -34,12 +35,16 @@ _EXCEPTING = re.compile(f"{_EXCEPT}|{_APART}")
 _JOIN = re.compile(r" ?(?:[、/和与及跟或]|以及|或者|,? ?(?:and|n?or) )(?:the )?")
 _REACH = 60
 
+Span = tuple[int, int]
 
-def denial(folded: str, kind: str, span: tuple[int, int], room: tuple[int, int]) -> tuple[int, int] | None:
-    """The offsets of the words that deny the value at `span`. They lie within `room`, which holds no other value."""
-    before = _BEFORE.get(kind, _BEFORE[""]).search(folded, max(room[0], span[0] - _REACH), span[0])
+
+def denial(folded: str, kind: str, span: Span, others: Sequence[Span] = ()) -> Span | None:
+    """The offsets of the words that deny the value at `span`. They reach past none of the other values."""
+    floor = max((end for _, end in others if end <= span[0]), default=0)
+    ceiling = min((start for start, _ in others if start >= span[1]), default=len(folded))
+    before = _BEFORE.get(kind, _BEFORE[""]).search(folded, max(floor, span[0] - _REACH), span[0])
     after = (_SOON_AFTER if kind in ("choice", "text") else _AFTER).match(folded, span[1])
-    after = after if after and after.end() <= room[1] else None
+    after = after if after and after.end() <= ceiling else None
     return ((before.start() if before else span[0]), (after.end() if after else span[1])) if before or after else None
 
 

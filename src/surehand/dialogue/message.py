@@ -116,13 +116,12 @@ class Message:
 
     def doubt_denied_names(self) -> None:
         """The name in "except Leeds" is asked about, as a denied choice is."""
+        spans = [(slot.start, slot.end) for slot, _ in self.values]
         for at, (slot, _) in enumerate(self.values):
             field = self.fields[slot.name]
             if field.kind != "text" or field.is_prose or slot.name in {*self.given, *self.templates.excluding}:
                 continue
-            floor = max((each.slot.end for each in self.values if each.slot.end <= slot.start), default=0)
-            ceiling = min((e.slot.start for e in self.values if e.slot.start >= slot.end), default=len(self.text))
-            if is_denying(fold(slot.text)) or denial(self.folded, "text", (slot.start, slot.end), (floor, ceiling)):
+            if is_denying(fold(slot.text)) or denial(self.folded, "text", spans[at], spans):
                 self.values[at] = Value(slot, None)
 
     def release(self, start: int, end: int) -> bool:

@@ -107,9 +107,10 @@ def unread_beside(folded: str, start: int, end: int, said: str) -> Iterator[tupl
 
 def hours_in(text: str) -> tuple[int, int, int, str, str] | None:
     """A stretch from one hour to another: the offsets of its start, its link and its end, and the two phrases."""
-    for link in islice(_LINK.finditer(fold(text)), _MOST_LINKS):
+    folded = fold(text)
+    for link in islice(_LINK.finditer(folded), _MOST_LINKS):
         # "From" parts the day from the hour, and the grammar reads them only together.
-        left, right = _FROM.sub(lambda found: " " * len(found[0]), fold(text[: link.start()])), text[link.end() :]
+        left, right = _FROM.sub(lambda found: " " * len(found[0]), folded[: link.start()]), text[link.end() :]
         if link[0] == "-" and re.search(r"\dt\d|:\d\d:", left):  # The zone of 2027-01-05T14:00-05:00.
             continue
         if _BARE_HOUR.search(left):  # "2-4pm", 下午2到4点
@@ -119,7 +120,7 @@ def hours_in(text: str) -> tuple[int, int, int, str, str] | None:
         if starts and (end := len(right) if right.isdigit() else next(iter(ends), 0)):
             first, last = " ".join(left[starts[0] :].split()), f"at {right}" if right.isdigit() else right[:end]
             if all((phrase := _phrase(each, _ANY_DAY.instant, None)) and phrase.clock for each in (first, last)):
-                leads = (found.start() for found in _FROM.finditer(fold(text)) if found.end() == starts[0])
+                leads = (found.start() for found in _FROM.finditer(folded) if found.end() == starts[0])
                 return next(leads, starts[0]), link.start(), link.end() + end, first, last
     return None
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from surehand.dialogue.amounts import MEASURE, amounts_in
-from surehand.dialogue.denials import denial, is_join
+from surehand.dialogue.denials import Span, denial, is_join
 from surehand.dialogue.fields import MOMENTS, Field
 from surehand.dialogue.moments import hours_in, times_in
 from surehand.dialogue.templates import Templates, shared, stem
@@ -39,7 +39,7 @@ class Spot(NamedTuple):
     field: Field | None
     said: Any
     weak: bool = False
-    denied: tuple[int, int] | None = None
+    denied: Span | None = None
     suits: bool = False
 
 
@@ -68,10 +68,10 @@ class Spotter:
 
     def spots(self, text: str, tokens: list[Token]) -> list[Spot]:
         """They overlap only where several fields could take the same words. A time that none takes has no field."""
-        times = [*self._hours(text)]
+        folded, times = fold(text), [*self._hours(text)]
         times += [s for s in self._times(text, tokens) if all(s.end <= t.start or t.end <= s.start for t in times)]
         timed = {spot[:2] for spot in times if spot.field and not spot.weak}
-        numbers = [spot for spot in self._numbers(fold(text)) if not (spot.suits and spot[:2] in timed)]
+        numbers = [spot for spot in self._numbers(folded) if not (spot.suits and spot[:2] in timed)]
         found = [*times, *numbers, *(spot for field in self._fields for spot in self._own(field, text))]
         kept: list[Spot] = []
         for spot in sorted(found, key=lambda each: (each.weak, each.start - each.end)):
@@ -79,15 +79,14 @@ class Spotter:
             if all(other[:2] == spot[:2] or (other.field is None and other.weak) for other in rivals):
                 kept.append(spot)
         kept.sort(key=lambda each: each.start)
-        return self._with_lists_denied([self._signed(spot, kept, fold(text)) for spot in kept], fold(text))
+        firm = [spot[:2] for spot in kept if not spot.weak]
+        return self._with_lists_denied([self._signed(spot, firm, folded) for spot in kept], folded)
 
-    def _signed(self, spot: Spot, spots: list[Spot], folded: str) -> Spot:
+    def _signed(self, spot: Spot, others: list[Span], folded: str) -> Spot:
         """With what the words beside it say: that it is not wanted, or that a switch is off."""
         if not (field := spot.field) or field.name in self._templates.excluding:
             return spot
-        floor = max((each.end for each in spots if each.end <= spot.start and not each.weak), default=0)
-        ceiling = min((each.start for each in spots if each.start >= spot.end and not each.weak), default=len(folded))
-        denied = denial(folded, field.kind, (spot.start, spot.end), (floor, ceiling))
+        denied = denial(folded, field.kind, spot[:2], others)
         if field.kind != "boolean":
             return spot._replace(denied=denied)
         if denied:

@@ -101,7 +101,7 @@ def _denied(example: list[Piece], fields: dict[str, Field]) -> Iterable[str]:
     for at, (_, slot) in enumerate(example):
         if slot and slot in fields and fields[slot].kind != "boolean":
             words, place = f"{texts[at]}_{texts[at + 2]}", len(texts[at])
-            if denial(words, fields[slot].kind, (place, place + 1), (0, len(words))):
+            if denial(words, fields[slot].kind, (place, place + 1)):
                 yield slot
 
 
