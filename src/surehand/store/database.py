@@ -40,9 +40,9 @@ class Database:
         self._folder = None if url else folder
         self.url = _read_url(url, folder)
         self._is_sqlite = self.url.get_backend_name() == "sqlite"
-        self._file = Path(self.url.database) if self._is_sqlite and self.url.database else None
+        self.file = Path(self.url.database) if self._is_sqlite and self.url.database else None
         self._reset()
-        if self._file:
+        if self.file:
             _in_files.add(self)
 
     def _reset(self) -> None:
@@ -52,14 +52,9 @@ class Database:
         self._writing = threading.RLock()
 
     @property
-    def file(self) -> Path | None:
-        """Where a SQLite database is kept."""
-        return self._file
-
-    @property
     def exists(self) -> bool:
         """False if a transaction would create a file."""
-        return self._file is None or self._file.exists()
+        return self.file is None or self.file.exists()
 
     @contextmanager
     def transaction(self, *, write: bool = True, alone: bool = False) -> Iterator[Connection]:
@@ -78,14 +73,14 @@ class Database:
 
     def close(self) -> None:
         """Drop idle connections, unless one of them holds the database in memory."""
-        if self._engine and self._process == os.getpid() and (self._file or not self._is_sqlite):
+        if self._engine and self._process == os.getpid() and (self.file or not self._is_sqlite):
             self._engine.dispose()
 
     @contextmanager
     def _begin(self, engine: Engine, write: bool, alone: bool) -> Iterator[Connection]:
         # SQLite has one writer. Threads that queue here are spared its slow polling.
         queue: AbstractContextManager[Any] = (
-            self._writing if self._is_sqlite and (write or not self._file) else nullcontext()
+            self._writing if self._is_sqlite and (write or not self.file) else nullcontext()
         )
         with queue, engine.begin() as connection:
             if self._is_sqlite:
@@ -116,16 +111,16 @@ class Database:
     def _sqlite(self) -> Engine:
         if self._folder:
             make_own_folder(self._folder)
-        if self._file and not self._file.exists():
-            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.file and not self.file.exists():
+            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self._opening:  # Closing a file drops this process's locks on it, so no thread may have it open yet.
-                if not self._file.exists():
-                    self._file.touch(mode=0o600)  # SQLite gives its side files the same mode.
+                if not self.file.exists():
+                    self.file.touch(mode=0o600)  # SQLite gives its side files the same mode.
         engine = create_engine(
             self.url,
             connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None, "check_same_thread": False},
             hide_parameters=True,
-            **({} if self._file else {"poolclass": StaticPool}),
+            **({} if self.file else {"poolclass": StaticPool}),
         )
         event.listen(engine, "connect", _set_up_sqlite)
         return engine
