@@ -13,14 +13,9 @@ if TYPE_CHECKING:
     from surehand.core.context import Context as Context
     from surehand.core.context import Progress as Progress
     from surehand.core.date_range import DateRange as DateRange
-    from surehand.core.errors import DefinitionError as DefinitionError
-    from surehand.core.errors import SkillError as SkillError
     from surehand.core.handler import Inject as Inject
     from surehand.core.job import Job as Job
     from surehand.core.limits import Limits as Limits
-    from surehand.core.marks import Aliases as Aliases
-    from surehand.core.marks import Prefer as Prefer
-    from surehand.core.marks import Sensitive as Sensitive
     from surehand.core.policies import AllowList as AllowList
     from surehand.core.policies import Approval as Approval
     from surehand.core.policies import ApprovalRequest as ApprovalRequest
@@ -32,10 +27,15 @@ if TYPE_CHECKING:
     from surehand.defining.decorator import skill as skill
     from surehand.dialogue import Dialogue as Dialogue
     from surehand.dialogue import Turn as Turn
+    from surehand.errors import DefinitionError as DefinitionError
+    from surehand.errors import SkillError as SkillError
     from surehand.jobs.client import Jobs as Jobs
     from surehand.jobs.worker import Worker as Worker
     from surehand.phrases.numbers import read_number as read_number
     from surehand.routing.router import Router as Router
+    from surehand.schema.marks import Aliases as Aliases
+    from surehand.schema.marks import Prefer as Prefer
+    from surehand.schema.marks import Sensitive as Sensitive
     from surehand.skillset import SkillSet as SkillSet
     from surehand.store import Store as Store
     from surehand.store import StoreError as StoreError
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _HOMES = {
     "Agent": "agent.agent",
-    "Aliases": "core.marks",
+    "Aliases": "schema.marks",
     "AllowList": "core.policies",
     "Answer": "agent.agent",
     "Approval": "core.policies",
@@ -53,21 +53,21 @@ _HOMES = {
     "Call": "calling.call",
     "Context": "core.context",
     "DateRange": "core.date_range",
-    "DefinitionError": "core.errors",
+    "DefinitionError": "errors",
     "Dialogue": "dialogue",
     "Inject": "core.handler",
     "Job": "core.job",
     "Jobs": "jobs.client",
     "Limits": "core.limits",
-    "Prefer": "core.marks",
+    "Prefer": "schema.marks",
     "Progress": "core.context",
     "RateLimit": "core.policies",
     "Result": "core.result",
     "Retry": "core.policies",
     "Router": "routing.router",
-    "Sensitive": "core.marks",
+    "Sensitive": "schema.marks",
     "Skill": "core.skill",
-    "SkillError": "core.errors",
+    "SkillError": "errors",
     "SkillSet": "skillset",
     "Store": "store",
     "StoreError": "store",

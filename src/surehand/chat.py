@@ -6,9 +6,9 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from surehand.core.context import Context
-from surehand.core.errors import DefinitionError
 from surehand.core.project import project_settings
 from surehand.core.result import Result
+from surehand.errors import DefinitionError
 from surehand.skillset import SkillSet
 
 if TYPE_CHECKING:

@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from surehand.arguments.parse import CUT_OFF
 from surehand.calling.batch import run_batch
-from surehand.calling.blocking import wait_for
 from surehand.calling.call import Host, Middleware, Route
 from surehand.calling.faults import logger
 from surehand.calling.path import enter
-from surehand.calling.resources import Resources
 from surehand.calling.table import Table, adopted, is_for_jobs, register, swap
 from surehand.calling.terms import PLAIN, Approver, Terms
-from surehand.calling.threads import in_thread
 from surehand.core.context import Arguments, Context
-from surehand.core.errors import DefinitionError
 from surehand.core.limits import Limits
 from surehand.core.result import Result
-from surehand.core.secrets import redact
 from surehand.core.skill import Skill
-from surehand.core.text import did_you_mean
 from surehand.defining.decorator import as_skill
 from surehand.dialects import get_dialect
+from surehand.errors import DefinitionError
+from surehand.inject.resources import Resources
+from surehand.runtime.loops import wait_for
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact
 from surehand.store import Store
+from surehand.text import did_you_mean
 
 if TYPE_CHECKING:
     from surehand.dialects.base import ToolCall

@@ -10,7 +10,7 @@ from surehand import Context, Skill, SkillSet, skill
 from surehand.checks.evals import Case, Runner, run_case
 from surehand.checks.evals.recording import Recording
 from surehand.checks.evals.report import report_of
-from surehand.core.secrets import learn
+from surehand.secrets.redaction import learn
 
 
 def case(turns, name, arguments=None, **more):

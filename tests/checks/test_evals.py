@@ -9,12 +9,12 @@ import pytest
 from support import from_fields, write
 
 from surehand import Context, Inject, SkillSet, skill
-from surehand.arguments.shape import Shape
 from surehand.checks.evals import Case, Runner, find_cases, run_case
 from surehand.checks.evals.accuracy import accuracy_of
 from surehand.checks.evals.breaking import breaks
 from surehand.checks.evals.comparing import holds, wrong_arguments
 from surehand.folders.problems import Problem
+from surehand.schema.shape import Shape
 from surehand.sharing.scaffold import scaffold
 
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, field_validator
 
 from surehand import Context, DateRange, Dialogue, Sensitive, SkillError, SkillSet, skill
-from surehand.core.secrets import learn
 from surehand.dialogue import form, moves
+from surehand.secrets.redaction import learn
 
 
 def talk(dialogue, *messages, **caller):

@@ -1,4 +1,4 @@
-from surehand.core.secrets import learn
+from surehand.secrets.redaction import learn
 from surehand.store import Store
 
 

@@ -6,9 +6,9 @@ import pytest
 from support import write
 
 from surehand import Limits, SkillSet
-from surehand.core.secrets import learn
 from surehand.folders.front_matter import read_front_matter
 from surehand.folders.instructions import is_instructions
+from surehand.secrets.redaction import learn
 
 PDF = "---\nname: pdf\ndescription: 填写 PDF forms.\n---\n\n# Steps\n\n---\nFill it.\n"
 SCRIPT = "import os, sys; print(sys.argv[1:], input(), os.getenv('UNASKED')); sys.exit('bad page')"

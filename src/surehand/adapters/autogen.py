@@ -8,8 +8,8 @@ from pydantic import BaseModel, RootModel
 
 from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for, offers
 from surehand.calling.terms import Terms
-from surehand.core.errors import SkillError
 from surehand.core.extras import needs_extra
+from surehand.errors import SkillError
 from surehand.skillset import SkillSet
 
 with needs_extra("autogen", "The AutoGen adapter"):

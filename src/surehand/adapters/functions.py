@@ -10,10 +10,10 @@ from pydantic import GetPydanticSchema, WithJsonSchema
 from pydantic_core import core_schema
 
 from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for
-from surehand.calling.blocking import wait_for
 from surehand.core.result import Result
-from surehand.core.schema import Schema
 from surehand.dialects.flatten import flatten, ref_name
+from surehand.runtime.loops import wait_for
+from surehand.schema.canonical import Schema
 from surehand.skillset import SkillSet
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}

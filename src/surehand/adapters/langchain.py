@@ -8,10 +8,10 @@ from typing import Any
 
 from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for
 from surehand.adapters.pausing import decide, waiting
-from surehand.calling.blocking import wait_for
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
+from surehand.runtime.loops import wait_for
 from surehand.skillset import SkillSet
 
 with needs_extra("langchain", "The LangChain adapter"):

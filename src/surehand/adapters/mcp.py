@@ -7,17 +7,17 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from surehand.calling.blocking import wait_for
 from surehand.calling.faults import logger
 from surehand.core.context import Context
-from surehand.core.errors import DefinitionError, SkillError
 from surehand.core.extras import needs_extra
 from surehand.core.handler import Inject
 from surehand.core.options import Effect, Options
-from surehand.core.secrets import learn_from, learn_url, learn_variables
 from surehand.core.skill import Skill, read_parameters
-from surehand.core.text import did_you_mean
+from surehand.errors import DefinitionError, SkillError
+from surehand.runtime.loops import wait_for
+from surehand.secrets.redaction import learn_from, learn_url, learn_variables
 from surehand.skillset import SkillSet
+from surehand.text import did_you_mean
 
 with needs_extra("mcp", "Loading an MCP server"):
     from mcp import ConnectionClosedError, MCPError, SessionNotFoundError, StdioServerParameters, types

@@ -11,8 +11,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from surehand.calling.faults import logger
-from surehand.core.errors import SkillError
-from surehand.core.secrets import redact
+from surehand.errors import SkillError
+from surehand.secrets.redaction import redact
 
 _PROBE_SECONDS = 10.0
 

@@ -11,11 +11,11 @@ from typing import Any
 from surehand.calling.approval import approve
 from surehand.calling.call import Call, Stage
 from surehand.calling.terms import Terms
-from surehand.calling.threads import in_thread
 from surehand.core.context import Arguments, Context
 from surehand.core.result import Result
-from surehand.core.secrets import redact
 from surehand.core.skill import Skill
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 
 

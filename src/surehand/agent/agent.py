@@ -9,8 +9,6 @@ from functools import cached_property, partial
 from typing import Any, Literal, Self, cast
 
 from surehand.arguments.masking import has_sensitive
-from surehand.arguments.shape import Shape
-from surehand.calling.blocking import wait_for
 from surehand.calling.faults import logger
 from surehand.calling.storing import in_store
 from surehand.calling.terms import Terms
@@ -18,7 +16,9 @@ from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.policies import ApprovalRequest
 from surehand.core.result import Result
-from surehand.core.secrets import redact
+from surehand.runtime.loops import wait_for
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 
 with needs_extra("agent", "The agent"):

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
-from surehand.core.text import did_you_mean, show
 from surehand.folders.documents import Document, read_text
 from surehand.folders.problems import Problem
 from surehand.skillset import SkillSet
+from surehand.text import did_you_mean, show
 
 
 class _Config(BaseModel):

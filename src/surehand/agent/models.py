@@ -9,10 +9,10 @@ from pydantic_ai import UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import infer_provider_class
 
-from surehand.calling.sources import Sources
-from surehand.calling.threads import in_thread
-from surehand.core.errors import DefinitionError
-from surehand.core.secrets import learn, learn_url
+from surehand.errors import DefinitionError
+from surehand.inject.sources import Sources
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import learn, learn_url
 from surehand.store import Store
 
 _OTHER_NAMES = {"qwen": "alibaba", "dashscope": "alibaba", "gemini": "google", "claude": "anthropic"}

@@ -12,10 +12,10 @@ from pydantic_ai.capabilities import AbstractCapability
 from surehand.calling.trace import calls
 from surehand.core.context import Context
 from surehand.core.result import Result
-from surehand.core.secrets import redact, redact_data
-from surehand.core.text import clip
+from surehand.secrets.redaction import redact, redact_data
 from surehand.store import Store
 from surehand.store.records import MODEL
+from surehand.text import clip
 
 
 @dataclass

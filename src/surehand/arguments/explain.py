@@ -7,9 +7,9 @@ from typing import Any
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from surehand.arguments.refusal import MOST_ISSUES
-from surehand.arguments.shape import Shape, kind_of
 from surehand.core.result import Issue
-from surehand.core.text import Path, clip, did_you_mean, dumps, field_name, listing, show
+from surehand.schema.shape import Shape, kind_of
+from surehand.text import Path, clip, did_you_mean, dumps, field_name, listing, show
 
 _KINDS = {
     "string": "text",

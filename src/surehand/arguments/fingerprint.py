@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from surehand.arguments.settle import settle
-from surehand.arguments.shape import Shape
 from surehand.core.result import Repair
-from surehand.core.text import Path, field_name
+from surehand.schema.shape import Shape
+from surehand.text import Path, field_name
 
 _OF_FIXED_LENGTH = re.compile(r"-?P[0-9WD]*(T.*)?")  # A month is no number of days.
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from surehand.arguments.parse import parse
 from surehand.core.limits import Limits
-from surehand.core.text import dumps
+from surehand.text import dumps
 
 _TOKEN = re.compile(
     r"""(?P<space>[\s\ufeff\u200b]++)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from surehand.arguments.shape import Shape
-from surehand.core.secrets import is_secret_name
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import is_secret_name
 
 MASKED = "[masked]"
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from surehand.arguments.shape import Shape
+from surehand.schema.shape import Shape
 
 
 def time_format(shape: Shape) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 from surehand.arguments.refusal import Refusal
 from surehand.core.limits import Limits
 from surehand.core.result import Issue
-from surehand.core.text import clip
+from surehand.text import clip
 
 CUT_OFF: Any = object()
 """Stands for arguments that the provider says were cut off, however whole they look."""

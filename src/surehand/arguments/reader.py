@@ -6,14 +6,14 @@ from typing import Any
 from surehand.arguments.parse import check_depth, not_json, parse, refuse_rounding, too_deep
 from surehand.arguments.refusal import Refusal
 from surehand.arguments.settle import needs_settling, settle
-from surehand.arguments.shape import Shape
 from surehand.core.context import Context
 from surehand.core.limits import Limits
 from surehand.core.names import wire_keys
 from surehand.core.result import Issue, Repair
-from surehand.core.secrets import redact
 from surehand.core.skill import Skill
-from surehand.core.text import clip, field_name
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import redact
+from surehand.text import clip, field_name
 
 
 class Reader:

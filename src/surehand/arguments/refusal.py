@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from surehand.core.errors import ErrorCode
 from surehand.core.result import Failure, Issue
+from surehand.errors import ErrorCode
 
 MOST_ISSUES = 10
 

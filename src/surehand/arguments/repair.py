@@ -11,14 +11,14 @@ from surehand.arguments.explain import expected
 from surehand.arguments.loose import read_loosely
 from surehand.arguments.moments import read_moment, time_format
 from surehand.arguments.parse import same
-from surehand.arguments.shape import Shape, kind_of
 from surehand.arguments.spelling import find_choices, find_key
 from surehand.core.context import Context
 from surehand.core.limits import Limits
 from surehand.core.result import Repair
-from surehand.core.text import Path, field_name, listing, show
 from surehand.phrases.numbers import NARROW, read_number
 from surehand.phrases.unclear import Unclear
+from surehand.schema.shape import Shape, kind_of
+from surehand.text import Path, field_name, listing, show
 
 _TRUTHS = {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}
 _SEPARATOR = re.compile(r"[,，、;；\n]")

@@ -3,7 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
-from surehand.arguments.shape import Shape
+from surehand.schema.shape import Shape
 
 
 def _wants_integer(shape: Shape) -> bool:

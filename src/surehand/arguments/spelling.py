@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from surehand.arguments.shape import Shape
-from surehand.core.text import dumps
 from surehand.phrases.numbers import NARROW
+from surehand.schema.shape import Shape
+from surehand.text import dumps
 
 _LONGEST = 200
 _KEY_BREAK = re.compile(r"[\s_-]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")

@@ -6,11 +6,11 @@ from typing import Any
 from surehand.arguments.loose import CutOff, read_loosely
 from surehand.arguments.parse import cut_off, not_json
 from surehand.arguments.refusal import Refusal
-from surehand.arguments.shape import Shape
 from surehand.arguments.spelling import key_words
 from surehand.core.limits import Limits
 from surehand.core.result import Repair
-from surehand.core.text import show
+from surehand.schema.shape import Shape
+from surehand.text import show
 
 _CONTENTS = ("arguments", "parameters", "args", "input")
 _LABELS = ("name", "skill", "tool", "id", "type")

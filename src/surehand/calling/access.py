@@ -7,12 +7,12 @@ from inspect import isawaitable, iscoroutinefunction
 from typing import Any
 
 from surehand.calling.call import Call, Route, Stage
-from surehand.calling.threads import in_thread
-from surehand.core.errors import SkillError
 from surehand.core.policies import AllowList
 from surehand.core.result import Result
-from surehand.core.secrets import redact
-from surehand.core.text import clip
+from surehand.errors import SkillError
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact
+from surehand.text import clip
 
 
 def authorise(route: Route, inner: Stage) -> Stage:

@@ -17,10 +17,10 @@ from surehand.calling.keyed import LONGEST_KEY, patience_of
 from surehand.calling.storing import in_store
 from surehand.core.job import Job
 from surehand.core.result import Result
-from surehand.core.secrets import redact
-from surehand.core.text import dumps, field_name
+from surehand.secrets.redaction import redact
 from surehand.store.database import storable
 from surehand.store.jobs_rows import Request, new_row, owner_of, read_job, write_zone
+from surehand.text import dumps, field_name
 
 NO_WORKER = "No worker is alive, so it will not run until one is started (`surehand worker`)."
 

@@ -12,7 +12,7 @@ from surehand.arguments.refusal import Refusal
 from surehand.calling.background_times import read_at, read_cron
 from surehand.calling.call import Call
 from surehand.core.result import Repair
-from surehand.core.text import field_name
+from surehand.text import field_name
 
 AT, CRON = "(job at)", "(job cron)"
 

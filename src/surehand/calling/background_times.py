@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from surehand.arguments.moments import read_moment
 from surehand.arguments.refusal import Refusal
 from surehand.core.result import Issue
-from surehand.core.text import show
 from surehand.phrases.unclear import Unclear
+from surehand.text import show
 
 _LONGEST_CRON = 200
 _FURTHEST = timedelta(days=36_525)

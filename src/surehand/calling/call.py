@@ -12,17 +12,17 @@ from itertools import count
 from typing import Any
 
 from surehand.arguments.reader import Reader
-from surehand.calling.blocking import wait_for
-from surehand.calling.resources import Resources
 from surehand.calling.terms import Approver, Terms
 from surehand.core.context import Arguments, Context, Progress
-from surehand.core.errors import RETRYABLE, ErrorCode
 from surehand.core.limits import Limits
 from surehand.core.result import Failure, Repair, Result
-from surehand.core.secrets import redact
 from surehand.core.skill import Skill
-from surehand.core.text import clip
+from surehand.errors import RETRYABLE, ErrorCode
+from surehand.inject.resources import Resources
+from surehand.runtime.loops import wait_for
+from surehand.secrets.redaction import redact
 from surehand.store import Store
+from surehand.text import clip
 
 Stage = Callable[["Call"], Coroutine[Any, Any, Result]]
 Middleware = Callable[["Call", Stage], Awaitable[Result]]

@@ -4,7 +4,7 @@ import sys
 import traceback
 from typing import Any
 
-from surehand.core.errors import DefinitionError, SkillError
+from surehand.errors import DefinitionError, SkillError
 from surehand.folders.problems import Problem
 
 _MACHINERY = sys.stdlib_module_names | {"surehand", "pydantic"}

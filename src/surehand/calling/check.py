@@ -7,8 +7,8 @@ from typing import Any
 from surehand.arguments.parse import as_text
 from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call, Route, Stage
-from surehand.calling.threads import in_thread
 from surehand.core.result import Result
+from surehand.runtime.threads import in_thread
 
 # Repair of this much text can take long enough to hold up other calls, so it is read in a thread.
 _LARGE = 100_000

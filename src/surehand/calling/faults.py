@@ -11,11 +11,11 @@ from surehand.arguments.parse import as_text
 from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call
 from surehand.calling.redaction import learn_surroundings
-from surehand.core.errors import SkillError
 from surehand.core.result import Failure, Issue, Result
-from surehand.core.secrets import Remover, redact
-from surehand.core.text import clip
+from surehand.errors import SkillError
+from surehand.secrets.redaction import Remover, redact
 from surehand.store import StoreError, StoreTooNew
+from surehand.text import clip
 
 logger = logging.getLogger("surehand")
 

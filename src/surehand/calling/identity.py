@@ -7,7 +7,7 @@ from surehand.arguments.masking import mask
 from surehand.arguments.settle import settle
 from surehand.calling.call import Call
 from surehand.calling.faults import sensitive_in
-from surehand.core.secrets import redact_data, redact_json
+from surehand.secrets.redaction import redact_data, redact_json
 
 
 def fingerprint_of(call: Call, *scope: Any) -> Fingerprint:

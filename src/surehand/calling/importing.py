@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.faults import logger
-from surehand.calling.threads import in_thread
-from surehand.core.errors import DefinitionError, SkillError
 from surehand.core.result import Result
-from surehand.core.secrets import redact
+from surehand.errors import DefinitionError, SkillError
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact
 
 
 def importing(route: Route, compose: Callable[[Call], Stage]) -> Stage:

@@ -12,10 +12,10 @@ from surehand.calling.call import Call, Stage
 from surehand.calling.identity import shown_arguments, stored_fingerprint
 from surehand.calling.outcomes import held_back, read_outcome, write_outcome
 from surehand.calling.storing import in_store
-from surehand.core.errors import UNSETTLED
 from surehand.core.result import Result
-from surehand.core.text import dumps
+from surehand.errors import UNSETTLED
 from surehand.store import StoreError
+from surehand.text import dumps
 
 if TYPE_CHECKING:
     from surehand.calling.doubts import Doubt

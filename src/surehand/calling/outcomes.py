@@ -7,8 +7,8 @@ from dataclasses import astuple
 from surehand.calling.call import Call
 from surehand.calling.identity import sealed
 from surehand.core.result import Failure, Repair, Result
-from surehand.core.secrets import redact, redact_data
-from surehand.core.text import dumps
+from surehand.secrets.redaction import redact, redact_data
+from surehand.text import dumps
 
 
 def write_outcome(call: Call, result: Result) -> str:

@@ -8,9 +8,9 @@ from surehand.calling.faults import log_exception
 from surehand.calling.redaction import watch
 from surehand.core.output import plain_json
 from surehand.core.result import Result
-from surehand.core.secrets import redact, redact_json
 from surehand.core.skill import Skill
-from surehand.core.text import clip
+from surehand.secrets.redaction import redact, redact_json
+from surehand.text import clip
 
 
 def output(route: Route) -> Callable[[Call, Any], Result]:

@@ -9,10 +9,10 @@ from time import monotonic
 
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.faults import fault
-from surehand.calling.gate import Gate
-from surehand.core.errors import SkillError
 from surehand.core.policies import RateLimit, read_rate
 from surehand.core.result import Result
+from surehand.errors import SkillError
+from surehand.runtime.semaphore import Gate
 
 
 class Window:

@@ -7,7 +7,7 @@ from dataclasses import astuple
 from surehand.calling.access import run_guards
 from surehand.calling.call import Call
 from surehand.core.result import Repair, Result
-from surehand.core.text import dumps
+from surehand.text import dumps
 
 
 def write_reading(call: Call) -> str:

@@ -9,10 +9,10 @@ from surehand.calling.call import Call
 from surehand.calling.faults import sensitive_in
 from surehand.calling.identity import shown_arguments
 from surehand.core.budget import SMALLEST_BUDGET, shortened
-from surehand.core.errors import SkillError
 from surehand.core.result import Result
-from surehand.core.secrets import is_secret_name, redact, redact_data
-from surehand.core.text import clip
+from surehand.errors import SkillError
+from surehand.secrets.redaction import is_secret_name, redact, redact_data
+from surehand.text import clip
 
 _ARGUMENTS = 4000
 _MOST_REPAIRS = 50

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from surehand.calling.call import Call
-from surehand.core.credentials import MOST_MEMBERS
 from surehand.core.result import Issue, Result
-from surehand.core.secrets import learn_from, learn_variables, redact, redact_data
+from surehand.secrets.credentials import MOST_MEMBERS
+from surehand.secrets.redaction import learn_from, learn_variables, redact, redact_data
 
 
 def learn_surroundings(call: Call) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from surehand.arguments.parse import CUT_OFF, cut_off
 from surehand.calling.call import Call, Route
 from surehand.core.result import Result
-from surehand.core.text import did_you_mean, listing, show
+from surehand.text import did_you_mean, listing, show
 
 
 def refuse_unknown(call: Call, routes: Mapping[str, Route]) -> Result:

@@ -6,11 +6,11 @@ from typing import Any
 
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.faults import fault, must_propagate
-from surehand.calling.gate import Gate
 from surehand.calling.output import output
-from surehand.calling.threads import Job, in_thread
-from surehand.core.errors import SkillError
 from surehand.core.result import Result
+from surehand.errors import SkillError
+from surehand.runtime.semaphore import Gate
+from surehand.runtime.threads import Job, in_thread
 
 # More calls of one sync skill wait their turn. A call that timed out no longer counts, so stuck ones starve nobody.
 MOST_THREADS = 256

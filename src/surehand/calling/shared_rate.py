@@ -12,13 +12,13 @@ from typing import Any
 from surehand.arguments.fingerprint import digest
 from surehand.calling.call import Call
 from surehand.calling.faults import logger
-from surehand.calling.gate import Gate
 from surehand.calling.rate import Limiter
-from surehand.calling.threads import in_thread
-from surehand.core.errors import SkillError
 from surehand.core.extras import needs_extra
 from surehand.core.policies import RateLimit
-from surehand.core.secrets import learn_url, redact
+from surehand.errors import SkillError
+from surehand.runtime.semaphore import Gate
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import learn_url, redact
 
 with needs_extra("redis", "Sharing a rate through Redis"):
     from redis import BlockingConnectionPool, Redis, RedisError

@@ -21,9 +21,9 @@ from surehand.calling.reading import restore, write_reading
 from surehand.calling.steps_stored import Stored
 from surehand.calling.terms import Terms
 from surehand.core.context import Arguments
-from surehand.core.errors import UNSETTLED
 from surehand.core.result import Result
-from surehand.core.text import listing
+from surehand.errors import UNSETTLED
+from surehand.text import listing
 
 _MOST_STOPPED = 10_000
 

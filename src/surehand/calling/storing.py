@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from surehand.calling.threads import Job
+from surehand.runtime.threads import Job
 from surehand.store import StoreError
 
 T = TypeVar("T")

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from surehand.calling.call import Host, Route
-from surehand.calling.resources import Resources
-from surehand.core.errors import DefinitionError
 from surehand.core.limits import Limits
 from surehand.core.names import wire_name
 from surehand.core.skill import Skill
+from surehand.errors import DefinitionError
+from surehand.inject.resources import Resources
 
 Table = dict[str, Route]
 """Each skill stands under its name, and under the name that providers know it by if that differs."""

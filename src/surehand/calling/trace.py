@@ -9,8 +9,8 @@ from typing import Any
 
 from surehand.calling.call import Call, Host
 from surehand.core.result import Result
-from surehand.core.secrets import redact
-from surehand.core.text import clip
+from surehand.secrets.redaction import redact
+from surehand.text import clip
 
 calls = logging.getLogger("surehand.calls")
 _modules = sys.modules

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from surehand.core.errors import DefinitionError
 from surehand.core.extras import MissingExtra
-from surehand.core.secrets import redact
+from surehand.errors import DefinitionError
+from surehand.secrets.redaction import redact
 from surehand.store import StoreError
 
 COMMANDS = (

@@ -14,7 +14,6 @@ from typing import Any, TextIO
 
 import click
 
-from surehand.calling.blocking import wait_for
 from surehand.chat import Chat, model_settings
 from surehand.cli.loading import loaded
 from surehand.cli.options import (
@@ -30,8 +29,9 @@ from surehand.cli.output import printable, repair_lines
 from surehand.core.context import Context
 from surehand.core.policies import ApprovalRequest
 from surehand.core.result import Result
-from surehand.core.text import clip, dumps
+from surehand.runtime.loops import wait_for
 from surehand.skillset import SkillSet
+from surehand.text import clip, dumps
 
 _asking = threading.Lock()
 

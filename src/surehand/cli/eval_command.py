@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from surehand.calling.blocking import wait_for
 from surehand.chat import model_settings
 from surehand.checks.evals import Case, Runner, find_cases, saved
 from surehand.checks.evals.baseline import compared, read_baseline
@@ -32,6 +31,7 @@ from surehand.cli.options import (
 )
 from surehand.cli.output import cell, print_json, print_table
 from surehand.core.context import Context
+from surehand.runtime.loops import wait_for
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MODEL_TRIALS = 3

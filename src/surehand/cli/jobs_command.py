@@ -12,9 +12,9 @@ from surehand.cli.output import print_json, print_table, printable
 from surehand.core.context import Context
 from surehand.core.job import JOB_STATES, Job, JobState
 from surehand.core.result import Result
-from surehand.core.text import dumps
 from surehand.jobs.client import Jobs
 from surehand.skillset import SkillSet
+from surehand.text import dumps
 
 
 @click.group("jobs", cls=ListingGroup)

@@ -15,11 +15,11 @@ from surehand.checks.lint import Choices, Finding, lint, tokens_of
 from surehand.cli.loading import default_sources, loaded, stdout_aside
 from surehand.cli.options import Source, json_option, source_option
 from surehand.cli.output import cell, print_json
-from surehand.core.errors import DefinitionError
-from surehand.core.text import clip, dumps
+from surehand.errors import DefinitionError
 from surehand.folders.problems import Problem
 from surehand.folders.source import Sources
 from surehand.skillset import SkillSet
+from surehand.text import clip, dumps
 
 _MOST_NOTES = 5  # Of one rule, in the terminal.
 _MOST_REQUESTS = 3

@@ -9,7 +9,7 @@ from surehand.cli.options import Source, json_option, role_option, source_option
 from surehand.cli.output import print_json, print_table, skill_data
 from surehand.core.context import Context
 from surehand.core.skill import Skill
-from surehand.core.text import clip
+from surehand.text import clip
 
 
 @click.command("list")

@@ -10,8 +10,8 @@ import click
 
 from surehand.cli.options import Source
 from surehand.cli.output import log_to_stderr
-from surehand.core.errors import DefinitionError
 from surehand.core.project import project_root, project_settings, project_sources
+from surehand.errors import DefinitionError
 from surehand.folders.python import MissingSource
 from surehand.skillset import SkillSet
 from surehand.store import Store

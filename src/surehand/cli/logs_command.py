@@ -12,12 +12,12 @@ from surehand.cli.loading import opened
 from surehand.cli.options import Source, json_option, source_option, store_option
 from surehand.cli.output import cell, print_json, print_table
 from surehand.core.context import Context
-from surehand.core.errors import ERROR_CODES
-from surehand.core.text import clip, dumps
+from surehand.errors import ERROR_CODES
 from surehand.phrases import times
 from surehand.phrases.unclear import Unclear
 from surehand.store import Store
 from surehand.store.records import Filter
+from surehand.text import clip, dumps
 
 # On PostgreSQL a row can be committed after one with a higher number, so following looks back this far.
 _OVERLAP = 2000

@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from surehand.core.result import Result
-from surehand.core.secrets import redact
 from surehand.core.skill import Skill
-from surehand.core.text import dumps
+from surehand.secrets.redaction import redact
+from surehand.text import dumps
 
 
 def skill_data(skill: Skill) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 import click
 
 from surehand.arguments.explain import expected
-from surehand.arguments.shape import Shape
 from surehand.cli.loading import loaded
 from surehand.cli.options import Source, json_option, source_option
 from surehand.cli.output import print_json, print_table, printable, skill_data
-from surehand.core.text import dumps
+from surehand.schema.shape import Shape
+from surehand.text import dumps
 
 
 @click.command("show")

@@ -8,7 +8,7 @@ import click
 from surehand.cli.loading import opened
 from surehand.cli.options import ListingGroup, Source, json_option, source_option, store_option
 from surehand.cli.output import print_json, print_table
-from surehand.core.text import dumps
+from surehand.text import dumps
 
 
 @click.group("unknown", cls=ListingGroup)

@@ -8,7 +8,7 @@ import click
 
 from surehand.cli.loading import loaded
 from surehand.cli.options import Source, source_option, store_option
-from surehand.core.errors import SkillError
+from surehand.errors import SkillError
 from surehand.jobs.run import Roles
 from surehand.jobs.worker import Worker
 

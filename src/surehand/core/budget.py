@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from surehand.core.text import dumps
+from surehand.text import dumps
 
 SMALLEST_BUDGET = 500
 _CHARACTERS_AN_ITEM = 80  # Strings and lists shrink together, at this rate of exchange.

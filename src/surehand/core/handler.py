@@ -9,7 +9,7 @@ from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from surehand.core.context import Context
-from surehand.core.errors import DefinitionError
+from surehand.errors import DefinitionError
 
 T = TypeVar("T")
 _INJECTED = object()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, TypedDict, get_args
 
-from surehand.core.errors import DefinitionError
 from surehand.core.policies import Approval, Cache, Check, RateLimit, Retry, is_check, seconds
-from surehand.core.text import did_you_mean
+from surehand.errors import DefinitionError
+from surehand.text import did_you_mean
 
 Effect = Literal["read", "idempotent", "write"]
 

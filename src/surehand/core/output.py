@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from surehand.core.errors import DefinitionError
-from surehand.core.schema import Schema
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema
 
 # JSON has no NaN. As null it would read as a missing value, so it is the text "NaN", unless a model's own
 # configuration says otherwise.

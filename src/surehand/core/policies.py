@@ -9,8 +9,8 @@ from enum import Enum
 from typing import Any
 
 from surehand.core.context import Context
-from surehand.core.errors import ERROR_CODES, DefinitionError, ErrorCode
-from surehand.core.text import show
+from surehand.errors import ERROR_CODES, DefinitionError, ErrorCode
+from surehand.text import show
 
 _RATE = re.compile(r"([1-9]\d*) ?(?:/|per) ?([1-9]\d*)? ?(s|sec|second|min|minute|h|hour|d|day)s?")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from surehand.core.errors import DefinitionError
+from surehand.errors import DefinitionError
 
 _OWN = ".surehand"
 

@@ -7,8 +7,8 @@ from time import time
 from typing import Any
 
 from surehand.core.budget import fit
-from surehand.core.errors import ErrorCode, SkillError
-from surehand.core.text import dumps
+from surehand.errors import ErrorCode, SkillError
+from surehand.text import dumps
 
 
 @dataclass(frozen=True, slots=True)

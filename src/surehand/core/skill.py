@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol
 
 from surehand.core.context import Context
 from surehand.core.deferred import Deferred
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Handler, Signature
 from surehand.core.options import Effect, Options, check_options
 from surehand.core.policies import AllowList, Approval, Cache, Check, RateLimit, Retry
-from surehand.core.schema import Schema, canonical
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema, canonical
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -254,7 +254,7 @@ def build(
 
 def read_parameters(parameters: Any) -> tuple[Schema, Schema]:
     """Check a schema that an author wrote. Returns a copy of it, and its canonical form."""
-    from surehand.core.validator import compile_schema
+    from surehand.schema.validator import compile_schema
 
     if not isinstance(parameters, Mapping):
         raise DefinitionError(f"The parameters must be a JSON Schema object, not {type(parameters).__name__}.")

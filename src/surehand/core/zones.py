@@ -3,7 +3,7 @@
 import os
 from datetime import tzinfo
 
-from surehand.core.text import did_you_mean, show
+from surehand.text import did_you_mean, show
 
 
 def find_zone(name: str | None) -> tzinfo:

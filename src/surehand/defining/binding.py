@@ -7,14 +7,14 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, get_origin
 
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Convert, Signature
 from surehand.core.options import OPTION_NAMES
-from surehand.core.schema import DEFS, Schema, canonical
 from surehand.core.skill import Skill, build, defining, fit_to_handler
 from surehand.defining.classes import from_class, from_instance, is_class_form
 from surehand.defining.functions import bundle_of, by_field
 from surehand.defining.inputs import Inputs, function_inputs, model_inputs
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import DEFS, Schema, canonical
 
 _TIME_FORMATS = ("date", "date-time", "time", "duration", "date-range")
 

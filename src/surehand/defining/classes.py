@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_origin
 
-from surehand.core.errors import DefinitionError, SkillError
 from surehand.core.handler import EMPTY, Handler, Signature
 from surehand.core.options import OPTION_NAMES
-from surehand.core.schema import Schema, canonical
 from surehand.core.skill import Skill, build, defining, read_parameters
+from surehand.errors import DefinitionError, SkillError
+from surehand.schema.canonical import Schema, canonical
 
 OPTIONS = "__surehand_options__"
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 
-from surehand.core.errors import DefinitionError
 from surehand.core.options import Options
 from surehand.core.skill import Skill
 from surehand.defining.classes import OPTIONS, check_class, from_class, from_instance, is_class_form
+from surehand.errors import DefinitionError
 
 P = ParamSpec("P")
 R = TypeVar("R")

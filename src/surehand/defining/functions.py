@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Convert, Signature, fields_of
-from surehand.core.schema import canonical
 from surehand.core.skill import Skill, build, defining
 from surehand.defining.docstrings import read_docstring
 from surehand.defining.inputs import function_inputs, model_inputs
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import canonical
 
 
 def from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Skill:

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from surehand.core.errors import DefinitionError
-from surehand.core.schema import Schema
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema
 
 
 class Generator(GenerateJsonSchema):

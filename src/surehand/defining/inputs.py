@@ -15,11 +15,11 @@ from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 from typing_extensions import TypedDict
 
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Convert
-from surehand.core.schema import Schema, map_subschemas
-from surehand.core.secrets import is_secret_name, learn_from, redact
 from surehand.defining.generator import Generator
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema, map_subschemas
+from surehand.secrets.redaction import is_secret_name, learn_from, redact
 
 _SCALARS = (str, int, float, bool, NoneType)
 _PLAIN = (*_SCALARS, date, datetime, time, timedelta, list, dict, Any)

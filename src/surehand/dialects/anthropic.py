@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from surehand.core.errors import DefinitionError
-from surehand.core.schema import Schema
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
 from surehand.dialects.keys import with_wire_keys
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, nodes, parameters
 from surehand.dialects.walker import types_of
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema
 
 _REQUEST_LIMITS = {"strict tools": 20, "optional parameters": 24, "union-typed parameters": 16}
 

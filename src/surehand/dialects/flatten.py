@@ -5,8 +5,8 @@ The result accepts everything that the original does. What it no longer enforces
 
 from typing import Any
 
-from surehand.core.schema import DEFS, Schema
 from surehand.dialects.notes import with_notes
+from surehand.schema.canonical import DEFS, Schema
 
 CONDITIONS = ("anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
 

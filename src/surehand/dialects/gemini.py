@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from surehand.core.schema import Schema
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
 from surehand.dialects.notes import with_notes
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.walker import FunctionWalker, const_as_enum
+from surehand.schema.canonical import Schema
 
 _CALL = ("functionCall", "function_call")
 _PARTS = (*_CALL, "text", "thoughtSignature", "thought_signature", "inlineData", "inline_data")

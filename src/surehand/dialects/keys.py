@@ -1,7 +1,7 @@
 """Parameter names that every provider takes. The call path reads them back."""
 
 from surehand.core.names import wire_keys
-from surehand.core.schema import Schema
+from surehand.schema.canonical import Schema
 
 
 def with_wire_keys(schema: Schema) -> Schema:

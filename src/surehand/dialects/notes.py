@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from surehand.core.schema import Schema, map_subschemas
+from surehand.schema.canonical import Schema, map_subschemas
 
 _SENTENCES = {
     "type": "Type: {}.",

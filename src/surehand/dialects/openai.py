@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from surehand.core.errors import DefinitionError
-from surehand.core.schema import Schema
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
 from surehand.dialects.flatten import ref_name
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, children, nodes, parameters
 from surehand.dialects.walker import types_of
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema
 
 
 class OpenAIWalker(StrictWalker):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from surehand.core.schema import Schema
 from surehand.core.skill import Skill
 from surehand.dialects.flatten import any_of, flatten, is_open, merge, ref_name
 from surehand.dialects.notes import with_notes
 from surehand.dialects.walker import FunctionWalker, Walker, const_as_enum, types_of
+from surehand.schema.canonical import Schema
 
 _STRUCTURE = frozenset({"type", "properties", "required", "items", "prefixItems", "enum", "const", "anyOf", "oneOf"})
 _KEPT = frozenset({"title", "description", "type", "enum", "properties", "required", "items"})

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from surehand.core.schema import Schema, map_subschemas
 from surehand.dialects.flatten import CONDITIONS, flatten
+from surehand.schema.canonical import Schema, map_subschemas
 
 _COMPOSING = frozenset({"$ref", "allOf", *CONDITIONS})
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}

@@ -9,12 +9,9 @@ from datetime import timedelta
 from functools import partial
 
 from surehand.arguments.masking import has_sensitive
-from surehand.calling.blocking import wait_for
 from surehand.calling.terms import PLAIN, Terms
-from surehand.calling.threads import in_thread
 from surehand.core.context import Context
 from surehand.core.result import Failure
-from surehand.core.secrets import redact, redact_data
 from surehand.dialogue.conversation import Conversation
 from surehand.dialogue.fields import nested
 from surehand.dialogue.frame import Frame
@@ -24,6 +21,9 @@ from surehand.dialogue.tokens import language_of
 from surehand.dialogue.turn import Reading, Turn
 from surehand.dialogue.wording import outcome, say
 from surehand.routing.router import Embed, Router
+from surehand.runtime.loops import wait_for
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact, redact_data
 from surehand.skillset import SkillSet
 from surehand.store import StoreError
 

@@ -8,13 +8,13 @@ from typing import Any
 from surehand.arguments.masking import mask
 from surehand.arguments.moments import time_format
 from surehand.arguments.repair import Mender, Place
-from surehand.arguments.shape import Shape
 from surehand.arguments.spelling import key_words
 from surehand.core.context import Context
 from surehand.core.limits import Limits
-from surehand.core.text import dumps
 from surehand.dialogue.tokens import HAN, Language, any_of, has_han
 from surehand.phrases.unclear import Unclear
+from surehand.schema.shape import Shape
+from surehand.text import dumps
 
 MOMENTS = ("date", "date-time", "time", "date-range")
 _DEEPEST = 3

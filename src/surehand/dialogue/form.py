@@ -5,8 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from surehand.arguments.masking import mask
-from surehand.arguments.shape import Shape
-from surehand.core.secrets import redact_data
 from surehand.core.skill import Skill
 from surehand.dialogue.fields import Field, fields_of, nested
 from surehand.dialogue.message import Found, Message
@@ -18,6 +16,8 @@ from surehand.dialogue.spots import Spotter
 from surehand.dialogue.tagger import Tagger
 from surehand.dialogue.templates import Templates
 from surehand.dialogue.typed import take_typed
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import redact_data
 
 _ENOUGH_TO_TRAIN = 8
 

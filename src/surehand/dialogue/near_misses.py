@@ -3,11 +3,11 @@
 import re
 from itertools import groupby
 
-from surehand.core.text import dumps
 from surehand.dialogue.fields import Field
 from surehand.dialogue.message import Message
 from surehand.dialogue.templates import shared
 from surehand.dialogue.tokens import has_han
+from surehand.text import dumps
 
 _ALL = re.compile("(?:all|every|each|per|clear|remove|change|wrong) ")
 

@@ -9,9 +9,9 @@ from typing import Any
 from surehand.arguments.masking import MASKED
 from surehand.core.result import Result
 from surehand.core.skill import Skill
-from surehand.core.text import clip
 from surehand.dialogue.fields import Field, halves
 from surehand.dialogue.tokens import Language, has_han
+from surehand.text import clip
 
 _LONGEST = 4000
 _SENTENCES = {

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from surehand.core.context import Context
-from surehand.core.errors import SkillError
 from surehand.core.limits import Limits
-from surehand.core.secrets import redact
-from surehand.core.text import dumps
+from surehand.errors import SkillError
 from surehand.folders.contents import MOST_LISTED, list_files, read_file
+from surehand.secrets.redaction import redact
+from surehand.text import dumps
 
 _ENVELOPE = 40  # What `Result.text` puts around a value, and a little to spare.
 _SHORTEST_PAGE = 20

@@ -9,10 +9,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from surehand.core.errors import DefinitionError
-from surehand.core.text import did_you_mean
+from surehand.errors import DefinitionError
 from surehand.folders.imports import Package
 from surehand.folders.python import imported
+from surehand.text import did_you_mean
 
 
 def split(reference: str, module: str = "main") -> tuple[str, str]:

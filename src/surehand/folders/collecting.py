@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Generic, Protocol, Self, TypeVar
 
-from surehand.core.errors import DefinitionError
 from surehand.core.names import wire_name
 from surehand.core.skill import Skill
 from surehand.defining.decorator import as_skill
+from surehand.errors import DefinitionError
 from surehand.folders.problems import Problem
 from surehand.folders.python import is_among, origins, skills_in
 from surehand.folders.requirements import unmet

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from surehand.core.context import Context
-from surehand.core.errors import SkillError
 from surehand.core.handler import Inject
-from surehand.core.text import dumps
+from surehand.errors import SkillError
 from surehand.folders.processes import Ended, ProgramFailed, environment, run_program
+from surehand.text import dumps
 
 
 def command_handler(argv: Sequence[str], folder: str, env_names: Sequence[str]) -> Callable[..., Awaitable[Any]]:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from surehand.core.errors import SkillError
-from surehand.core.text import clip, did_you_mean, show
+from surehand.errors import SkillError
 from surehand.folders.documents import LARGEST_FILE, read_text
 from surehand.folders.problems import Problem
+from surehand.text import clip, did_you_mean, show
 
 MOST_LISTED = 2_000
 _UNLISTED = ("__pycache__", "node_modules", "venv")

@@ -14,9 +14,9 @@ from typing import Any
 
 import yaml
 
-from surehand.core.errors import DefinitionError
-from surehand.core.text import show
+from surehand.errors import DefinitionError
 from surehand.folders.problems import Problem
+from surehand.text import show
 
 LARGEST_FILE = 2**20
 DEEPEST = 64

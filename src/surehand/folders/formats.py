@@ -7,8 +7,8 @@ from typing import Any
 
 from jsonschema_rs import Draft202012Validator, Validator
 
-from surehand.core.text import clip, did_you_mean, field_name, listing, show
 from surehand.folders.documents import Document
+from surehand.text import clip, did_you_mean, field_name, listing, show
 
 FORMATS = ("skill", "evals")
 

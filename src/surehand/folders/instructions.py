@@ -5,13 +5,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import Handler
-from surehand.core.schema import Schema, canonical
 from surehand.core.skill import Skill, build
+from surehand.errors import DefinitionError
 from surehand.folders.activation import reader
 from surehand.folders.front_matter import read_front_matter
 from surehand.folders.problems import Problem
+from surehand.schema.canonical import Schema, canonical
 
 # Every such skill sends these to the model, so they are short.
 _FIELDS: dict[str, Schema] = {

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import Signature
 from surehand.core.skill import Skill, read_parameters
-from surehand.core.text import did_you_mean, listing, show
+from surehand.errors import DefinitionError
 from surehand.folders.code import Code, is_in, split
 from surehand.folders.documents import Document
 from surehand.folders.manifest import deferred_skill
 from surehand.folders.slots import Slots, read_slots, schema_of_slots
+from surehand.text import did_you_mean, listing, show
 
 _OPTIONS = ("effect", "timeout", "roles", "approval", "rate", "use_when", "avoid_when", "priority", "tags", "version")
 _UTTERANCES = ("sample_utterances", "samples", "utterances", "examples")

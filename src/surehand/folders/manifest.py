@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from surehand.core.deferred import Deferred
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import Handler
-from surehand.core.schema import Schema, map_subschemas
 from surehand.core.skill import Skill, build, read_parameters
+from surehand.errors import DefinitionError
 from surehand.folders.code import Code, is_in, split
 from surehand.folders.documents import Document
 from surehand.folders.formats import check_format
 from surehand.folders.manifest_options import TEXTS, read_options
 from surehand.folders.requirements import needed_by
 from surehand.folders.schema_slips import refuse_slips
+from surehand.schema.canonical import Schema, map_subschemas
 
 
 def read_manifest(file: str) -> list[Skill]:

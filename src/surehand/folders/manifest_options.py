@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from surehand.core.errors import ERROR_CODES, DefinitionError
 from surehand.core.options import OPTION_NAMES, check_options
 from surehand.core.policies import AllowList, Approval, Cache, RateLimit, Retry
+from surehand.errors import ERROR_CODES, DefinitionError
 from surehand.folders.code import Code
 from surehand.folders.documents import Document
 

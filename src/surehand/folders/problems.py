@@ -2,7 +2,7 @@
 
 import os
 
-from surehand.core.errors import DefinitionError
+from surehand.errors import DefinitionError
 
 
 class Problem(DefinitionError):

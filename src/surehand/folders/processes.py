@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surehand.core.context import Context
-from surehand.core.errors import SkillError
+from surehand.errors import SkillError
 
 MOST_OUTPUT = 8 * 2**20
 _KEPT_ERRORS = 2**16

@@ -10,9 +10,9 @@ from pkgutil import iter_modules
 from types import ModuleType
 from typing import Any
 
-from surehand.core.errors import DefinitionError
 from surehand.core.skill import Skill
 from surehand.defining.classes import OPTIONS, is_class_form
+from surehand.errors import DefinitionError
 from surehand.folders.imports import Package
 from surehand.folders.problems import Problem
 

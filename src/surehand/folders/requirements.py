@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from surehand.core.skill import Skill
-from surehand.core.text import did_you_mean
+from surehand.text import did_you_mean
 
 _REQUIREMENT = re.compile(r"(.*?)\s*((?:[<>=!~^]).*)?", re.DOTALL)
 

@@ -1,8 +1,8 @@
 """Slips in a schema that was typed by hand. JSON Schema would pass over most of them in silence."""
 
-from surehand.core.schema import Schema, map_subschemas
-from surehand.core.text import listing, show
 from surehand.folders.documents import Document
+from surehand.schema.canonical import Schema, map_subschemas
+from surehand.text import listing, show
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _USUAL = frozenset(

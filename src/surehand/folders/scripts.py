@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from surehand.core.context import Context
-from surehand.core.errors import SkillError
+from surehand.errors import SkillError
 from surehand.folders.contents import inside
 from surehand.folders.processes import ProgramFailed, environment, run_program
 

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from surehand.core.schema import Schema
-from surehand.core.text import show
 from surehand.folders.documents import Document
 from surehand.folders.manifest import tidy_schema
+from surehand.schema.canonical import Schema
+from surehand.text import show
 
 Slots = dict[str, dict[str, Any]]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from surehand.core.errors import DefinitionError
 from surehand.core.skill import Skill
+from surehand.errors import DefinitionError
 from surehand.folders.collecting import Found, S, collect
 from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder, manifest_at
 from surehand.folders.problems import Problem

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from surehand.core.errors import DefinitionError
 from surehand.core.skill import Skill
+from surehand.errors import DefinitionError
 from surehand.folders.documents import Document
 from surehand.workflow.graph import Mistake, Workflow
 

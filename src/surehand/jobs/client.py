@@ -10,16 +10,16 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
 
-from surehand.calling.blocking import wait_for
 from surehand.calling.storing import in_store
 from surehand.calling.terms import PLAIN, Terms
 from surehand.core.context import Arguments, Context
-from surehand.core.errors import SkillError
 from surehand.core.job import Job, JobState
 from surehand.core.result import Failure, Result
-from surehand.core.secrets import redact
-from surehand.core.text import dumps
+from surehand.errors import SkillError
+from surehand.runtime.loops import wait_for
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
+from surehand.text import dumps
 
 if TYPE_CHECKING:
     from surehand.store.jobs import JobTable

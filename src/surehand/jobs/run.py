@@ -16,16 +16,16 @@ from surehand.calling.faults import logger
 from surehand.calling.storing import in_store
 from surehand.calling.terms import Terms
 from surehand.core.context import Context, Progress
-from surehand.core.errors import ErrorCode
 from surehand.core.job import JobState
 from surehand.core.result import Failure, Result
-from surehand.core.secrets import redact
-from surehand.core.text import dumps
+from surehand.errors import ErrorCode
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 from surehand.store import SEALED
 from surehand.store.jobs_doubts import DIED
 from surehand.store.jobs_rows import ending, read_zone
 from surehand.store.jobs_runs import Runs
+from surehand.text import dumps
 
 Roles = Callable[[str | None], Awaitable[Collection[str]] | Collection[str]]
 MOST_RUNS = 10  # A job that kills its worker must not do so for ever.

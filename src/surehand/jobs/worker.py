@@ -11,13 +11,13 @@ from datetime import timedelta
 from functools import partial
 from typing import Self, TypeVar
 
-from surehand.calling.blocking import wait_for
 from surehand.calling.faults import logger
-from surehand.calling.threads import in_thread
 from surehand.core.policies import seconds
-from surehand.core.secrets import redact
 from surehand.jobs.run import Roles, Rules, Run
 from surehand.jobs.schedules import plan
+from surehand.runtime.loops import wait_for
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 from surehand.store import StoreError
 from surehand.store.jobs_runs import Runs

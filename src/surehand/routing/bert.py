@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from surehand.core.errors import DefinitionError
 from surehand.core.extras import needs_extra
+from surehand.errors import DefinitionError
 
 with needs_extra("embed", "An embedding model"):
     from safetensors.numpy import load_file

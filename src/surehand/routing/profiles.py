@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from surehand.core.examples import plain
-from surehand.core.schema import Schema, map_subschemas
 from surehand.core.skill import Skill
+from surehand.schema.canonical import Schema, map_subschemas
 
 
 def requests_of(skill: Skill) -> list[str]:

@@ -11,8 +11,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from surehand.core.text import clip
 from surehand.sharing.paths import Refused, check_paths
+from surehand.text import clip
 
 FORMAT = 1
 INDEX = "surehand-index.json"

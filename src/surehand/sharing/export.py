@@ -15,13 +15,13 @@ import yaml
 
 from surehand.core.names import wire_name
 from surehand.core.project import project_root
-from surehand.core.schema import DEFS, Schema
 from surehand.core.skill import Skill
-from surehand.core.text import clip
 from surehand.folders.discovery import would_load_exports
 from surehand.folders.documents import read_text
 from surehand.folders.instructions import is_instructions
 from surehand.folders.problems import Problem
+from surehand.schema.canonical import DEFS, Schema
+from surehand.text import clip
 
 _CHECKSUM = re.compile(r'^  surehand-checksum: "(\w*)"$', re.MULTILINE)
 _SAMPLES = {

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from surehand.core.skill import Skill
-from surehand.core.text import did_you_mean
 from surehand.folders.discovery import is_whole_folder
 from surehand.folders.requirements import needed_by
 from surehand.sharing.archive import File, check_size
 from surehand.sharing.described import manifests_in
 from surehand.sharing.paths import Refused, why_left_out
+from surehand.text import did_you_mean
 
 # With the start of a body, so that code and manuals may speak of the header.
 _PRIVATE_KEY = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn])+(?:[A-Za-z0-9+/]{40}|Proc-Type|Version|Comment)")

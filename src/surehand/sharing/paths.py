@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from surehand.core.errors import DefinitionError
-from surehand.core.text import clip
+from surehand.errors import DefinitionError
+from surehand.text import clip
 
 LONGEST_PATH = 200
 

@@ -11,7 +11,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from surehand.core.secrets import learn_url
+from surehand.secrets.redaction import learn_url
 
 if TYPE_CHECKING:
     from surehand.store.approvals import Approvals

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import delete, insert, or_, select, update
 
 from surehand.core.policies import ApprovalRequest
-from surehand.core.secrets import redact
+from surehand.secrets.redaction import redact
 from surehand.store.database import Database, Raced, storable
 from surehand.store.pruning import Pruner
 from surehand.store.tables import approvals

@@ -15,7 +15,7 @@ from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from surehand.core.extras import MissingExtra, needs_extra
 from surehand.core.project import make_own_folder, own_folder
-from surehand.core.secrets import redact
+from surehand.secrets.redaction import redact
 from surehand.store import StoreError, StoreTooNew
 from surehand.store.tables import about
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select, update
 
 from surehand.core.context import Context
-from surehand.core.errors import SkillError
 from surehand.core.job import Job, JobState
-from surehand.core.text import show
+from surehand.errors import SkillError
 from surehand.store import Store
 from surehand.store.database import Raced, storable
 from surehand.store.jobs_doubts import catch_up
 from surehand.store.jobs_rows import ending, failure, owner_of, read_job
 from surehand.store.tables import jobs, workers
+from surehand.text import show
 
 if TYPE_CHECKING:
     from surehand.store.jobs_queue import Queue

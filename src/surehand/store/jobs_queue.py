@@ -4,9 +4,9 @@ import time
 
 from sqlalchemy import Connection
 
-from surehand.core.errors import SkillError
 from surehand.core.extras import MissingExtra, needs_extra
-from surehand.core.secrets import redact
+from surehand.errors import SkillError
+from surehand.secrets.redaction import redact
 from surehand.store import StoreError
 from surehand.store.database import Database
 

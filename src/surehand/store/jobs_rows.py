@@ -12,11 +12,11 @@ from typing import Any, Literal
 from sqlalchemy import Row
 
 from surehand.core.context import Progress
-from surehand.core.errors import ErrorCode
 from surehand.core.job import Job, JobState
 from surehand.core.result import Failure, Issue
-from surehand.core.text import dumps
 from surehand.core.zones import find_zone
+from surehand.errors import ErrorCode
+from surehand.text import dumps
 
 # How a job that has begun can be stopped: at once, between its steps, or not at all.
 Kind = Literal["read", "workflow", "write"]

@@ -31,13 +31,13 @@ from sqlalchemy import (
     update,
 )
 
-from surehand.core.secrets import redact, redact_json
-from surehand.core.text import dumps
+from surehand.secrets.redaction import redact, redact_json
 from surehand.store import StoreError
 from surehand.store.database import Database, Raced, storable
 from surehand.store.leases import LEASE, Leases
 from surehand.store.pruning import Pruner
 from surehand.store.tables import keys
+from surehand.text import dumps
 
 State = Literal["held", "running", "done", "unknown"]
 _LIVE = ("held", "running")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
-from surehand.core.secrets import learn
+from surehand.secrets.redaction import learn
 from surehand.store import StoreError
 
 VARIABLE = "SUREHAND_MASTER_KEY"

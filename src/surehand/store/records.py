@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, FromClause, case, func, insert, literal, or_, select, tuple_
 
-from surehand.core.text import dumps
 from surehand.store.database import Database, storable
 from surehand.store.pruning import Pruner
 from surehand.store.tables import records
+from surehand.text import dumps
 
 MODEL = "(model)"  # The `skill` of a model's turn.
 

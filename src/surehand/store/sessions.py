@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import delete, insert, select, update
 
-from surehand.core.secrets import redact_data
+from surehand.secrets.redaction import redact_data
 from surehand.store import Store
 from surehand.store.database import Raced
 from surehand.store.pruning import Pruner

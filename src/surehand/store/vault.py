@@ -9,7 +9,7 @@ from functools import cached_property
 from cryptography.fernet import Fernet, InvalidToken
 from sqlalchemy import Connection, delete, insert, select, update
 
-from surehand.core.secrets import learn, learn_url
+from surehand.secrets.redaction import learn, learn_url
 from surehand.store import SEALED, StoreError
 from surehand.store.database import Database
 from surehand.store.master_key import MasterKey

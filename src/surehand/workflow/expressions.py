@@ -8,8 +8,8 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 
-from surehand.core.errors import DefinitionError, SkillError
-from surehand.core.text import did_you_mean, dumps, show
+from surehand.errors import DefinitionError, SkillError
+from surehand.text import did_you_mean, dumps, show
 
 Reference = tuple[str, str | None]
 """A name in the scope, and the member of it that is read: `("steps", "search")`."""

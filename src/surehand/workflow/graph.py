@@ -7,14 +7,14 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, Unpack
 
 from surehand.arguments.masking import has_sensitive
-from surehand.arguments.shape import Shape
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import Handler
 from surehand.core.options import Effect, Options
-from surehand.core.schema import Schema
-from surehand.core.secrets import is_secret_name
 from surehand.core.skill import Skill, build, defining, read_parameters
-from surehand.core.text import did_you_mean, listing, show
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import is_secret_name
+from surehand.text import did_you_mean, listing, show
 from surehand.workflow.expressions import Expression, Reference, Template
 
 MOST_STEPS = 200

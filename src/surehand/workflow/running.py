@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from surehand.core.context import Context
-from surehand.core.errors import UNSETTLED, SkillError
 from surehand.core.result import Failure, Result
-from surehand.core.text import dumps, show
+from surehand.errors import UNSETTLED, SkillError
+from surehand.text import dumps, show
 
 if TYPE_CHECKING:
     from surehand.workflow.graph import Step, Workflow

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from surehand.arguments.shape import Shape
-from surehand.core.schema import Schema
-from surehand.core.text import Path, field_name, listing
+from surehand.schema.canonical import Schema
+from surehand.schema.shape import Shape
+from surehand.text import Path, field_name, listing
 
 _FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")

@@ -3,8 +3,8 @@
 from typing import Any
 
 from surehand.arguments.fingerprint import digest
-from surehand.core.secrets import redact_data
 from surehand.core.skill import Skill
+from surehand.secrets.redaction import redact_data
 from surehand.skillset import SkillSet
 
 Catalogue = dict[str, dict[str, Any]]

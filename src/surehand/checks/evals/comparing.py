@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from surehand.arguments.repair import Mender, Place
-from surehand.arguments.shape import Shape
 from surehand.core.context import Context
 from surehand.core.limits import Limits
+from surehand.schema.shape import Shape
 
 _TIMES: dict[str, Any] = {"date-time": datetime, "time": time, "duration": timedelta}
 

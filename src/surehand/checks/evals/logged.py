@@ -8,16 +8,16 @@ from typing import Any
 import yaml
 
 from surehand.arguments.masking import MASKED
-from surehand.arguments.shape import Shape
 from surehand.checks.evals.finding import home_of
 from surehand.checks.evals.saved import write
 from surehand.core.context import Context
-from surehand.core.errors import DefinitionError
-from surehand.core.secrets import MASK, redact
 from surehand.core.skill import Skill
-from surehand.core.text import did_you_mean, dumps
+from surehand.errors import DefinitionError
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import MASK, redact
 from surehand.skillset import SkillSet
 from surehand.store.records import Filter
+from surehand.text import did_you_mean, dumps
 
 Record = dict[str, Any]
 _MOST_EARLIER = 4

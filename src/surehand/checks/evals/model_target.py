@@ -12,11 +12,11 @@ from surehand.checks.evals.recording import AGAIN, Recording, Reply
 from surehand.checks.evals.sandbox import Attempt, Watch
 from surehand.checks.evals.targets import Response, wanted_reads
 from surehand.core.extras import needs_extra
-from surehand.core.secrets import redact
-from surehand.core.text import clip, dumps
 from surehand.folders.evals import Case
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 from surehand.store import Store
+from surehand.text import clip, dumps
 
 with needs_extra("agent", "An eval of a model"):
     from pydantic_ai import ModelMessage, ModelResponse, TextPart, ToolCallPart

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from surehand.arguments.masking import MASKED, mask
-from surehand.arguments.shape import Shape
 from surehand.checks.evals.comparing import holds, wrong_arguments
 from surehand.checks.evals.sandbox import Attempt
 from surehand.checks.evals.targets import Response
-from surehand.core.secrets import Remover, redact, redact_data
-from surehand.core.text import clip, did_you_mean, dumps
 from surehand.folders.evals import ANY, Case
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import Remover, redact, redact_data
 from surehand.skillset import SkillSet
+from surehand.text import clip, did_you_mean, dumps
 
 NOTHING = "(nothing)"
 

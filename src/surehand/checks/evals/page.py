@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from surehand.checks.evals.report import Report
-from surehand.core.text import dumps
+from surehand.text import dumps
 
 _WIDEST = 30
 _HEAD = """<!doctype html>

@@ -12,11 +12,11 @@ from surehand.arguments.fingerprint import digest
 from surehand.arguments.masking import MASKED
 from surehand.checks.evals.catalogue import catalogue_of, describe, differences
 from surehand.checks.evals.saved import as_json, read_saved, write
-from surehand.core.secrets import redact
-from surehand.core.text import dumps
 from surehand.folders.evals import Case
 from surehand.folders.problems import Problem
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
+from surehand.text import dumps
 
 AGAIN = "Record it again with --record."
 _SPAN = re.compile(r"«said (\d+):(\d+)»")

@@ -11,8 +11,8 @@ from surehand.checks.evals.accuracy import Accuracy, accuracy_of
 from surehand.checks.evals.catalogue import Catalogue, catalogue_of
 from surehand.checks.evals.outcome import NOTHING, Outcome
 from surehand.checks.evals.running import Runner
-from surehand.core.secrets import redact_data
 from surehand.folders.evals import ANY, Case
+from surehand.secrets.redaction import redact_data
 
 CHECKS = ("choice", "arguments", "result", "abstention")
 

@@ -8,11 +8,11 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from surehand.arguments.masking import mask
-from surehand.arguments.shape import Shape
 from surehand.checks.evals.outcome import Outcome, judge, why_not_runnable
 from surehand.checks.evals.sandbox import sandbox, watching
 from surehand.checks.evals.targets import DialogueTarget, Response, Target
 from surehand.folders.evals import Case
+from surehand.schema.shape import Shape
 from surehand.skillset import SkillSet
 
 if TYPE_CHECKING:

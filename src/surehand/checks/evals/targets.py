@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from surehand.arguments.shape import Shape
 from surehand.checks.evals.sandbox import Attempt, Watch
 from surehand.dialogue.dialogue import Dialogue
 from surehand.dialogue.fields import nested
 from surehand.folders.evals import ANY, Case
+from surehand.schema.shape import Shape
 from surehand.skillset import SkillSet
 
 

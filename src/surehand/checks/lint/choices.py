@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from surehand.checks.lint.findings import RULES
-from surehand.core.errors import DefinitionError
 from surehand.core.project import project_settings
-from surehand.core.text import did_you_mean, show
+from surehand.errors import DefinitionError
 from surehand.folders.documents import read_text
 from surehand.folders.problems import Problem
+from surehand.text import did_you_mean, show
 
 _COMMENT = re.compile(r"#\s*surehand[:：]\s*ignore\s*\[([^\]]*)\]", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[\s,，、]+")

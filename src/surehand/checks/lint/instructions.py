@@ -9,7 +9,7 @@ from typing import Any
 from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.providers import estimate
 from surehand.checks.lint.subject import Subject
-from surehand.core.text import did_you_mean, show
+from surehand.text import did_you_mean, show
 
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 _CLIENT_KEYS = (

@@ -14,9 +14,9 @@ from surehand.checks.lint.providers import about_catalogue, refusals
 from surehand.checks.lint.rivals import rivals, shared_examples
 from surehand.checks.lint.subject import Files, Subject
 from surehand.checks.lint.wording import about_wording
-from surehand.core.errors import DefinitionError
-from surehand.core.secrets import redact
+from surehand.errors import DefinitionError
 from surehand.folders.problems import Problem
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.parameters import branches
 from surehand.checks.lint.subject import Subject
-from surehand.core.errors import DefinitionError
 from surehand.core.handler import EMPTY, Signature
-from surehand.core.schema import Schema, canonical
 from surehand.core.skill import Skill
-from surehand.core.text import listing, show
 from surehand.defining.inputs import function_inputs, model_inputs
 from surehand.dialects.walker import types_of
+from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema, canonical
+from surehand.text import listing, show
 
 
 def disagreements(subject: Subject, loaded: Skill) -> Iterator[Finding]:

@@ -6,12 +6,12 @@ from typing import Any
 
 from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.subject import Subject
-from surehand.core.credentials import is_secret_name
 from surehand.core.examples import pieces
-from surehand.core.schema import Schema, map_subschemas
-from surehand.core.text import did_you_mean, listing, show
 from surehand.dialects.flatten import flatten, is_open, merge, ref_name
 from surehand.dialects.walker import types_of
+from surehand.schema.canonical import Schema, map_subschemas
+from surehand.secrets.credentials import is_secret_name
+from surehand.text import did_you_mean, listing, show
 
 _PROMISE = re.compile(
     r"\bdefaults? (?:to|is|value is|will be)\b(?! to be)|\bdefault ?[:=]|\(default\b|\b(?:is|as) (?:the )?default[.,)]"

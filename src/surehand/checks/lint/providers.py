@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.subject import Subject
-from surehand.core.errors import DefinitionError
 from surehand.core.names import wire_name
 from surehand.core.skill import Skill
-from surehand.core.text import dumps, show
 from surehand.dialects import get_dialect
 from surehand.dialects.anthropic import AnthropicWalker
 from surehand.dialects.openai import OpenAIWalker
 from surehand.dialects.strict import Inexpressible, StrictWalker
+from surehand.errors import DefinitionError
+from surehand.text import dumps, show
 
 _MOST_TOOLS = 128
 

@@ -13,10 +13,10 @@ from surehand.checks.lint.vocabulary import telling_words
 from surehand.core.context import Context
 from surehand.core.examples import pieces, plain
 from surehand.core.skill import Skill
-from surehand.core.text import show
 from surehand.routing.router import Router
 from surehand.routing.terms import terms_of
 from surehand.skillset import SkillSet
+from surehand.text import show
 
 # Another skill's score, as a share of the skill's own.
 _CLOSE = 0.7  # For a request.

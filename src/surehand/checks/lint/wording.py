@@ -7,8 +7,8 @@ from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.subject import Subject
 from surehand.checks.lint.vocabulary import specific_words, stems
 from surehand.core.skill import Skill
-from surehand.core.text import show
 from surehand.routing.terms import FILLER, terms_of
+from surehand.text import show
 
 _PLACEHOLDER = re.compile(
     r"\W*(?:(?:TODO|TBD|FIXME)\b(?!\s+[a-z]*(?:list|item))|(?i:lorem ipsum)|待补充|待填写|待完善|暂无描述)"

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from surehand.calling.access import answer_of
 from surehand.calling.storing import in_store
 from surehand.core.context import Context
-from surehand.core.secrets import learn
+from surehand.secrets.redaction import learn
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.sites import host_of, is_loopback
 from surehand.skillset import SkillSet

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from surehand.core.errors import ERROR_CODES
-from surehand.core.schema import DEFS, Schema, map_subschemas
+from surehand.errors import ERROR_CODES
+from surehand.schema.canonical import DEFS, Schema, map_subschemas
 from surehand.serve.http.replies import PROBLEM_JSON, Result
 from surehand.serve.http.resource import Endpoint
 

@@ -14,14 +14,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from surehand.calling.access import answer_of
 from surehand.calling.faults import logger
 from surehand.core.context import Context
-from surehand.core.errors import ErrorCode
-from surehand.core.secrets import redact
-from surehand.core.text import field_name
+from surehand.errors import ErrorCode
+from surehand.secrets.redaction import redact
 from surehand.serve.http.replies import Problem, reply
 from surehand.serve.http.resource import Endpoint, Fields
 from surehand.serve.http.service import Service
 from surehand.serve.http.visit import Visit
 from surehand.store import StoreError
+from surehand.text import field_name
 
 _UPLOAD_SECONDS = 60
 _CODES: dict[int, ErrorCode] = {401: "forbidden", 403: "forbidden", 404: "not_found", 429: "rate_limited"}

@@ -12,8 +12,8 @@ from pydantic_core import to_jsonable_python
 from starlette.responses import Response
 
 from surehand.core import result as core
-from surehand.core.errors import RETRYABLE, ErrorCode
-from surehand.core.secrets import redact
+from surehand.errors import RETRYABLE, ErrorCode
+from surehand.secrets.redaction import redact
 
 PROBLEM_JSON = "application/problem+json"
 STATUS: dict[ErrorCode, int] = {

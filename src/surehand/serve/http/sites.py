@@ -8,8 +8,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from surehand.core.text import show
 from surehand.serve.http.replies import Problem
+from surehand.text import show
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.*-]+))(?::\d+)?")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*\s]+")

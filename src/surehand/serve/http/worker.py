@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib import import_module
 
 from surehand.calling.faults import logger
-from surehand.calling.threads import in_thread
-from surehand.core.errors import SkillError
-from surehand.core.secrets import redact
+from surehand.errors import SkillError
 from surehand.jobs.client import Jobs
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact
 from surehand.serve.http.service import Service
 from surehand.store import StoreError
 

@@ -13,8 +13,8 @@ from mcp import MCPError, types
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from surehand.calling.threads import in_thread
 from surehand.core.result import Result
+from surehand.runtime.threads import in_thread
 from surehand.serve.mcp.request import Request
 from surehand.store import Store
 

@@ -9,15 +9,15 @@ from mcp.extensions.skills.catalog import SkillCatalog, SkillDefinition
 from mcp.extensions.skills.types import MAX_RESOURCES_PER_SKILL, MAX_TOTAL_SIZE
 
 from surehand.calling.faults import logger
-from surehand.calling.threads import in_thread
 from surehand.core.context import Context
-from surehand.core.errors import DefinitionError
 from surehand.core.names import wire_name
-from surehand.core.secrets import redact
 from surehand.core.skill import Skill
+from surehand.errors import DefinitionError
 from surehand.folders.contents import list_files
 from surehand.folders.front_matter import read_front_matter
 from surehand.folders.instructions import is_instructions
+from surehand.runtime.threads import in_thread
+from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 
 _LONGEST_DESCRIPTION = 1024

@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import PydanticUserError
 
-from surehand.core.schema import Schema
 from surehand.core.skill import Skill
-from surehand.core.validator import compile_schema
 from surehand.dialects.walker import Walker
+from surehand.schema.canonical import Schema
+from surehand.schema.validator import compile_schema
 
 _PARTIAL = {"description": "In place of value, if that had to be shortened or no longer fits its type."}
 

@@ -9,8 +9,8 @@ from mcp import stdio_server, types
 from mcp.server import NotificationOptions, Server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourcesListChanged, ToolsListChanged
 
-from surehand.calling.threads import in_thread
 from surehand.core.context import Context
+from surehand.runtime.threads import in_thread
 from surehand.serve.mcp.request import Request
 from surehand.serve.mcp.server import build_server
 from surehand.skillset import SkillSet

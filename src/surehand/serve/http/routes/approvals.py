@@ -1,11 +1,11 @@
 """`/approvals`: the calls that wait for a person."""
 
 from surehand.core.policies import ApprovalRequest
-from surehand.core.text import show
 from surehand.serve.http.callers import APPROVER
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Resource
 from surehand.serve.http.visit import Visit
+from surehand.text import show
 
 resource = Resource("approvals")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from surehand.calling.threads import in_thread
+from surehand.runtime.threads import in_thread
 from surehand.serve.http.callers import OPERATOR
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.service import Service

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import Field
 
 from surehand.calling.faults import logger
-from surehand.calling.threads import in_thread
 from surehand.chat import Chat, model_settings
-from surehand.core.errors import DefinitionError
 from surehand.core.extras import MissingExtra
+from surehand.errors import DefinitionError
+from surehand.runtime.threads import in_thread
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.service import Service

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from surehand.calling.threads import in_thread
+from surehand.runtime.threads import in_thread
 from surehand.serve.http.resource import Resource
 from surehand.serve.http.service import Service
 from surehand.serve.http.visit import Visit

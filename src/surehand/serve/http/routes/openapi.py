@@ -5,7 +5,7 @@ from functools import partial
 
 from starlette.responses import Response
 
-from surehand.calling.threads import in_thread
+from surehand.runtime.threads import in_thread
 from surehand.serve.http.document import Document
 from surehand.serve.http.replies import reply
 from surehand.serve.http.resource import Resource

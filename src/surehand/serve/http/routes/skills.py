@@ -8,18 +8,18 @@ from pydantic import Field
 from starlette.responses import Response
 
 from surehand.calling.terms import Terms
-from surehand.calling.threads import in_thread
 from surehand.core.names import wire_name
 from surehand.core.options import Effect
-from surehand.core.schema import Schema
 from surehand.core.skill import Skill
-from surehand.core.text import did_you_mean, show
 from surehand.dialects import DIALECTS, get_dialect
 from surehand.dialects.walker import Walker
+from surehand.runtime.threads import in_thread
+from surehand.schema.canonical import Schema
 from surehand.serve.http.document import Document, json_of, record
 from surehand.serve.http.replies import Problem, Result, reply, result_reply
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
+from surehand.text import did_you_mean, show
 from surehand.workflow.graph import Workflow
 
 _DRAFT = Terms(patience=0.25)  # The Idempotency-Key draft wants 409 while the first call runs, not a long wait.

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from surehand.core.errors import ERROR_CODES
+from surehand.errors import ERROR_CODES
 from surehand.serve.http.callers import OPERATOR
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Fields, Resource

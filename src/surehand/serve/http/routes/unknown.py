@@ -4,12 +4,12 @@ from typing import Any
 
 from pydantic import StrictBool
 
-from surehand.core.text import show
 from surehand.serve.http.callers import OPERATOR
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
 from surehand.store.keys import UnknownCall
+from surehand.text import show
 
 resource = Resource("unknown outcomes")
 

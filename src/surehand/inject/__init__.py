@@ -1,0 +1,1 @@
+"""What `Inject` supplies to a handler: resources and settings."""

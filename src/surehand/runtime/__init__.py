@@ -1,0 +1,1 @@
+"""The one place that owns threads, event loops and forks."""
