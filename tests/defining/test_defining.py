@@ -350,3 +350,16 @@ def test_a_handler_must_be_able_to_take_its_schema():
 def test_duplicate_names():
     with pytest.raises(DefinitionError, match="Two skills are called 'fine'"):
         SkillSet([fine, fine])
+
+
+def test_with_options_changes_a_copy():
+    @skill(rate="1/hour", roles="staff")
+    def pay(amount: int) -> int:
+        """Pay."""
+        return amount
+
+    free = pay.with_options(name="pay_freely", rate=None, roles=None, effect="idempotent")
+    assert (free.name, free.rate, free.roles, free.effect) == ("pay_freely", None, (), "idempotent")
+    assert (pay.name, pay.roles, pay.effect) == ("pay", ("staff",), "write")
+    with pytest.raises(DefinitionError, match="timeout"):
+        pay.with_options(timout=5)

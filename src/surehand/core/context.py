@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, tzinfo
+from inspect import get_annotations
 from typing import Any, Protocol
 
 from surehand.core.limits import Limits
 from surehand.core.result import Result
 from surehand.core.zones import find_zone
+from surehand.errors import DefinitionError
 
 Arguments = str | bytes | Mapping[str, Any] | None
+
+Owner = str | tuple[str, str | None] | None
+"""Whose key, job or conversation something is: a user, or a tenant and a user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +66,9 @@ class Context:
         timezone: The user's zone, as an IANA name or a `tzinfo`.
         now: The current time, for a host or a test that fixes the clock.
         session_id: The conversation that the call belongs to.
+        tenant: The organisation that the user belongs to. Users of two tenants share nothing, even under one name.
+        provide: This caller's own `Inject` values, by type. Their secrets are redacted, and they are never stored.
+        request: The user's own words for this turn.
     """
 
     user: str | None = None
@@ -68,15 +76,35 @@ class Context:
     timezone: str | tzinfo | None = None
     now: datetime | None = None
     session_id: str | None = None
-    running: Running | None = field(default=None, kw_only=True, repr=False, compare=False)
+    _: KW_ONLY
+    tenant: str | None = None
+    provide: Mapping[Any, Any] | None = field(default=None, repr=False, hash=False)
+    request: str | None = field(default=None, repr=False)
+    running: Running | None = field(default=None, repr=False, compare=False)
+
+    def __init_subclass__(cls) -> None:
+        # Such a field would scope no key, cache or approval, and would be lost on the way to a job.
+        added = [name for name, kind in get_annotations(cls).items() if "ClassVar" not in str(kind)]
+        if ignored := [name for name in added if name not in Context.__dataclass_fields__ and name != "_"]:
+            raise DefinitionError(
+                f"{cls.__name__} adds {ignored[0]!r} to Context, which surehand would ignore. "
+                "Use Context(tenant=...) for an organisation, and Context(provide=...) for your own objects."
+            )
 
     def __post_init__(self) -> None:
+        if self.tenant is not None:
+            object.__setattr__(self, "tenant", str(self.tenant))
         if self.user is not None:
             object.__setattr__(self, "user", str(self.user))  # A host's user id may be a number or a UUID.
         # One role given as text would otherwise be read as a set of letters.
         object.__setattr__(self, "roles", (self.roles,) if isinstance(self.roles, str) else tuple(self.roles or ()))
         if isinstance(self.timezone, str):
             find_zone(self.timezone)
+
+    @property
+    def owner(self) -> Owner:
+        """The user within the tenant. Whatever is kept for a caller is kept under this."""
+        return self.user if self.tenant is None else (self.tenant, self.user)
 
     @property
     def zone(self) -> tzinfo:

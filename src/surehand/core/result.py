@@ -24,7 +24,12 @@ class Issue:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """Why a call failed."""
+    """Why a call failed.
+
+    Attributes:
+        retryable: Whether the same call may succeed later, and cannot repeat an effect.
+        nothing_ran: Whether the request is known to have changed nothing, on this try or an earlier one.
+    """
 
     code: ErrorCode
     message: str
@@ -32,6 +37,7 @@ class Failure:
     issues: tuple[Issue, ...] = ()
     retry_after: float | None = None
     approval_id: str | None = None
+    nothing_ran: bool = False
 
 
 @dataclass(frozen=True, slots=True)

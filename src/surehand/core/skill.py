@@ -113,6 +113,7 @@ class Skill(Generic[P, R_co]):
     origin: tuple[str, int] | None = field(default=None, repr=False)
     summary: Callable[[Any], Any] | None = field(default=None, repr=False)
     say: Callable[[Any], str] | None = field(default=None, repr=False)
+    _overrides: Mapping[str, Any] = field(default_factory=dict, repr=False)  # To apply once its code is imported.
 
     def __post_init__(self) -> None:
         name = self.name
@@ -149,6 +150,18 @@ class Skill(Generic[P, R_co]):
             schema = fit_to_handler(schema, signature, signature.split(lenient=True))
             return build(name, description, declared, schema, signature.handler(), options)
 
+    def with_options(
+        self, *, name: str | None = None, description: str | None = None, **options: Unpack[Options]
+    ) -> Skill[P, R_co]:
+        """A copy of the skill with these options in place of its own. `None` gives an option its default."""
+        with defining(self.name):
+            fields = ["output" if option == "output_model" else option for option in options]
+            changes: dict[str, Any] = {each: getattr(Skill, each, None) for each in fields}  # The defaults.
+            changes |= _as_fields(options, self.schema, self.handler)
+            if description is not None:
+                changes["description"] = description
+            return replace(self, name=name or self.name, _overrides={**self._overrides, **changes}, **changes)
+
     def allows(self, context: Context | None) -> bool:
         """Whether this caller may call the skill."""
         return not self.roles or (context is not None and not set(self.roles).isdisjoint(context.roles))
@@ -171,7 +184,7 @@ class Skill(Generic[P, R_co]):
         """The skill with its code imported. It blocks, and raises `DefinitionError`."""
         if not self.deferred:
             return self
-        made = replace(self.deferred.load(), name=self.name, origin=self.origin)
+        made = replace(self.deferred.load(), name=self.name, origin=self.origin, **self._overrides)
         return replace(made, graph=self.graph, effect=self.effect, schema=self.schema) if self.graph else made
 
     @property
@@ -223,6 +236,21 @@ def build(
     graph: Graph | None = None,
 ) -> Skill:
     """Check the options and make the skill."""
+    return Skill(
+        name=name,
+        description=description,
+        parameters=parameters,
+        schema=schema,
+        handler=handler,
+        unbound=unbound,
+        origin=origin,
+        graph=graph,
+        **_as_fields(options, schema, handler),
+    )
+
+
+def _as_fields(options: Mapping[str, Any], schema: Schema, handler: Handler) -> dict[str, Any]:
+    """The options as a `Skill` keeps them, once they have been checked against its parameters."""
     checked = check_options(options)
     for guard in checked.get("guard", ()):
         # A misspelt field would be absent from every call, and so always pass.
@@ -239,17 +267,7 @@ def build(
         from surehand.core.output import output_of
 
         checked["output"] = output_of(checked.pop("output_model"))
-    return Skill(
-        name=name,
-        description=description,
-        parameters=parameters,
-        schema=schema,
-        handler=handler,
-        unbound=unbound,
-        origin=origin,
-        graph=graph,
-        **checked,
-    )
+    return checked
 
 
 def read_parameters(parameters: Any) -> tuple[Schema, Schema]:

@@ -1,4 +1,4 @@
-"""Conversations in progress. A row is JSON that belongs to one user, and is replaced only by who has read it."""
+"""Conversations in progress. A row is JSON that belongs to one owner, and is replaced only by who has read it."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import delete, insert, select, update
 
+from surehand.core.context import Owner
 from surehand.secrets.redaction import redact_data
 from surehand.store import Store
 from surehand.store.database import Raced
@@ -22,23 +23,23 @@ class Sessions:
         self._store = store
         self._pruner = Pruner(store.database, sessions, lambda now: sessions.c.expires < now)
 
-    def load(self, kind: str, user: str | None, session_id: str) -> tuple[Any, int]:
+    def load(self, kind: str, owner: Owner, session_id: str) -> tuple[Any, int]:
         """The data, or None if there is none or it has expired, and the version to pass to `save`."""
         if not self._store.database.exists:
             return None, 0
         with self._store.database.transaction(write=False) as connection:
-            row = connection.execute(select(sessions).where(sessions.c.id == _id(kind, user, session_id))).first()
+            row = connection.execute(select(sessions).where(sessions.c.id == _id(kind, owner, session_id))).first()
         if row is None or row.expires < time.time():
             return None, 0
         return json.loads(self._store.unseal(row.data)), row.version
 
     def save(
-        self, kind: str, user: str | None, session_id: str, data: Any, *, version: int, lasts: float, seal: bool = False
+        self, kind: str, owner: Owner, session_id: str, data: Any, *, version: int, lasts: float, seal: bool = False
     ) -> bool:
         """Keep `data` for `lasts` seconds, encrypted if `seal`. Returns False if it has changed since `version`."""
         self._pruner.now_and_then()
         text = json.dumps(redact_data(data))
-        id, now = _id(kind, user, session_id), time.time()
+        id, now = _id(kind, owner, session_id), time.time()
         # Random, since a count would start again after `forget`, and an old reader could then match it.
         new = {"version": secrets.randbits(62) + 1, "expires": now + lasts}
         row = {**new, "data": self._store.vault.seal(text) if seal else text}
@@ -53,14 +54,14 @@ class Sessions:
             return False
         return True
 
-    def forget(self, kind: str, user: str | None, session_id: str) -> bool:
+    def forget(self, kind: str, owner: Owner, session_id: str) -> bool:
         """End a session. Returns False if there was none."""
         if not self._store.database.exists:
             return False
-        row = delete(sessions).where(sessions.c.id == _id(kind, user, session_id))
+        row = delete(sessions).where(sessions.c.id == _id(kind, owner, session_id))
         with self._store.database.transaction() as connection:
             return connection.execute(row).rowcount > 0
 
 
-def _id(kind: str, user: str | None, session_id: str) -> str:
-    return hashlib.sha256(json.dumps([kind, user, session_id]).encode()).hexdigest()
+def _id(kind: str, owner: Owner, session_id: str) -> str:
+    return hashlib.sha256(json.dumps([kind, owner, session_id]).encode()).hexdigest()
