@@ -6,9 +6,11 @@ strict parser that reads the rewritten text refuses it.
 
 import re
 from json import JSONDecodeError
+from math import inf
 from typing import Any
 
 from surehand.arguments.parse import parse
+from surehand.arguments.refusal import check_deadline
 from surehand.core.limits import Limits
 from surehand.text import dumps
 
@@ -30,7 +32,7 @@ class CutOff(JSONDecodeError):
     """The text ends inside a value."""
 
 
-def read_loosely(text: str, limits: Limits) -> tuple[Any, list[str]]:
+def read_loosely(text: str, limits: Limits, ends: float = inf) -> tuple[Any, list[str]]:
     """The value, and the kinds of repair that it took. Raises as `parse` does."""
     kinds: dict[str, None] = {}
     text = text.strip().lstrip("\ufeff")
@@ -41,15 +43,16 @@ def read_loosely(text: str, limits: Limits) -> tuple[Any, list[str]]:
     try:
         return parse(text, limits), list(kinds)
     except JSONDecodeError:
-        strict = _rewrite(text, kinds)
+        strict = _rewrite(text, kinds, ends)
     return parse(strict, limits), list(kinds)
 
 
-def _rewrite(text: str, kinds: dict[str, None]) -> str:
+def _rewrite(text: str, kinds: dict[str, None], ends: float) -> str:
     tokens: list[str] = []
     opened: list[str] = []
     position, bare = 0, ""
     while position < len(text):
+        check_deadline(ends)
         if (match := _TOKEN.match(text, position)) is None:
             unclosed = text[position] in "\"'" and opened and not text.rstrip().endswith("}")
             raise (CutOff if unclosed else JSONDecodeError)("Unexpected character", text, position)

@@ -1,6 +1,7 @@
 """Read one skill's arguments: check size and depth, parse, validate; on failure repair and validate again."""
 
 from json import JSONDecodeError
+from math import inf
 from typing import Any
 
 from surehand.arguments.parse import check_depth, not_json, parse, refuse_rounding, too_deep
@@ -31,8 +32,8 @@ class Reader:
         self._nests = any(member and not member.kinds.isdisjoint(("array", "object")) for member in members)
         self._settles = (self._convert is None or skill.handler.settles) and needs_settling(self.shape)
 
-    def read(self, text: str, context: Context, repairs: list[Repair]) -> dict[str, Any]:
-        """JSON values that fit the schema."""
+    def read(self, text: str, context: Context, repairs: list[Repair], ends: float = inf) -> dict[str, Any]:
+        """JSON values that fit the schema. Repair is refused as a `timeout` once `time.monotonic()` passes `ends`."""
         try:
             value = parse(text, self.limits)
         except JSONDecodeError as error:
@@ -40,26 +41,26 @@ class Reader:
                 raise not_json(error) from None
             from surehand.arguments.unwrap import read_text
 
-            value = read_text(text, self.limits, repairs)
+            value = read_text(text, self.limits, repairs, ends)
         if self._exact:
             refuse_rounding(text)
         if self._keys and isinstance(value, dict):
             value = {key if self._keys.get(key, key) in value else self._keys[key]: each for key, each in value.items()}
         if not self.shape.fits(value):
-            value = self._repair(value, context, repairs)
+            value = self._repair(value, context, repairs, ends)
         values: dict[str, Any] = settle(self.shape, value) if self._settles else value
         return values
 
-    def _repair(self, value: Any, context: Context, repairs: list[Repair]) -> Any:
+    def _repair(self, value: Any, context: Context, repairs: list[Repair], ends: float) -> Any:
         # Imported here, so that a process that only sees valid calls never pays for it.
         from surehand.arguments.explain import explain
         from surehand.arguments.repair import Mender, Place
         from surehand.arguments.unwrap import unwrap
 
         if self._repairs:
-            value = unwrap(value, self.shape, self._name, self.limits, repairs)
+            value = unwrap(value, self.shape, self._name, self.limits, repairs, ends)
         # Null for an optional field is how strict modes say "not given", so it is read even with repair off.
-        mender = Mender(context, self.limits, only_nulls=not self._repairs)
+        mender = Mender(context, self.limits, only_nulls=not self._repairs, ends=ends)
         try:
             value = mender.mend(self.shape, value, Place())
         except RecursionError:

@@ -5,12 +5,14 @@ from datetime import datetime
 from fractions import Fraction
 from functools import cached_property
 from json import JSONDecodeError
+from math import inf
 from typing import Any, NamedTuple
 
 from surehand.arguments.explain import expected
 from surehand.arguments.loose import read_loosely
 from surehand.arguments.moments import read_moment, time_format
 from surehand.arguments.parse import same
+from surehand.arguments.refusal import check_deadline
 from surehand.arguments.spelling import find_choices, find_key
 from surehand.core.context import Context
 from surehand.core.limits import Limits
@@ -54,9 +56,10 @@ class Mender:
         doubts: For a value that was left alone, a better message than the schema's own.
     """
 
-    def __init__(self, context: Context, limits: Limits, *, only_nulls: bool) -> None:
+    def __init__(self, context: Context, limits: Limits, *, only_nulls: bool, ends: float = inf) -> None:
         self.context = context
         self.limits = limits
+        self.ends = ends
         self.only_nulls = only_nulls
         self.repairs: list[Repair] = []
         self.doubts: dict[Path, str] = {}
@@ -73,6 +76,7 @@ class Mender:
         """`value`, or its one reading as what `shape` wants."""
         if shape.fits(value):
             return value
+        check_deadline(self.ends)
         place = place.under(shape)
         if shape.branches and not (shape.choices is not None and isinstance(value, str)):
             value = self._union(shape, value, place)
@@ -145,7 +149,7 @@ class Mender:
     def _decode(self, shape: Shape, text: str, place: Place) -> Any:
         if text not in self._decoded:
             try:
-                self._decoded[text] = read_loosely(text, self.limits)[0]
+                self._decoded[text] = read_loosely(text, self.limits, self.ends)[0]
             except JSONDecodeError:
                 raise Unclear("looks like JSON in a string, but is cut off or broken") from None
         self._note(place, "json_as_text")
@@ -183,6 +187,7 @@ class Mender:
     def _rename(self, shape: Shape, value: dict[str, Any], place: Place) -> dict[str, Any]:
         renamed: dict[str, Any] = {}
         for key, member in value.items():
+            check_deadline(self.ends)
             name = None if key in shape.properties else find_key(shape, key)
             # Where extra keys are allowed, this one fits as it is, unless the object is incomplete without it.
             if name is None or (shape.member(key) is not None and (name not in shape.required or name in value)):

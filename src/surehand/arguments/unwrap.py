@@ -17,13 +17,13 @@ _LABELS = ("name", "skill", "tool", "id", "type")
 _MOST_LAYERS = 4
 
 
-def read_text(text: str, limits: Limits, repairs: list[Repair]) -> Any:
+def read_text(text: str, limits: Limits, repairs: list[Repair], ends: float) -> Any:
     """The value of text that is almost JSON."""
     if not text.strip():
         repairs.append(Repair("", "empty"))
         return {}
     try:
-        value, kinds = read_loosely(text, limits)
+        value, kinds = read_loosely(text, limits, ends)
     except CutOff:
         raise cut_off() from None
     except JSONDecodeError as error:
@@ -32,7 +32,7 @@ def read_text(text: str, limits: Limits, repairs: list[Repair]) -> Any:
     return value
 
 
-def unwrap(value: Any, shape: Shape, name: str, limits: Limits, repairs: list[Repair]) -> Any:
+def unwrap(value: Any, shape: Shape, name: str, limits: Limits, repairs: list[Repair], ends: float) -> Any:
     """Take off layers of encoding and `{"name", "arguments"}` wrappers."""
     for _ in range(_MOST_LAYERS):
         if value is None:
@@ -40,7 +40,7 @@ def unwrap(value: Any, shape: Shape, name: str, limits: Limits, repairs: list[Re
             return {}
         if isinstance(value, str) and value.lstrip()[:1] in ("{", '"', "`", ""):
             repairs.append(Repair("", "double_encoding"))
-            value = read_text(value, limits, repairs)
+            value = read_text(value, limits, repairs, ends)
         elif isinstance(value, dict) and (contents := _contents(value, shape)) and not shape.fits(value):
             for label in (value[key] for key in _LABELS[:3] if key in value):
                 if not isinstance(label, str) or _words(label) != _words(name):
