@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from surehand.core.handler import Inject as Inject
     from surehand.core.job import Job as Job
     from surehand.core.limits import Limits as Limits
+    from surehand.core.media import Media as Media
     from surehand.core.policies import AllowList as AllowList
     from surehand.core.policies import Approval as Approval
     from surehand.core.policies import ApprovalRequest as ApprovalRequest
@@ -59,6 +60,7 @@ _HOMES = {
     "Job": "core.job",
     "Jobs": "jobs.client",
     "Limits": "core.limits",
+    "Media": "core.media",
     "Prefer": "schema.marks",
     "Progress": "core.context",
     "RateLimit": "core.policies",

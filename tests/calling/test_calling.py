@@ -39,7 +39,6 @@ FAULTS = [
     lambda: sys.exit(3),
     lambda: object(),
     lambda: iter([1]),
-    lambda: b"\xff",
 ]
 
 

@@ -1,6 +1,7 @@
 """The user's own stages."""
 
 from surehand.calling.call import Call, Middleware, Route, Stage
+from surehand.core.outcome import refresh
 from surehand.core.result import Result
 
 
@@ -16,6 +17,7 @@ def _wrap(layer: Middleware, inner: Stage) -> Stage:
         result = await layer(call, inner)
         if not isinstance(result, Result):
             raise TypeError(f"The middleware {layer!r} must return a Result, such as that of `await proceed(call)`.")
+        refresh(result, call.skill)
         return result
 
     return stage

@@ -1,11 +1,11 @@
 """A success, or a failure that a workflow passed over, as it is stored under its key and replayed."""
 
 import json
-from contextlib import suppress
 from dataclasses import astuple
 
 from surehand.calling.call import Call
 from surehand.calling.identity import sealed
+from surehand.core.outcome import from_stored, to_stored
 from surehand.core.result import Failure, Repair, Result
 from surehand.secrets.redaction import redact, redact_data
 from surehand.text import dumps
@@ -16,9 +16,10 @@ def write_outcome(call: Call, result: Result) -> str:
     if error := result.error:
         return sealed(call, dumps({"failure": [error.code, redact(error.message)]}))
     repairs = [redact_data(list(astuple(repair))) for repair in call.repairs]
-    told = {"value": result.value_json, "summary": result.summary_json, "message": result.message, "repairs": repairs}
-    if result.whole_json and call.parent and call.parent.steps:  # The next step must not act on "[redacted]".
-        return call.route.host.store.vault.seal(dumps(told | {"whole": result.whole_json}))
+    is_step = bool(call.parent and call.parent.steps)  # The next step must not act on "[redacted]".
+    told = to_stored(result, whole=is_step) | {"repairs": repairs}
+    if "whole" in told:
+        return call.route.host.store.vault.seal(dumps(told))
     return sealed(call, dumps(told))
 
 
@@ -29,13 +30,7 @@ def read_outcome(call: Call, first_call: str, text: str) -> Result:
         result = Result(first_call, error=Failure(*stored["failure"]))
         result.replayed = True
         return result
-    whole = stored.get("whole", stored["value"])
-    result = Result(first_call, json.loads(whole), stored["value"])
-    result.whole_json = stored.get("whole")
-    if output := call.skill.output:
-        with suppress(ValueError):  # The type has changed since, or a person settled the call. It still happened.
-            result.value = output.adapter.validate_json(whole, by_name=True)
-    result.summary_json, result.message, result.replayed = stored.get("summary"), stored["message"], True
+    result = from_stored(stored, first_call, call.skill.output)
     call.repairs[:] = [Repair(*repair) for repair in stored.get("repairs", ())]
     return result
 

@@ -6,11 +6,9 @@ from typing import Any
 from surehand.calling.call import Call, Route
 from surehand.calling.faults import log_exception
 from surehand.calling.redaction import watch
-from surehand.core.output import plain_json
+from surehand.core.outcome import clean_message, write_phrases, write_value
 from surehand.core.result import Result
-from surehand.core.skill import Skill
-from surehand.secrets.redaction import redact, redact_json
-from surehand.text import clip
+from surehand.core.values import plain_json
 
 
 def output(route: Route) -> Callable[[Call, Any], Result]:
@@ -30,24 +28,16 @@ def output(route: Route) -> Callable[[Call, Any], Result]:
             value, message = unwrap(value)
         if learn_changes:
             learn_changes()
-        result = Result(call.id, value, redact_json(whole := to_json(value)))
-        if result.value_json is not whole:
-            result.whole_json = whole
+        result = Result(call.id, value)
+        write_value(result, to_json)
         if message:
-            result.message = clip(redact(message), 100_000)
+            result.message = clean_message(message)
         if phrases:
-            _phrase(skill, call, result)
+            try:
+                write_phrases(result, skill)
+            except Exception as error:
+                # The skill did its work, so the call stays a success and the model reads the value.
+                log_exception(call, error)
         return result
 
     return finish
-
-
-def _phrase(skill: Skill, call: Call, result: Result) -> None:
-    try:
-        if skill.summary:
-            result.summary_json = redact_json(plain_json(skill.summary(result.value)))
-        if skill.say:
-            result.message = clip(redact(str(skill.say(result.value))), 100_000)
-    except Exception as error:
-        # The skill did its work, so the call stays a success and the model reads the value.
-        log_exception(call, error)

@@ -1,25 +1,21 @@
 """A skill's declared result type: the check against it, and the way to JSON."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError
 
+from surehand.core.values import convert, may_hide_bytes, plain_json, simplified
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema
+from surehand.text import dumps
 
 # JSON has no NaN. As null it would read as a missing value, so it is the text "NaN", unless a model's own
 # configuration says otherwise.
 _CONFIG = ConfigDict(ser_json_inf_nan="strings")
-
-
-def plain_json(value: Any) -> str:
-    """Serialise a value that has no declared type."""
-    if isinstance(value, Iterator):
-        raise TypeError("An iterator cannot be a result, since writing it out would use it up. Return a list.")
-    return to_json(value, inf_nan_mode="strings").decode()
 
 
 class Output:
@@ -42,13 +38,33 @@ class Output:
     def to_json(self, value: Any) -> str:
         """Check `value` against the type and serialise it. Fields that the type does not declare are left out."""
         if type(value) is self._scalar:
-            return str(value) if self._scalar is int else self._serialise(value).decode()
+            return str(value) if self._scalar is int else plain_json(value)
         try:
-            checked = self._validate(value, strict=True)
+            checked = self._check(value)
+        except ValidationError:  # Such as a NumPy integer for an int, or a database row for a model.
+            checked = self._check(simplified(value))
+        try:
+            text = self._serialise(checked, by_alias=True, warnings="error", fallback=convert).decode()
+            if not may_hide_bytes(text):
+                return text
+        except PydanticSerializationError:
+            pass
+        return self._serialise(simplified(checked), by_alias=True, warnings="error", fallback=convert).decode()
+
+    def to_json_loosely(self, value: Any) -> str:
+        """`to_json` for a value that may be of another type. Even then, undeclared fields stay out."""
+        try:
+            return self.to_json(value)
+        except ValueError:
+            return dumps(_only_declared(json.loads(plain_json(value)), set(_field_names(self.schema))))
+
+    def _check(self, value: Any) -> Any:
+        try:
+            return self._validate(value, strict=True)
         except ValidationError:
             checked = self._validate(value, by_name=True)
             self._refuse_coercion(value)
-        return self._serialise(checked, by_alias=True, warnings="error").decode()
+            return checked
 
     def _refuse_coercion(self, value: Any) -> None:
         """A dict will do for a model and a tuple for a list, but "5" will not do for 5."""
@@ -62,6 +78,25 @@ class Output:
     def schema(self) -> Schema:
         """The JSON Schema of the serialised value."""
         return self.adapter.json_schema(mode="serialization")
+
+
+def _field_names(schema: Any) -> Iterator[str]:
+    if isinstance(schema, dict):
+        yield from schema.get("properties", ())
+        schema = list(schema.values())
+    if isinstance(schema, list):
+        for part in schema:
+            yield from _field_names(part)
+
+
+def _only_declared(value: Any, declared: set[str]) -> Any:
+    """An object with any declared field counts as one of the type's, and loses its other fields."""
+    if isinstance(value, list):
+        return [_only_declared(item, declared) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = [name for name in value if name in declared] or list(value)
+    return {name: _only_declared(value[name], declared) for name in kept}
 
 
 @lru_cache(maxsize=256)

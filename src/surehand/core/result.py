@@ -7,6 +7,7 @@ from time import time
 from typing import Any
 
 from surehand.core.budget import fit
+from surehand.core.media import Media
 from surehand.errors import ErrorCode, SkillError
 from surehand.text import dumps
 
@@ -61,6 +62,7 @@ class Result:
         skill: The name of the skill that was called.
         call_id: Names this call in the log.
         message: The skill's sentence for the model to quote, if it has one.
+        media: The images, sounds and files in the value, in order. In `text` a short note stands for each.
         replayed: Whether this is an earlier call's outcome, by key or from the cache, and nothing ran.
     """
 
@@ -70,6 +72,9 @@ class Result:
     replayed = False
     summary_json: str | None = None
     whole_json: str | None = None  # The value before redaction, if that changed it. Only a workflow's steps get it.
+    replayed_json: str | None = None  # The JSON of a value that was rebuilt from the store.
+    said: str | None = None  # The message as the skill gave it, before any middleware.
+    media: tuple[Media, ...] = ()
     budget = 16_000
 
     def __init__(self, call_id: str, value: Any = None, value_json: str = "null", error: Failure | None = None) -> None:
@@ -114,7 +119,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, as plain data. Its `value` is whole, whatever the output budget."""
         error = self.error and asdict(self.error) | {"issues": [asdict(issue) for issue in self.error.issues]}
-        return {
+        form = {
             "ok": self.ok,
             "value": json.loads(self.value_json),
             "error": error,
@@ -125,6 +130,14 @@ class Result:
             "replayed": self.replayed,
             "timestamp": self.timestamp.isoformat(),
         }
+        return form | {"media": [media.to_dict() for media in self.media]} if self.media else form
+
+    def data(self, *, redacted: bool = True) -> Any:
+        """The value as plain JSON data, but with each `Media` in place of its note."""
+        from surehand.core.values import with_media
+
+        text = self.value_json if redacted else self.whole_json or self.value_json
+        return with_media(json.loads(text), {media.id: media for media in self.media})
 
     def to_json(self) -> str:
         """The JSON form, as text."""
