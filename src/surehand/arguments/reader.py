@@ -30,6 +30,7 @@ class Reader:
         self._exact = self.shape.reaches(lambda shape: shape.get("x-exact", False))
         members = [*self.shape.properties.values(), self.shape.member("\0")]
         self._nests = any(member and not member.kinds.isdisjoint(("array", "object")) for member in members)
+        self._fills = skill.handler.unsent_defaults is None
         self._settles = (self._convert is None or skill.handler.settles) and needs_settling(self.shape)
 
     def read(self, text: str, context: Context, repairs: list[Repair], ends: float = inf) -> dict[str, Any]:
@@ -48,7 +49,7 @@ class Reader:
             value = {key if self._keys.get(key, key) in value else self._keys[key]: each for key, each in value.items()}
         if not self.shape.fits(value):
             value = self._repair(value, context, repairs, ends)
-        values: dict[str, Any] = settle(self.shape, value) if self._settles else value
+        values: dict[str, Any] = settle(self.shape, value, self._fills) if self._settles else value
         return values
 
     def _repair(self, value: Any, context: Context, repairs: list[Repair], ends: float) -> Any:

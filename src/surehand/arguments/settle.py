@@ -15,8 +15,8 @@ def needs_settling(shape: Shape) -> bool:
     return shape.reaches(lambda inner: _wants_integer(inner) or any("default" in part for part in inner.parts))
 
 
-def settle(shape: Shape, value: Any) -> Any:
-    """A copy of a valid value, with the schema's defaults and with integers as `int`."""
+def settle(shape: Shape, value: Any, fills: bool = True) -> Any:
+    """A copy of a valid value, with integers as `int` and, if it `fills`, the schema's defaults."""
     kind = type(value)
     if kind is float:
         if value.is_integer() and _wants_integer(shape):
@@ -28,10 +28,10 @@ def settle(shape: Shape, value: Any) -> Any:
         return value
     branch = next((branch for branch in shape.branches if branch.fits(value)), None) if shape.branches else None
     if kind is list:
-        value = [settle(shape.item(index), item) for index, item in enumerate(value)]
+        value = [settle(shape.item(index), item, fills) for index, item in enumerate(value)]
     else:
-        value = {name: settle(shape.member(name) or shape, member) for name, member in value.items()}
+        value = {name: settle(shape.member(name) or shape, member, fills) for name, member in value.items()}
         for name, default in shape.defaults.items():
-            if name not in value:
+            if fills and name not in value:
                 value[name] = deepcopy(default)
-    return settle(branch, value) if branch else value
+    return settle(branch, value, fills) if branch else value

@@ -33,6 +33,8 @@ class Handler:
         converter: Makes the function that turns valid JSON arguments into what a typed handler takes.
         fields: The names that the converted arguments have, where aliases may give the schema others.
         settles: Whether the schema's defaults are filled in although there is a converter.
+        unsent_defaults: Set for a handler that passes the call on to a service. It gets only what the caller said,
+            while guards and approval also see these, which the service will fill in.
         bundle: The one parameter that takes all of the arguments, if the function is written so.
         unwrap: Splits what the function returned into a value and a message.
     """
@@ -44,6 +46,7 @@ class Handler:
     converter: Callable[[], Convert] | None = None
     fields: tuple[str, ...] = ()
     settles: bool = False
+    unsent_defaults: Mapping[str, Any] | None = None
     bundle: str | None = None
     unwrap: Callable[[Any], tuple[Any, str | None]] | None = None
 
@@ -60,6 +63,8 @@ class Handler:
         """Converted arguments by name, with the function's own defaults."""
         if self.bundle:
             return fields_of(inputs)
+        if self.unsent_defaults is not None:
+            return {**self.unsent_defaults, **inputs}
         hosts = {*self.contexts, *self.injected, *getattr(self.function, "keywords", ())}
         parameters = inspect.signature(self.function).parameters.items()
         return {name: p.default for name, p in parameters if p.default is not EMPTY and name not in hosts} | dict(

@@ -270,6 +270,16 @@ def _as_fields(options: Mapping[str, Any], schema: Schema, handler: Handler) -> 
     return checked
 
 
+def without_defaults(skill: Skill) -> Skill:
+    """A copy of a `from_schema` skill whose handler gets no defaults, for one that passes its calls on to a service.
+
+    To a service, a field that was left out may mean "leave it as it is".
+    """
+    from surehand.schema.shape import Shape
+
+    return replace(skill, handler=replace(skill.handler, unsent_defaults=Shape(skill.schema).defaults))
+
+
 def read_parameters(parameters: Any) -> tuple[Schema, Schema]:
     """Check a schema that an author wrote. Returns a copy of it, and its canonical form."""
     from surehand.schema.validator import compile_schema

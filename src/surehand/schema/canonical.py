@@ -58,7 +58,10 @@ def canonical(schema: Schema) -> Schema:
         _refuse_loops(definition, defs, set())
     if "$ref" in root:  # Pydantic writes a recursive model so, and providers want the object itself.
         root = defs[root.pop("$ref").removeprefix(DEFS)] | root
-    if root.setdefault("type", "object") != "object":
+    root.pop("components", None)  # OpenAPI's definitions. Those in use are in `defs` by now.
+    if root.get("type") is None:
+        root["type"] = "object"
+    if root["type"] != "object":
         raise DefinitionError('The parameters must be a JSON Schema of "type": "object".')
     root = _close(root, defs)
     return root | {"$defs": {name: _close(part, defs) for name, part in defs.items()}} if defs else root
