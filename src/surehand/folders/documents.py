@@ -169,7 +169,7 @@ class Document:
         elif event.tag and event.tag.removeprefix(_OWN_TAG) not in ("str", "map", "seq", "!"):
             raise self._refuse(event, f"The tag {show(event.tag)} is not supported. If it is text, quote it.")
         elif kind is yaml.ScalarEvent:
-            value = event.value if event.style or event.tag else _plain(event.value)
+            value = event.value if event.style or event.tag else plain_scalar(event.value)
             self._count += 1 + len(event.value) // 32
         elif depth < DEEPEST:
             self._count += 1
@@ -235,7 +235,8 @@ class Document:
 _BRACES = "A value that begins with { or [ must be quoted if it is text."
 
 
-def _plain(text: str) -> Any:
+def plain_scalar(text: str) -> Any:
+    """The value of an unquoted YAML 1.2 scalar."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789-+." or not (found := _NUMBER.fullmatch(text)):

@@ -63,8 +63,8 @@ def canonical(schema: Schema) -> Schema:
         root["type"] = "object"
     if root["type"] != "object":
         raise DefinitionError('The parameters must be a JSON Schema of "type": "object".')
-    root = _close(root, defs)
-    return root | {"$defs": {name: _close(part, defs) for name, part in defs.items()}} if defs else root
+    root = close_objects(root, defs)
+    return root | {"$defs": {name: close_objects(part, defs) for name, part in defs.items()}} if defs else root
 
 
 class _References:
@@ -160,7 +160,7 @@ def _lists_properties(schema: Schema, defs: dict[str, Schema]) -> bool:
     return bool(schema.get("properties")) or any(_lists_properties(part, defs) for part in _parts(schema, defs))
 
 
-def _close(schema: Schema, defs: dict[str, Schema]) -> Schema:
+def close_objects(schema: Schema, defs: dict[str, Schema]) -> Schema:
     """Make the objects in `schema` refuse the keys that they do not list."""
     joined = [keyword for keyword in ("$ref", *_IN_PLACE) if keyword in schema]
     speaks = not _EXTRAS.isdisjoint(schema)
@@ -172,7 +172,7 @@ def _close(schema: Schema, defs: dict[str, Schema]) -> Schema:
             schema["additionalProperties"] = False
         return schema
     if not speaks and not schema.get("properties") and joined in (["$ref"], ["anyOf"], ["oneOf"]):
-        return map_subschemas(schema, lambda part: _close(part, defs))
+        return map_subschemas(schema, lambda part: close_objects(part, defs))
     # Several parts list the properties of one object. Each stays open, and their sum is closed.
     return _open(schema, defs) | ({} if speaks else {"unevaluatedProperties": False})
 
@@ -183,5 +183,5 @@ def _open(schema: Schema, defs: dict[str, Schema]) -> Schema:
         # The shared definition is closed, so this use of it needs an open copy.
         rest = {keyword: value for keyword, value in schema.items() if keyword != "$ref"}
         schema = rest | {"allOf": [defs[schema["$ref"].removeprefix(DEFS)], *rest.get("allOf", [])]}
-    schema = map_subschemas(schema, lambda member: _close(member, defs), _MEMBERS)
+    schema = map_subschemas(schema, lambda member: close_objects(member, defs), _MEMBERS)
     return map_subschemas(schema, lambda part: _open(part, defs), frozenset({"allOf", "anyOf", "oneOf"}))
