@@ -143,22 +143,26 @@ def pay() -> None:
 
 @contextmanager
 def dev():
-    """A client of `surehand dev`, with the token that it handed to the browser."""
+    """A client of `surehand dev`, signed in with the code that it handed to the browser."""
     opened = Path("opened").absolute()
     opened.write_text("")
     write({"browser.py": f"import sys; open({str(opened)!r}, 'w').write(sys.argv[1])"}, ".")
     line = [sys.executable, "-m", "surehand", "dev", "--port", "0"]
     with subprocess.Popen(line, env=os.environ | {"BROWSER": f"{sys.executable} browser.py %s"}) as process:
         try:
-            port, token = re.fullmatch(r"http://127.0.0.1:(\d+)/#token=(\w+)", until(opened.read_text)).groups()
-            with client_for(port, headers=bearer(token)) as client:
+            port, code = re.fullmatch(r"http://127.0.0.1:(\d+)/#code=(\w+)", until(opened.read_text)).groups()
+            with client_for(port) as client:
+                assert client.get("/me", headers=bearer(code)).status_code == 401
+                wrong, first, again = (client.post("/sign-in", headers={"X-Code": each}) for each in ("0", code, code))
+                assert (wrong.status_code, again.status_code) == (403, 403)
+                client.headers = bearer(first.json()["token"])
                 yield client
         finally:
             process.terminate()
     assert process.returncode == 0
 
 
-def test_dev_opens_the_browser_with_a_token_of_that_process_alone():
+def test_dev_opens_the_browser_with_a_one_time_code_for_a_token_of_that_process_alone():
     write({"shop.py": SKILLS})
     with dev() as client:
         assert client.get("/me").json()["roles"] == ["approver", "clerk", "operator"]
@@ -170,6 +174,6 @@ def test_dev_opens_the_browser_with_a_token_of_that_process_alone():
         assert store.tokens.all() == []
         assert client.get("/me", headers=bearer(store.tokens.create(Context(user="li"))[1])).json()["roles"] == []
         taken = surehand("dev", "--no-browser", "--port", client.base_url.port)
-        assert taken.returncode == 1 and "--port" in taken.stderr and "token" not in taken.stderr
+        assert taken.returncode == 1 and "--port" in taken.stderr and "#code" not in taken.stderr
     with dev() as later:
         assert later.get("/me", headers=client.headers).status_code == 401

@@ -1,14 +1,16 @@
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from doors.serving import bearer, client_for, command, until
+from identity import IdentityProvider
 from support import python, surehand, write
 
-from surehand import Store
+from surehand import Context, Store
 from surehand.cli import main
 from surehand.store.records import Filter
 
@@ -71,6 +73,8 @@ def test_with_tokens_off_and_reload_on():
         (["serve", "--no-token", "--host", "0.0.0.0"], "only on loopback"),
         (["serve", "--no-token", "--allow-host", "example.com"], "only on loopback"),
         (["serve", "--allow-host", "example.com"], "at least 16"),
+        (["serve", "--audience", "tools"], "need an --issuer"),
+        (["serve", "--no-token", "--issuer", "https://id.example.com"], "only one"),
         (["tokens", "create", "li", "--role", "a,b"], "of its own"),
         (["tokens", "create", " ", "--store", "sqlite://"], "needs a user"),
         (["tokens", "create", "li", "--timezone", "Asia/Shanghi", "--store", "sqlite://"], "Asia/Shanghai"),
@@ -86,9 +90,16 @@ def test_the_extra_is_named_when_it_is_missing():
     assert done.returncode == 1 and "surehand[serve]" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_workers_share_tokens_and_keys(store_url):
-    with command("--store", store_url, workers=2) as client, ThreadPoolExecutor(8) as pool:
-        headers = bearer(client.token) | {"Idempotency-Key": "one"}
+def test_workers_share_tokens_keys_and_metrics(store_url):
+    with (
+        IdentityProvider() as provider,
+        command("--store", store_url, "--issuer", provider.issuer, "--audience", "tools", workers=2) as client,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        assert client.token is None
+        with closing(Store(store_url)) as store:
+            monitor = bearer(store.tokens.create(Context("prometheus", "monitor"))[1])
+        headers = bearer(provider.token()) | {"Idempotency-Key": "one"}
         peers, spares = {}, []
 
         def meet():  # A connection stays with the process that took it.
@@ -97,6 +108,9 @@ def test_workers_share_tokens_and_keys(store_url):
 
         until(lambda: list(pool.map(lambda _: meet(), range(8))) and len(peers) == 2)
         replies = list(pool.map(lambda peer: peer.post("/skills/ship", json={"seconds": 0.05}), peers.values()))
+        both = 'surehand_calls_total{outcome="ok",skill="ship"} 2.0'
+        for peer in peers.values():
+            until(lambda peer=peer: both in peer.get("/metrics", headers=monitor).text)
         for peer in spares:
             peer.close()
     assert sorted(reply.json()["replayed"] for reply in replies) == [False, True]

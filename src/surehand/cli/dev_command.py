@@ -1,7 +1,6 @@
 """`surehand dev`."""
 
 import os
-import secrets
 import socket
 import threading
 import webbrowser
@@ -21,19 +20,20 @@ from surehand.cli.serve_command import Options, app_of, server_settings, serving
 def command(source: Source, store: str | None, port: int, no_browser: bool) -> None:
     """Open the console, and reload the skills as they change.
 
-    It serves on loopback. The address carries a token with every role, which ends with this process.
+    It serves on loopback. The address carries a code that signs you in once, with every role, until this process ends.
     """
     try:
-        from surehand.serve.http.callers import as_developer
+        from surehand.serve.http.callers import Developer
     except ModuleNotFoundError as error:
         raise click.ClickException(str(error)) from None
     import uvicorn
 
-    options, token = Options(source, store, reload=True), secrets.token_hex(32)
-    # The port is ours before the browser opens, or the token could go to another program's page.
+    options = Options(source, store, reload=True)
+    # The port is ours before the browser opens, or the code could go to another program's page.
     with serving(options) as skills, _listen(port) as listener:
-        app = app_of(skills, options, as_developer(skills, token))
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/#token={token}"
+        home = f"http://127.0.0.1:{listener.getsockname()[1]}/#code="
+        developer = Developer(skills, lambda code: click.echo(f"To sign in from another tab: {home}{code}", err=True))
+        app, address = app_of(skills, options, developer), home + developer.code
         click.echo(f"The console, until you press Ctrl-C:\n\n    {address}\n", err=True)
         if not no_browser:  # In a thread, since some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()

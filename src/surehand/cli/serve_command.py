@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from starlette.applications import Starlette
 
     from surehand.serve.http.callers import Login
+    from surehand.serve.http.openid import OpenID
 
 _HANDED_DOWN = "_SUREHAND_SERVE"
 _SHORTEST_TOKEN = 16
@@ -45,6 +47,12 @@ class Options:
     reload: bool = False
     no_jobs: bool = False
     workers: int = 1
+    issuer: str | None = None
+    audience: str = ""
+    user_claim: str = "sub"
+    tenant_claim: str | None = None
+    roles_claim: str = "roles"
+    scopes: tuple[str, ...] = ()
 
 
 @click.command("serve")
@@ -67,10 +75,19 @@ class Options:
     show_default=True,
     help="How many requests a process may have under way.",
 )
+@click.option("--issuer", metavar="URL", help="An OpenID provider whose JWTs are accepted.")
+@click.option("--audience", default="", metavar="NAME", help="What their `aud` must hold.")
+@click.option("--user-claim", default="sub", show_default=True, metavar="CLAIM", help="The claim with the user.")
+@click.option("--tenant-claim", metavar="CLAIM", help="The claim with the tenant. A JWT without it is refused.")
+@click.option("--roles-claim", default="roles", show_default=True, metavar="CLAIM", help="The claim with the roles.")
+@click.option(
+    "--scope", "scopes", multiple=True, metavar="NAME", help="A scope for MCP clients to ask for. Repeatable."
+)
 def command(host: str, port: int, workers: int, **given: Any) -> None:
     """Serve the skills over HTTP, over MCP at /mcp, and in a console at /.
 
-    Requests need a bearer token: SUREHAND_TOKEN, the one shown at first start, or one from `surehand tokens`.
+    Requests need a bearer token: SUREHAND_TOKEN, the one shown at first start, one from `surehand tokens`, or with
+    --issuer a JWT.
     """
     try:
         from surehand.serve.http.callers import given_token
@@ -82,16 +99,22 @@ def command(host: str, port: int, workers: int, **given: Any) -> None:
     options = Options(workers=workers, **given)
     if options.no_token and (options.hosts or not is_loopback(host)):
         raise click.UsageError("Tokens can be turned off only on loopback, and with no --allow-host.")
+    if options.issuer and options.no_token:
+        raise click.UsageError("With --no-token, nobody would be asked for the issuer's tokens. Give only one.")
+    if not options.issuer and (options.audience or options.tenant_claim or options.scopes):
+        raise click.UsageError("--audience, --tenant-claim and --scope need an --issuer.")
     if 0 < len(given_token()) < _SHORTEST_TOKEN and (options.hosts or not is_loopback(host)):
         raise click.UsageError(f"Beyond loopback, SUREHAND_TOKEN needs at least {_SHORTEST_TOKEN} characters.")
     with serving(options) as skills:
         if workers > 1 and not skills.store.database.url.database:
             raise click.UsageError("Several workers cannot share a store in memory. Name a file, or PostgreSQL.")
         app = app_of(skills, options)
-        if not options.no_token and not given_token():
+        if not (options.no_token or options.issuer or given_token()):
             _show_first_token(skills)
         if workers > 1:
             os.environ[_HANDED_DOWN] = json.dumps(asdict(options))
+            if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:  # Where the processes add up their counters.
+                os.environ["PROMETHEUS_MULTIPROC_DIR"] = _held.enter_context(TemporaryDirectory(prefix="surehand-"))
         uvicorn.run(
             f"{__name__}:worker_app" if workers > 1 else app,
             factory=workers > 1,
@@ -141,6 +164,7 @@ def app_of(skills: SkillSet, options: Options, login: Login | None = None) -> St
         return create_app(
             skills,
             login=on_loopback if options.no_token else login,
+            openid=_openid(options),
             hosts=options.hosts,
             origins=options.origins,
             max_requests=options.max_requests,
@@ -150,6 +174,21 @@ def app_of(skills: SkillSet, options: Options, login: Login | None = None) -> St
         )
     except ValueError as error:
         raise click.UsageError(str(error)) from None
+
+
+def _openid(options: Options) -> OpenID | None:
+    if not options.issuer:
+        return None
+    from surehand.serve.http.openid import OpenID
+
+    return OpenID(
+        options.issuer,
+        options.audience,
+        user_claim=options.user_claim,
+        tenant_claim=options.tenant_claim,
+        roles_claim=options.roles_claim,
+        scopes=options.scopes,
+    )
 
 
 def _share_one_heap() -> None:

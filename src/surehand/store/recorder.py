@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakSet
 
 from surehand.store import StoreError
 
@@ -21,6 +22,7 @@ class Recorder:
 
     def __init__(self, write: Callable[[list[dict[str, Any]]], None]) -> None:
         self._write = write
+        self.observers: WeakSet[Callable[[list[dict[str, Any]]], None]] = WeakSet()  # They see each batch.
         self._reset()
 
     def _reset(self) -> None:
@@ -64,6 +66,8 @@ class Recorder:
         with self._flushing:
             while self._waiting and self._process == os.getpid():
                 batch = [self._waiting.popleft() for _ in range(min(_BATCH, len(self._waiting)))]
+                for observe in list(self.observers):
+                    observe(batch)
                 try:
                     self._write(batch)
                 except StoreError as error:

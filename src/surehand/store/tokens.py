@@ -13,6 +13,7 @@ from surehand.core.context import Context
 from surehand.store.database import Database, storable
 from surehand.store.tables import tokens
 
+CACHE_SECONDS = 0.5  # How long a server may go by what it has read of a token.
 _PREFIX = "surehand_"
 _BY_DIGEST = select(tokens).where(tokens.c.digest == bindparam("digest"))
 
@@ -62,9 +63,15 @@ class Tokens:
         ]
 
     def revoke(self, id: str) -> bool:
-        """Delete a token. Returns False if there is none with this id."""
+        """Delete a token. Returns False if there is none with this id.
+
+        It waits out the servers' caches, so that once it returns, no process accepts the token.
+        """
         with self._database.transaction() as connection:
-            return connection.execute(delete(tokens).where(tokens.c.id == storable(id))).rowcount > 0
+            deleted = connection.execute(delete(tokens).where(tokens.c.id == storable(id))).rowcount > 0
+        if deleted:
+            time.sleep(CACHE_SECONDS)
+        return deleted
 
 
 def _insert(connection: Connection, caller: Context) -> tuple[str, str]:

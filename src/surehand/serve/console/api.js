@@ -26,6 +26,11 @@ export function call(skill, body, key) {
   return request(pathOf("skills", skill), { method: "POST", body, headers: key && { "Idempotency-Key": key } });
 }
 
+/** Trade a one-time code from `surehand dev` for its token. */
+export async function redeem(code) {
+  token.set((await request("sign-in", { method: "POST", headers: { "X-Code": code } })).token);
+}
+
 export const pathOf = (resource, name) => `${resource}/${encodeURIComponent(name)}`;
 
 export function queryOf(query = {}) {

@@ -34,7 +34,7 @@ export function frame(pages) {
   };
 }
 
-export function signIn(wasRefused, then) {
+export function signIn(refusal, then) {
   const input = h("input", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "off" });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -45,7 +45,7 @@ export function signIn(wasRefused, then) {
     "form.card",
     { onsubmit },
     h("h1", t("signInTitle")),
-    wasRefused && h("div", { role: "alert" }, notice("bad", t("badToken"))),
+    refusal && h("div", { role: "alert" }, notice("bad", t(refusal))),
     labelled(t("token"), input),
     h("button.primary", t("signIn")),
     h("p.muted", t("tokenHint")),

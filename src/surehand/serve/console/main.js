@@ -1,6 +1,6 @@
 // Signs in, shows the page that the address names, and keeps up with the server.
 
-import { token } from "./api.js";
+import { redeem, token } from "./api.js";
 import { attention } from "./attention/page.js";
 import { countWaiting } from "./attention/waiting.js";
 import { catalogue } from "./catalogue/page.js";
@@ -14,23 +14,26 @@ import { traces } from "./traces/page.js";
 
 const PAGES = { catalogue, playground, traces, attention };
 const POLL_MS = 3000;
+const CREDENTIAL = /^#(token|code)=([\w.-]+)$/;
 
 let shell = null;
 
 async function start() {
-  const given = location.hash.match(/^#token=(\w+)$/);
-  if (given) {
-    token.set(given[1]);
+  const [, kind, secret] = location.hash.match(CREDENTIAL) ?? [];
+  let refusal;
+  if (kind) {
     history.replaceState(null, "", location.pathname);
+    if (kind === "token") token.set(secret);
+    else await redeem(secret).catch(() => (refusal = "badCode"));
     if (session.me) return location.reload(); // Nothing that the last person saw may stay.
   }
   try {
     await refresh();
   } catch (error) {
     if (error.status !== 401) return fill(document.body, h("main.door", failure(error, start)));
-    const wasRefused = Boolean(token.get());
+    refusal ??= token.get() && "badToken";
     token.forget();
-    return signIn(wasRefused, start);
+    return signIn(refusal, start);
   }
   shell = frame(Object.keys(PAGES));
   show();
@@ -59,7 +62,7 @@ async function poll() {
 }
 
 document.documentElement.lang = locale;
-addEventListener("hashchange", () => (location.hash.startsWith("#token=") ? start() : shell && show()));
+addEventListener("hashchange", () => (CREDENTIAL.test(location.hash) ? start() : shell && show()));
 addEventListener("signedout", () => session.me && location.reload());
 await start();
 setTimeout(poll, POLL_MS);

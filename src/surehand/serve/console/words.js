@@ -14,6 +14,7 @@ export const WORDS = {
   token: ["Token", "令牌"],
   tokenHint: ["It is kept only in this tab. To make one, run this on the server:", "令牌只保存在当前标签页。可在服务器上这样创建："],
   badToken: ["This token is not known, or no longer holds.", "令牌无效或已失效。"],
+  badCode: ["This address works only once. The terminal of surehand dev shows a new one.", "此地址只能使用一次，surehand dev 的终端里有新的地址。"],
   unreachable: ["The server did not answer.", "服务器没有响应。"],
   offline: ["The server is not answering. Trying again…", "服务器没有响应，正在重试…"],
   loading: ["Loading…", "加载中…"],

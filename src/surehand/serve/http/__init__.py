@@ -3,5 +3,6 @@
 from surehand.core.extras import needs_extra
 
 with needs_extra("serve", "The HTTP server"):
+    import prometheus_client  # noqa: F401
     import starlette  # noqa: F401
     import uvicorn  # noqa: F401

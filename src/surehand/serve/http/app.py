@@ -1,9 +1,12 @@
 """The ASGI app."""
 
+from __future__ import annotations
+
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -20,11 +23,15 @@ from surehand.serve.http.sites import Sites, read_host, read_origin
 from surehand.serve.http.worker import await_jobs
 from surehand.skillset import SkillSet
 
+if TYPE_CHECKING:
+    from surehand.serve.http.openid import OpenID
+
 
 def create_app(
     skills: SkillSet,
     *,
     login: Login | None = None,
+    openid: OpenID | None = None,
     hosts: Iterable[str] = (),
     origins: Iterable[str] = (),
     max_requests: int = 1000,
@@ -35,14 +42,15 @@ def create_app(
 
     Args:
         login: Takes the request and returns its caller's `Context`, or None to refuse it. Default: bearer tokens.
+        openid: A provider whose JWTs are accepted beside the store's tokens, and to which MCP clients are sent.
         hosts: The names that the server answers to, besides `localhost` and addresses. `*` stands for any text.
         origins: The other sites whose pages may use it, such as `https://app.example.com`.
         max_requests: How many requests may be under way. One user may have half of them.
         worker: Whether this process also runs jobs.
         mcp_sessions: Whether MCP clients older than 2026-07-28 get a session. Only for a server of one process.
     """
-    callers = login or by_token(skills.store)
-    service = Service(skills, callers, max_requests, runs_jobs=worker, mcp_sessions=mcp_sessions)
+    callers = login or by_token(skills.store, openid)
+    service = Service(skills, callers, max_requests, openid=openid, runs_jobs=worker, mcp_sessions=mcp_sessions)
     paths: dict[str, list[Endpoint]] = defaultdict(list)
     for resource in (*RESOURCES, openapi.resource_for(RESOURCES, tokens=login is None)):
         for endpoint in resource.endpoints:

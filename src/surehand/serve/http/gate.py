@@ -2,28 +2,28 @@
 
 import asyncio
 import traceback
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from surehand.calling.access import answer_of
 from surehand.calling.faults import logger
 from surehand.core.context import Context
 from surehand.errors import ErrorCode
 from surehand.secrets.redaction import redact
 from surehand.serve.http.replies import Problem, reply
 from surehand.serve.http.resource import Endpoint, Fields
-from surehand.serve.http.service import Service
+from surehand.serve.http.routes.oauth import add_challenge
+from surehand.serve.http.service import Seat, Service
 from surehand.serve.http.visit import Visit
 from surehand.store import StoreError
 from surehand.text import field_name
 
 _UPLOAD_SECONDS = 60
+_NOBODY = Context()
 _CODES: dict[int, ErrorCode] = {401: "forbidden", 403: "forbidden", 404: "not_found", 429: "rate_limited"}
 
 
@@ -35,31 +35,39 @@ class Gate:
         self.endpoints = {endpoint.method: endpoint for endpoint in endpoints}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with ExitStack() as counted:  # Until the reply is sent, since a slow reader holds memory too.
+        service, request = self._service, Request(scope, receive)
+        endpoint = self.endpoints["GET" if scope["method"] == "HEAD" else scope["method"]]
+
+        def send_counted(message: Message) -> Awaitable[None]:
+            if message["type"] == "http.response.start":
+                service.metrics.count_request(endpoint.path, message["status"])
+            return send(message)
+
+        with Seat(service.room) as seat:  # Until the reply is sent, since a slow reader holds memory too.
             try:
-                answer = await self._answer(Request(scope, receive), counted)
+                answer = await self._answer(endpoint, request, seat)
             except ClientDisconnect:
                 return
             except Exception as error:
                 answer = problem_of(error).reply()
-            await answer(scope, receive, send)
+                add_challenge(answer, service, request)
+            await answer(scope, receive, send_counted)
 
-    async def _answer(self, request: Request, counted: ExitStack) -> ASGIApp:
+    async def _answer(self, endpoint: Endpoint, request: Request, seat: Seat) -> ASGIApp:
         service = self._service
-        endpoint = self.endpoints["GET" if request.method == "HEAD" else request.method]
-        caller, content = Context(), b""
+        caller, content = _NOBODY, b""
+        limit = service.skills.limits.argument_bytes + endpoint.envelope
         if not endpoint.public:  # A busy server is still healthy, and a stranger's body is never read.
-            counted.enter_context(service.room())
-            limit = service.skills.limits.argument_bytes + endpoint.envelope
+            seat.take()
             if int(request.headers.get("content-length") or 0) > limit:
                 raise _too_large(limit)
             caller = await self._caller(request)
             if endpoint.role and endpoint.role not in caller.roles:
                 advice = f"`surehand tokens create USER --role {endpoint.role}` makes a token for a person."
                 raise Problem("forbidden", f"This needs the role {endpoint.role}. {advice}")
-            counted.enter_context(service.share(caller.user))
+            seat.assign(caller.owner)
             content = await _content(request, limit)
-        given = {name: request.path_params[name] for name in request.path_params if f"{{{name}" in endpoint.path}
+        given = {name: value for name, value in request.path_params.items() if f"{{{name}" in endpoint.path}
         if endpoint.query:
             given["query"] = _fields(endpoint.query.model_validate, dict(request.query_params))
         if endpoint.body:
@@ -68,7 +76,7 @@ class Gate:
         return answer if callable(answer) else reply(answer, endpoint.status)
 
     async def _caller(self, request: Request) -> Context:
-        caller = await answer_of(self._service.login, request)
+        caller = await self._service.login(request)
         if caller is None:
             raise Problem("forbidden", "Log in first.", 401)
         if not isinstance(caller, Context):
@@ -98,12 +106,12 @@ async def _content(request: Request, limit: int) -> bytes:
                 if len(content) > limit:  # A body in chunks does not say its length.
                     raise _too_large(limit)
     except TimeoutError:
-        raise Problem("timeout", f"Nothing ran. The body took over {_UPLOAD_SECONDS} seconds to come.", 408) from None
+        raise Problem("timeout", f"The body took over {_UPLOAD_SECONDS} seconds to come.", 408) from None
     return bytes(content)
 
 
 def _too_large(limit: int) -> Problem:
-    return Problem("too_large", f"Nothing ran. The body is over the limit of {limit:,} bytes.")
+    return Problem("too_large", f"The body is over the limit of {limit:,} bytes.")
 
 
 def _fields(read: Callable[[Any], Fields], given: Any) -> Fields:

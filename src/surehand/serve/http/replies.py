@@ -85,6 +85,13 @@ class Problem(Exception):
         return reply(body, status, _retry_after(status, retryable) | self.headers, PROBLEM_JSON)
 
 
+class InvalidToken(Problem):
+    """Raised for a bearer token that was sent, and is not accepted."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("forbidden", message, 401, {"WWW-Authenticate": 'Bearer error="invalid_token"'})
+
+
 def _retry_after(status: int, retryable: bool, seconds: float | None = None) -> dict[str, str]:
     if not retryable or (seconds is None and status not in (409, 429, 503)):
         return {}

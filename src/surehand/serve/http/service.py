@@ -1,63 +1,104 @@
 """What the requests of one app share."""
 
+from __future__ import annotations
+
 import asyncio
 import contextvars
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from inspect import iscoroutinefunction
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from surehand.serve.http.callers import Login
+from starlette.requests import Request
+
+from surehand.calling.access import answer_of
+from surehand.serve.http.callers import Developer, Login
+from surehand.serve.http.metrics import Metrics
 from surehand.serve.http.replies import Problem
 from surehand.skillset import SkillSet
 
+if TYPE_CHECKING:
+    from surehand.serve.http.openid import OpenID
+
 T = TypeVar("T")
 Part = Callable[["Service"], AbstractAsyncContextManager[T]]
+
+
+class Room:
+    """The count of requests under way, in all and by caller."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.taken = 0
+        self.taken_by: Counter[Hashable] = Counter()
+
+
+class Seat:
+    """One request's place in the room, given back at the end of a `with` block."""
+
+    _is_taken = _is_assigned = False
+
+    def __init__(self, room: Room) -> None:
+        self._room = room
+
+    def take(self) -> None:
+        """Count the request. One too many is refused at once, since a queue would only grow."""
+        if self._room.taken >= self._room.size:
+            raise Problem("unavailable", "The server is busy. Try again in a moment.")
+        self._room.taken += 1
+        self._is_taken = True
+
+    def assign(self, owner: Hashable) -> None:
+        """Count it as this caller's. Nobody gets more than half the room, so that one runaway agent stops no other."""
+        if self._room.taken_by[owner] * 2 >= self._room.size:
+            raise Problem("rate_limited", "This user has too many requests under way.")
+        self._room.taken_by[owner] += 1
+        self._owner, self._is_assigned = owner, True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._room.taken -= self._is_taken
+        if self._is_assigned:
+            self._room.taken_by[self._owner] -= 1
+            if not self._room.taken_by[self._owner]:
+                self._room.taken_by.pop(self._owner)
 
 
 class Service:
     """The skills, the count of requests, and the work that outlasts a request.
 
     Attributes:
+        login: The app's login, as an async function.
+        developer: That login, if it is the one of `surehand dev`.
         work: The tasks that `carry_on` began and that have not ended.
     """
 
     def __init__(
-        self, skills: SkillSet, login: Login, max_requests: int, *, runs_jobs: bool, mcp_sessions: bool
+        self,
+        skills: SkillSet,
+        login: Login,
+        max_requests: int,
+        *,
+        openid: OpenID | None,
+        runs_jobs: bool,
+        mcp_sessions: bool,
     ) -> None:
         self.skills = skills
-        self.login = login
+        self.login: Callable[[Request], Awaitable[Any]] = (
+            login if iscoroutinefunction(login) else partial(answer_of, login)
+        )
+        self.developer = login if isinstance(login, Developer) else None
+        self.openid = openid
         self.runs_jobs = runs_jobs
         self.mcp_sessions = mcp_sessions
+        self.room = Room(max_requests)
+        self.metrics = Metrics(skills)
         self.work: set[asyncio.Task[Any]] = set()
-        self._most = max_requests
-        self._open = 0
-        self._open_by_user: Counter[str | None] = Counter()
         self._parts: dict[Part[Any], tuple[asyncio.Future[Any], asyncio.Task[None]]] = {}
-
-    @contextmanager
-    def room(self) -> Iterator[None]:
-        """Count a request. One too many is refused at once, since a queue would only grow."""
-        if self._open >= self._most:
-            raise Problem("unavailable", "Nothing ran. The server is busy. Try again in a moment.")
-        self._open += 1
-        try:
-            yield
-        finally:
-            self._open -= 1
-
-    @contextmanager
-    def share(self, user: str | None) -> Iterator[None]:
-        """Count a user's request. Nobody gets more than half the room, so that one runaway agent stops no other."""
-        if self._open_by_user[user] * 2 >= self._most:
-            raise Problem("rate_limited", "Nothing ran. This user has too many requests under way.")
-        self._open_by_user[user] += 1
-        try:
-            yield
-        finally:
-            self._open_by_user[user] -= 1
-            if not self._open_by_user[user]:
-                del self._open_by_user[user]
 
     async def carry_on(self, work: Coroutine[Any, Any, T]) -> T:
         """Await work that must end even if the request is cancelled, as some servers do when the client leaves."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from starlette.datastructures import Headers
@@ -47,17 +48,23 @@ class Sites:
         self._app = app
         self._hosts = ("localhost", *hosts)
         self._origins = origins
+        self._verdict = lru_cache(maxsize=256)(self._problem)  # Nearly all requests have the same few.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        problem = self._problem(Headers(scope=scope)) if scope["type"] == "http" else None
+        problem = None
+        if scope["type"] == "http":
+            headers = dict(
+                reversed(list(scope["headers"]))
+            )  # Of two with one name, the first counts, as in a `Request`.
+            problem = self._verdict(headers.get(b"host", b""), headers.get(b"origin"))
         await (problem.reply() if problem else self._app)(scope, receive, send)
 
-    def _problem(self, headers: Headers) -> Problem | None:
-        host, origin = host_of(headers), headers.get("origin")
+    def _problem(self, sent_host: bytes, sent_origin: bytes | None) -> Problem | None:
+        own = sent_host.decode("latin-1").lower()
+        host, origin = _name(own), None if sent_origin is None else sent_origin.decode("latin-1")
         if not (_address(host) or any(fnmatchcase(host, allowed) for allowed in self._hosts)):
             advice = "Allow it with --allow-host, or with hosts= in create_app."
             return Problem("forbidden", f"The server does not answer to the name {show(host)}. {advice}", 421)
-        own = headers.get("host", "").lower()
         if origin is not None and origin.lower() not in (f"http://{own}", f"https://{own}", *self._origins):
             advice = "Allow it with --allow-origin, or with origins= in create_app."
             return Problem("forbidden", f"Pages of {show(origin)} may not use this server. {advice}")

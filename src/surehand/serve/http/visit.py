@@ -53,9 +53,14 @@ class Visit:
         found = _KEY.fullmatch(", ".join(given))
         key = found and (found[2] or re.sub(r"\\(.)", r"\1", found[1]))
         if not key or len(key) > LONGEST_KEY:
-            message = f'Nothing ran. Send one Idempotency-Key of 1 to {LONGEST_KEY} ASCII characters, as "order-17".'
+            message = f'Send one Idempotency-Key of 1 to {LONGEST_KEY} ASCII characters, as "order-17".'
             raise Problem("invalid_arguments", message, 400)
         return key
+
+    @property
+    def runs_server(self) -> bool:
+        """Whether the caller is an operator of the whole server, not of one tenant, and so may see its files' paths."""
+        return OPERATOR in self.caller.roles and self.caller.tenant is None
 
     def sees(self, user: str | None) -> bool:
         """Whether the caller may see what belongs to this user. What belongs to nobody is for operators only."""

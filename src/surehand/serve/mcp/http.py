@@ -42,7 +42,7 @@ class Endpoint:
             return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
         if self._sessions:  # The SDK lets only the same user go on with a session, and so answer its questions.
             context: Context = scope["state"]["context"]
-            owner = AccessToken(token="", client_id=repr((context.user, sorted(context.roles))), scopes=[])
+            owner = AccessToken(token="", client_id=repr((context.owner, sorted(context.roles))), scopes=[])
             scope = {**scope, "user": AuthenticatedUser(owner)}
         return await self._manager.handle_request(scope, receive, send)
 

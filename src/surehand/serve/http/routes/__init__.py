@@ -9,11 +9,11 @@ from surehand.serve.http.routes import (
     jobs,
     mcp,
     me,
+    oauth,
     skills,
     traces,
     unknown,
 )
 
-RESOURCES = tuple(
-    module.resource for module in (skills, catalogue, chat, jobs, approvals, unknown, traces, me, mcp, health, console)
-)
+_MODULES = (skills, mcp, catalogue, chat, jobs, approvals, unknown, traces, me, health, oauth, console)
+RESOURCES = tuple(module.resource for module in _MODULES)

@@ -1,7 +1,9 @@
-"""`/me`."""
+"""`/me`, and the exchange of a one-time code from `surehand dev` for its token."""
 
 from dataclasses import dataclass
 
+from surehand.secrets.redaction import redact
+from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Resource
 from surehand.serve.http.visit import Visit
 
@@ -10,15 +12,38 @@ resource = Resource("server")
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """Who sent the request. `revision` rises when this process reloads the skills."""
+    """Who sent the request, and the state of the skills in this process.
+
+    Attributes:
+        revision: Rises when the skills are reloaded.
+        broken_files: How many files do not load.
+        problems: Each one's path and cause, for an operator with no tenant.
+    """
 
     user: str | None
+    tenant: str | None
     roles: tuple[str, ...]
     timezone: str
     revision: int
+    broken_files: int
+    problems: list[str]
 
 
 @resource.route("GET", "/me", gives=Caller)
 async def get_caller(visit: Visit) -> Caller:
-    """Give the caller's user, roles and zone."""
-    return Caller(visit.caller.user, tuple(visit.caller.roles), str(visit.caller.zone), visit.skills.revision)
+    """Give the caller's user, tenant, roles and zone."""
+    caller, skills = visit.caller, visit.skills
+    problems = skills.problems
+    shown = [redact(str(problem)) for problem in problems] if visit.runs_server else []
+    return Caller(
+        caller.user, caller.tenant, tuple(caller.roles), str(caller.zone), skills.revision, len(problems), shown
+    )
+
+
+@resource.route("POST", "/sign-in", public=True, listed=False)
+async def sign_in(visit: Visit) -> dict[str, str]:
+    developer = visit.service.developer
+    token = developer and developer.redeem(visit.request.headers.get("x-code", ""))
+    if not token:
+        raise Problem("forbidden", "This code is used up, or is not this server's.")
+    return {"token": token}
