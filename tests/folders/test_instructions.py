@@ -131,3 +131,19 @@ def test_scripts_run_only_where_allowed(monkeypatch):
     assert skills.call_sync(runner.name, arguments, key="k").replayed
     for script in ("other.py", "scripts/../other.py", "../outside.txt", "scripts", "scripts/data.txt"):
         assert skills.call_sync(runner.name, {"script": script}).error.code == "forbidden"
+
+
+@pytest.mark.parametrize("above", ["<!-- Generated. -->\n", "\n<!--\n---\nname: no\n---\n-->\n\n<!-- b -->\n"])
+def test_comments_above_the_front_matter(above):
+    (found,) = SkillSet.load(write({"x/SKILL.md": (above + PDF).encode()}))
+    assert (found.name, found.origin[1]) == ("pdf", above.count("\n") + 2)
+
+
+@pytest.mark.parametrize("script", ["scripts/fill.py", "scripts.fill", "python -m scripts.tool"])
+def test_a_script_imports_its_own_package(script):
+    code = "import sys, core, scripts.a\nfrom . import b\nimport c\nprint(__name__, sys.argv[1:])"
+    files = {"SKILL.md": PDF, "core/__init__.py": "", "scripts/fill.py": code, "scripts/tool/__main__.py": code}
+    files |= {f"scripts/{name}.py": "" for name in ("a", "b", "c", "tool/b", "tool/c")}
+    skills = SkillSet.load(write(files, "skills/pdf"), scripts=True)
+    result = skills.call_sync("pdf-script", {"script": script, "arguments": ["-m"]})
+    assert result.value == {"exit_status": 0, "stdout": "__main__ ['-m']\n", "stderr": ""}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from surehand.sharing.archive import INDEX, MOST_BYTES, MOST_FILES, Archive, File, checksum, read_archive, zipped
+from surehand.sharing.archive import INDEX, MOST_BYTES, MOST_FILES, Archive, File, checksum, read_zip, zipped
 from surehand.sharing.paths import Refused
 
 
@@ -33,13 +33,13 @@ def made(files, members=None, method=zipfile.ZIP_DEFLATED, entry=None, **index):
 )
 def test_paths_that_cannot_be_written_safely(paths):
     with pytest.raises(Refused, match=r"cannot hold|one file|longer"):
-        read_archive(made(dict.fromkeys(paths, b"x")))
+        read_zip(made(dict.fromkeys(paths, b"x")))
 
 
 def test_an_archive_must_match_its_index():
     link = zipfile.ZipInfo("skills/a")
     link.external_attr = 0o120777 << 16
-    assert read_archive(made({"a": b"x"})).files == {"a": File(b"x")}
+    assert read_zip(made({"a": b"x"})).files == {"a": File(b"x")}
     for cause, changes in [
         ("checksum", {"members": {"a": b"y"}}),
         ("disagree", {"members": {}}),
@@ -53,7 +53,7 @@ def test_an_archive_must_match_its_index():
         ("10,000 files", {"members": dict.fromkeys(range(MOST_FILES + 1), b""), "method": zipfile.ZIP_STORED}),
     ]:
         with pytest.raises(Refused, match=cause):
-            read_archive(made({"a": b"x"}, **changes))
+            read_zip(made({"a": b"x"}, **changes))
 
 
 def test_damage_is_refused_or_harmless():
@@ -62,7 +62,7 @@ def test_damage_is_refused_or_harmless():
     for at in range(len(data)):
         file.write_bytes(data[:at] + bytes([data[at] ^ chance.randrange(1, 256)]) + data[at + 1 :])
         with suppress(Refused):
-            assert read_archive(file) == archive
+            assert read_zip(file) == archive
     file.write_bytes(data[:-30])
     with pytest.raises(Refused, match="damaged"):
-        read_archive(file)
+        read_zip(file)

@@ -36,6 +36,7 @@ COMMANDS = (
     "new",
     "pack",
     "add",
+    "sync",
 )
 
 

@@ -1,28 +1,32 @@
 """`surehand add`."""
 
-from pathlib import Path
-
 import click
 
 from surehand.cli.options import Source, json_option, source_option
-from surehand.cli.output import print_json, print_table
+from surehand.cli.output import print_changes, print_json, print_left_out
 from surehand.cli.source_folder import file_errors, source_folder
-from surehand.sharing.adding import add
-from surehand.sharing.archive import read_archive
+from surehand.sharing.locking import add_and_lock, lock_for
+from surehand.sharing.published import fetch, from_project
 
 
 @click.command("add")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--sha256", metavar="HEX", help="Refuse any archive but the one with this checksum.")
+@click.argument("origin", metavar="FROM")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--sha256", metavar="HEX", help="Refuse any zip file but the one with this checksum.")
 @source_option
 @json_option
-def command(file: Path, sha256: str | None, source: Source, as_json: bool) -> None:
-    """Add the skills of an archive to the source, or upgrade them. No code runs, and no local edit is lost."""
+def command(origin: str, names: tuple[str, ...], sha256: str | None, source: Source, as_json: bool) -> None:
+    """Add or upgrade skills from git+URL[@REF], a folder, a zip or a .skill file: those named, or else all.
+
+    No code runs, and no local edit is lost. What is added is recorded in surehand.lock.
+    """
+    target = source_folder(source)
+    lock = lock_for(target)
     with file_errors():
-        plan = add(read_archive(file, sha256), source_folder(source))
-    done = {"added": plan.added, "updated": plan.updated, "removed": sorted(plan.removed), "kept": plan.kept}
+        fetched = fetch(from_project(origin, lock.parent), names, lock.parent, sha256)
+        changes = add_and_lock(fetched, list(names), target, lock).changes()
+    print_left_out(fetched.left_out)
     if as_json:
-        print_json(done)
+        print_json(changes)
     else:
-        rows = [(change, path) for change, paths in done.items() for path in paths]
-        print_table(("Change", "File"), rows, "All is up to date.")
+        print_changes(changes)

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -59,6 +59,19 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty:
         Console(width=None if sys.stdout.isatty() else 100_000).print(table)
     elif empty:
         click.echo(empty, err=True)
+
+
+def print_changes(changes: Mapping[str, Sequence[str]]) -> None:
+    """Print the files that were added, updated and so on."""
+    rows = [(change, path) for change, paths in changes.items() for path in paths]
+    print_table(("Change", "File"), rows, "All is up to date.")
+
+
+def print_left_out(causes: Mapping[str, str]) -> None:
+    """Name the files that were not taken, on standard error."""
+    for path, cause in causes.items():
+        if cause != "a cache":
+            click.echo(printable(f"Left out {path}: {cause}."), err=True)
 
 
 class _Redacting(logging.Formatter):

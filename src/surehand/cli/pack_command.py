@@ -6,7 +6,7 @@ import click
 
 from surehand.cli.loading import loaded
 from surehand.cli.options import Source, json_option, source_option
-from surehand.cli.output import print_json, printable
+from surehand.cli.output import print_json, print_left_out, printable
 from surehand.cli.source_folder import file_errors, source_folder
 from surehand.core.project import project_root
 from surehand.sharing.archive import Archive, checksum, zipped
@@ -34,7 +34,5 @@ def command(names: tuple[str, ...], output: Path, title: str | None, source: Sou
     if as_json:
         print_json({"name": title, "sha256": checksum(data), "files": files, "left_out": packing.left_out})
         return
-    for path, cause in packing.left_out.items():
-        if cause != "a cache":
-            click.echo(printable(f"Left out {path}: {cause}."), err=True)
+    print_left_out(packing.left_out)
     click.echo(printable("\n".join([*files, f"Packed {output} as {title}. SHA-256: {checksum(data)}"])))

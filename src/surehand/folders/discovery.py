@@ -31,8 +31,12 @@ class Manifest:
     kind: Kind = field(compare=False)  # A file that is half written may look like another kind.
 
 
-def find_manifests(root: str) -> Iterator[Manifest | Problem]:
-    """In the order of their paths. A skill's own folder is not searched further, and links are followed once."""
+def find_manifests(root: str, hidden: bool = False) -> Iterator[Manifest | Problem]:
+    """In the order of their paths. A skill's own folder is not searched further, and links are followed once.
+
+    Args:
+        hidden: Also search hidden folders other than `.git`, as publishers use `.github/skills` and `skills/.curated`.
+    """
     waiting, seen, count = [(root, 0)], {os.path.realpath(root)}, 0
     while waiting:
         folder, depth = waiting.pop()
@@ -47,7 +51,7 @@ def find_manifests(root: str) -> Iterator[Manifest | Problem]:
         if any(is_whole_folder(each) if isinstance(each, Manifest) else depth for each in found):
             continue
         for entry in reversed(entries):
-            if _is_passed_over(entry) or (entry.is_symlink() and not _is_new(entry, seen)):
+            if _is_passed_over(entry, hidden) or (entry.is_symlink() and not _is_new(entry, seen)):
                 continue
             if entry.is_symlink() and not Path(entry).exists():  # `is_dir` would raise for a loop of links.
                 yield Problem(entry.path, 1, "The link leads nowhere.")
@@ -87,7 +91,9 @@ def _is_export(found: Manifest | Problem, root: str) -> bool:
     return any(name in found.file.removeprefix(root) for name in _AGENTS) and _EXPORTED in _start(found.file)
 
 
-def _is_passed_over(entry: os.DirEntry[str]) -> bool:
+def _is_passed_over(entry: os.DirEntry[str], hidden: bool) -> bool:
+    if hidden and entry.name.startswith("."):
+        return entry.name in (".git", ".venv", ".tox", ".surehand")
     if entry.name in ("tests", "evals"):  # Unless a skill is called so.
         return not any(os.path.exists(f"{entry.path}/{name}") for name in (*_NAMED, "SKILL.md"))  # noqa: PTH110
     return entry.name in _PASSED_OVER or (entry.name.startswith((".", "_")) and entry.name not in _AGENTS)

@@ -12,7 +12,8 @@ from surehand.folders.problems import Problem
 
 LONGEST = 2**16
 
-_OPENING = re.compile(r"\s*---+[^\S\n]*\n")
+# Generators and licence tools put HTML comments above the front matter.
+_OPENING = re.compile(r"(?>\s+|<!--.*?-->)*+---+[^\S\n]*\n", re.DOTALL)
 _CLOSING = re.compile(r"^---+[^\S\n]*$", re.MULTILINE)
 _KEY = re.compile(r"^([A-Za-z][\w-]*)[^\S\n]*[:：](?!//)", re.MULTILINE)
 _TEXTS = ("name", "description", "version", "when_to_use")

@@ -1,6 +1,7 @@
 """The scripts that come with a `SKILL.md`."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from surehand.folders.processes import ProgramFailed, environment, run_program
 
 # An archive or a checkout on Windows loses the executable bit, so the usual kinds do not need it.
 _INTERPRETERS = {".py": "python", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_MODULE = re.compile(r"(?:python3? )?(?:-m )?(scripts(?:\.[\w-]+)+)")
 
 
 def script_handler(folder: Path) -> Callable[..., Awaitable[dict[str, Any]]]:
@@ -29,11 +31,22 @@ def script_handler(folder: Path) -> Callable[..., Awaitable[dict[str, Any]]]:
     return run
 
 
+def _as_path(folder: Path, script: str) -> str:
+    """Instructions that say `python -m scripts.check` mean `scripts/check.py`, or that package's `__main__.py`."""
+    module = _MODULE.fullmatch(script)
+    if not module:
+        return script
+    path = module[1].replace(".", "/")
+    return f"{path}/__main__.py" if os.path.isdir(folder / path) else f"{path}.py"  # noqa: PTH112
+
+
 def _command(folder: Path, script: str) -> list[str]:
-    path = inside(folder, script)
+    path = inside(folder, _as_path(folder, script))
     if not path.is_relative_to(folder.resolve() / "scripts") or not path.is_file():
         raise SkillError("Only the files in scripts/ can be run.", "forbidden")
     suffix = path.suffix.lower()
+    if suffix == ".py":
+        return ["python", "-P", str(Path(__file__).with_name("run_script.py")), str(folder.resolve()), str(path)]
     if suffix in _INTERPRETERS:
         return [_INTERPRETERS[suffix], str(path)]
     # Windows hands the arguments of a batch file to a shell.

@@ -1,17 +1,18 @@
-"""The archive: a zip file with an index, and the files that it lists under `skills/`."""
+"""Zip files: our own archive, with an index of the files under `skills/`, and the plain ones that others publish."""
 
 import hashlib
 import io
 import stat
 import zipfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from surehand.sharing.paths import Refused, check_paths
+from surehand.sharing.paths import Refused, check_depth, check_paths
 from surehand.text import clip
 
 FORMAT = 1
@@ -28,6 +29,10 @@ class File:
 
     data: bytes
     executable: bool = False
+
+    @classmethod
+    def read(cls, path: Path) -> "File":
+        return cls(path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
 
     @property
     def sha256(self) -> str:
@@ -50,6 +55,14 @@ class Archive:
     def covers(self, path: str) -> bool:
         """Whether the archive would hold this file, if its source still had it."""
         return self.folders is None or path.startswith(tuple(f"{folder}/" for folder in self.folders))
+
+
+@dataclass(frozen=True, slots=True)
+class PlainZip:
+    """A zip file with no index: its files by their paths, and the paths of its links, which are never unpacked."""
+
+    files: dict[str, File]
+    links: list[str]
 
 
 class _Entry(BaseModel, strict=True):
@@ -81,6 +94,14 @@ def check_size(files: int, size: int) -> None:
         raise Refused(f"An archive holds at most {MOST_BYTES // 2**20} MiB, unpacked.")
 
 
+def write_files(files: Mapping[str, File], folder: Path) -> None:
+    """Write files whose paths have been checked."""
+    for path, file in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).touch(0o777 if file.executable else 0o666)
+        (folder / path).write_bytes(file.data)
+
+
 def zipped(archive: Archive) -> bytes:
     """The bytes depend on no clock, owner or order of files."""
     check_paths(archive.files)
@@ -97,8 +118,8 @@ def zipped(archive: Archive) -> bytes:
     return buffer.getvalue()
 
 
-def read_archive(file: Path, sha256: str | None = None) -> Archive:
-    """Check all of an archive, and its own checksum if one is given."""
+def read_zip(file: Path, sha256: str | None = None) -> Archive | PlainZip:
+    """Check all of an archive or a plain zip file, and its own checksum if one is given."""
     if file.stat().st_size > _LARGEST_ZIP:
         raise Refused(f"{file} is larger than {_LARGEST_ZIP // 2**20} MiB.")
     with file.open("rb") as stream:
@@ -106,8 +127,11 @@ def read_archive(file: Path, sha256: str | None = None) -> Archive:
     if sha256 is not None and (found := checksum(data)) != sha256.strip().lower():
         raise Refused(f"{file} is not the archive that was expected. Its SHA-256 is {found}.")
     try:
-        with zipfile.ZipFile(_Bounded(data)) as bundle:
-            return _unzipped(bundle)
+        # macOS writes names in UTF-8, and does not say so.
+        with zipfile.ZipFile(_Bounded(data), metadata_encoding="utf-8") as bundle:
+            return _archive(bundle) if INDEX in bundle.namelist() else _plain_zip(bundle)
+    except UnicodeDecodeError:
+        raise Refused(f"The file names in {file} are not in UTF-8. Unpack it, and add the folder.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, NotImplementedError) as error:
         raise Refused(f"{file} is damaged, or is no zip file: {clip(str(error), 200)}") from None
 
@@ -121,11 +145,31 @@ class _Bounded(io.BytesIO):
         return super().read(size)
 
 
-def _unzipped(bundle: zipfile.ZipFile) -> Archive:
+def _plain_zip(bundle: zipfile.ZipFile) -> PlainZip:
+    members = bundle.infolist()
+    check_size(sum(not member.is_dir() for member in members), sum(member.file_size for member in members))
+    files: dict[str, File] = {}
+    links = []
+    for member in members:
+        path = member.filename.replace("\\", "/").removeprefix("./")  # PowerShell writes backslashes.
+        if not path or path.endswith("/"):
+            continue
+        if PureWindowsPath(path).anchor or ".." in path.split("/"):
+            raise Refused(f"The zip file has the path {clip(path, 200)!r}, which leads outside it.")
+        check_depth(path.count("/"))
+        if path in files:
+            raise Refused(f"The zip file holds {clip(path, 200)!r} twice.")
+        mode = member.external_attr >> 16
+        if not stat.S_ISLNK(mode):
+            files[path] = File(_member(bundle, member.filename, member.file_size), bool(mode & stat.S_IXUSR))
+        else:
+            links.append(path)
+    return PlainZip(files, links)
+
+
+def _archive(bundle: zipfile.ZipFile) -> Archive:
     names = [member.filename for member in bundle.infolist() if not member.filename.endswith("/")]
     check_size(len(names) - 1, 0)
-    if INDEX not in names:
-        raise Refused(f"The archive has no {INDEX}. Make one with `surehand pack`.")
     index = _index(_member(bundle, INDEX, _LARGEST_INDEX))
     check_size(len(index.files), sum(entry.size for entry in index.files.values()))
     check_paths(index.files)

@@ -9,6 +9,7 @@ from surehand.errors import DefinitionError
 from surehand.text import clip
 
 LONGEST_PATH = 200
+DEEPEST = 100
 
 # `GIT~1` is the short name of `.git`.
 _WINDOWS = re.compile(r'(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)|.*([<>:"|?*\\]|[. ]$|~\d)', re.I)
@@ -24,13 +25,13 @@ class Refused(DefinitionError):
     """Nothing was written, for the reason given."""
 
 
-def why_left_out(name: str) -> str | None:
+def why_left_out(name: str, allow_secrets: bool = False) -> str | None:
     """Why a file or folder of this name is in no archive."""
     if name.startswith("."):
         return "hidden"
     if _CACHE.fullmatch(name):
         return "a cache"
-    return "named like a secret" if _SECRET.fullmatch(name) else None
+    return "named like a secret" if not allow_secrets and _SECRET.fullmatch(name) else None
 
 
 def why_unsafe(name: str) -> str | None:
@@ -47,15 +48,23 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def check_paths(paths: Iterable[str]) -> None:
+def check_depth(depth: int) -> None:
+    """Refuse a tree that is too deep to unpack and remove again."""
+    if depth > DEEPEST:
+        raise Refused(f"The source has folders more than {DEEPEST} levels deep.")
+
+
+def check_paths(paths: Iterable[str], allow_secrets: bool = False) -> None:
     """Refuse files that could not all be written inside one folder, on any system."""
     seen: dict[str, tuple[str, bool]] = {}
     for path in paths:
         if len(path) > LONGEST_PATH:
             raise Refused(f"The path {clip(path)!r} is longer than {LONGEST_PATH} characters.")
         for name in path.split("/"):
-            if cause := why_unsafe(name) or why_left_out(name):
+            if cause := why_unsafe(name) or why_left_out(name, allow_secrets):
                 raise Refused(f"An archive cannot hold {path!r}: {name!r} is {cause}.")
         for place in (path, *map(str, PurePosixPath(path).parents[:-1])):
-            if (other := seen.setdefault(folded(place), (place, place == path))) != (place, place == path):
+            is_file = place == path
+            other = seen.setdefault(folded(place), (place, is_file))
+            if other != (place, is_file):
                 raise Refused(f"{other[0]!r} and {place!r} would be one file on some systems. Rename one.")
