@@ -1,0 +1,221 @@
+"""One API as its host has set it up: its address and credentials, and the skill for each of its operations."""
+
+import inspect
+import re
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cache, cached_property
+from typing import Any
+from urllib.parse import unquote, urljoin
+
+import httpx2
+
+from surehand.adapters.openapi import client
+from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text
+from surehand.adapters.openapi.encoding import NO_BODY, Parts, body_of, encode, escape, refuse
+from surehand.adapters.openapi.operations import EFFECTS, PLACEHOLDER, Operation, OperationReader
+from surehand.arguments.refusal import Refusal
+from surehand.calling.faults import logger
+from surehand.core.context import Context
+from surehand.core.handler import Convert, Handler
+from surehand.core.skill import Skill, build
+from surehand.errors import DefinitionError, SkillError
+from surehand.runtime.threads import in_thread
+from surehand.schema.shape import Shape
+from surehand.secrets.redaction import learn, learn_from, redact
+
+LARGEST_SCHEMA = 200_000  # Characters of one skill's schema. What lies deeper is enforced, but not shown.
+
+Headers = Mapping[str, str] | Callable[[Context], Mapping[str, str] | Awaitable[Mapping[str, str]]]
+
+
+class Api:
+    """Makes the skills of one document.
+
+    Args:
+        location: The URL that the document came from, against which a relative server is read.
+        app: The ASGI app that gets the requests, if they do not go over the network.
+    """
+
+    def __init__(self, document: Document, base_url: str | None, headers: Headers, location: str, app: Any) -> None:
+        self.document = document
+        self._base_url = base_url
+        self._headers = headers
+        self._location = location
+        self._app = app
+        self._paths: list[tuple[str, str]] = []
+        supplied = None if callable(headers) else {name.lower() for name in headers}
+        self._reader = OperationReader(document, supplied)
+
+    def skill(self, name: str, method: str, path: str, item: Node, options: Mapping[str, Any]) -> Skill:
+        """The skill of one operation. Raises `DefinitionError`."""
+        self._paths.append((method, path))
+        operation = self._reader.read(method, path, item)
+        server = self._base_url or self._server(operation.node, item)
+        schema, is_whole = self._reader.schemas.complete(operation.schema, LARGEST_SCHEMA)
+
+        # The host's parameters have names that no schema would want for a field.
+        async def call(_surehand_context: Context, _surehand_connections: client.Connections, **arguments: Any) -> Any:
+            request = await self._request(server, operation, encode(operation, arguments), _surehand_context)
+            running = getattr(_surehand_context.running, "skill", made)  # Its effect may have been changed since.
+            return await client.call(_surehand_connections, request, running.effect, self._app)
+
+        handler = Handler(
+            call,
+            is_async=True,
+            contexts=("_surehand_context",),
+            injected={"_surehand_connections": client.Connections},
+            converter=lambda: self._checker(operation, is_whole),
+            settles=True,
+            unsent_defaults=Shape(schema).defaults,
+            unwrap=lambda outcome: outcome,
+        )
+        own = {
+            "effect": EFFECTS[method],
+            "tags": [tag for tag in as_list(operation.node.get("tags")) if as_text(tag)],
+            "deprecated": operation.node.get("deprecated") is True,
+        }
+        made = build(name, operation.description, schema, schema, handler, own | dict(options))
+        return made
+
+    def _server(self, *nodes: Node) -> str:
+        """The address that the document gives for an operation."""
+        data = self.document.data
+        if self.document.is_swagger:
+            schemes = as_list(data.get("schemes")) or [self._location.partition(":")[0] or "https"]
+            host = as_text(data.get("host"))
+            origin = f"{'https' if 'https' in schemes else schemes[0]}://{host}" if host else ""
+            url = f"{origin}/{as_text(data.get('basePath')).lstrip('/')}"
+        else:
+            servers = [server for node in (*nodes, data) for server in as_list(node.get("servers"))]
+            server = as_mapping(servers[0]) if servers else {}
+            url = as_text(server.get("url")) or "/"
+            for name, variable in as_mapping(server.get("variables")).items():
+                if as_mapping(variable).get("default") is not None:
+                    url = url.replace(f"{{{name}}}", str(variable["default"]))
+        return check_address(urljoin(self._location, url), "The document gives no address for it. Pass base_url=.")
+
+    def _checker(self, operation: Operation, is_whole: bool) -> Convert:
+        """The checks that a skill's schema cannot make. They run with it, so before a person is asked to approve."""
+        rules = operation.body and operation.body.rules
+        body_shape = Shape(self._reader.schemas.complete(rules)[0]) if rules else None
+        whole_shape = None if is_whole else Shape(self._reader.schemas.complete(operation.schema)[0])
+
+        def check(arguments: dict[str, Any]) -> dict[str, Any]:
+            for shape, value in ((whole_shape, arguments), (body_shape, body_of(operation, arguments))):
+                if shape and value is not NO_BODY and not shape.fits(value):
+                    from surehand.arguments.explain import explain
+
+                    raise Refusal.of(explain(shape, value, {}))
+            self._check_route(operation, encode(operation, arguments).path)
+            return arguments
+
+        return check
+
+    def _check_route(self, operation: Operation, path: str) -> None:
+        """Refuse a value that would reach another operation, as the id `export` or `7/keys` can in `/users/{id}`."""
+        arguments = [name for name, parameter in operation.parameters.items() if parameter.place == "path"]
+        if not arguments:
+            return
+        own = operation.path.partition("?")[0].rstrip("/")
+        decoded = unquote(path.partition("?")[0]).rstrip("/")  # Starlette and others route by the decoded path.
+        for other in self._routes.get((operation.method, decoded.count("/")), ()):
+            if _precision(other) > _precision(own) and _pattern(other).fullmatch(decoded):
+                raise refuse(arguments[-1], f"would make this a call of {other}, which is another operation.")
+
+    @cached_property
+    def _routes(self) -> dict[tuple[str, int], list[str]]:
+        """The document's paths, by method and number of segments."""
+        routes: dict[tuple[str, int], list[str]] = {}
+        for method, path in self._paths:
+            route = re.split("[?#]", path)[0].rstrip("/")
+            routes.setdefault((method, route.count("/")), []).append(route)
+        return routes
+
+    async def _request(self, server: str, operation: Operation, parts: Parts, context: Context) -> httpx2.Request:
+        supplied = await self._supplied(context)
+        for name, place in operation.api_keys.items():
+            if (key := supplied.pop(name.lower(), None)) is not None:
+                learn(key)
+                (parts.query if place == "query" else parts.cookies).append((escape(name), escape(key)))
+        headers = {"accept": operation.accept, "user-agent": "surehand"} | supplied | parts.headers
+        headers |= {name: value for name, value in supplied.items() if name != "content-type"}
+        cookies = [*filter(None, [supplied.get("cookie")]), *map("=".join, parts.cookies)]
+        if cookies:
+            headers["cookie"] = "; ".join(cookies)
+        if parts.files:
+            headers.pop("content-type", None)
+        if key := _idempotency_key(operation, context):
+            headers["idempotency-key"] = key
+        for argument, parameter in operation.parameters.items():
+            if parameter.place == "header" and parameter.required and parameter.name.lower() not in headers:
+                raise SkillError(f"{argument}: is required.", "invalid_arguments", field=argument)
+
+        base, _, base_query = server.partition("?")
+        path, _, path_query = parts.path.partition("?")
+        query = "&".join(filter(None, [base_query, path_query, *map("=".join, parts.query)]))
+        try:
+            url = httpx2.URL(base.rstrip("/") + path + (f"?{query}" if query else ""))
+        except httpx2.InvalidURL as error:
+            raise SkillError(f"The arguments do not fit in a URL: {error}.", "too_large") from None
+        secret = {"secret_parameters": [*operation.api_keys, *httpx2.QueryParams(base_query)]}
+        method = operation.method.upper()
+        return httpx2.Request(method, url, headers=headers, content=parts.content, files=parts.files, extensions=secret)
+
+    async def _supplied(self, context: Context) -> dict[str, str]:
+        """The host's headers for this call, by their names in lower case."""
+        source: Any = self._headers
+        if not callable(source):
+            return {name.lower(): value for name, value in source.items()}
+        try:
+            is_async = inspect.iscoroutinefunction(source)
+            headers = source(context) if is_async else await in_thread(lambda: source(context))
+            return read_headers(await headers if inspect.isawaitable(headers) else headers)
+        except SkillError:
+            raise
+        except Exception as error:  # Left alone, it would put a write in doubt that was never sent.
+            logger.error("The headers for an API call could not be made: %s", redact(repr(error)))
+            raise SkillError("The credentials for the API could not be had. The details are in the log.") from error
+
+
+def read_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """A host's headers, checked, with their secrets kept out of results and logs from now on."""
+    checked = {}
+    for name, value in headers.items():
+        if not isinstance(value, str) or not value.strip().isprintable() or not value.isascii():
+            raise DefinitionError(f"The header {name!r} must be one line of ASCII text.")
+        checked[name.lower()] = value.strip()
+    learn_from(checked)
+    return checked
+
+
+def check_address(url: str, otherwise: str) -> str:
+    if not re.match(r"https?://[^/{}\s]+[^{}\s]*$", url, re.IGNORECASE):
+        raise DefinitionError(otherwise)
+    return url
+
+
+def _idempotency_key(operation: Operation, context: Context) -> str | None:
+    """The call's key, as the API's own header wants it, or else quoted as the IETF draft does."""
+    declared = operation.key_header
+    key = context.key if EFFECTS[operation.method] != "read" else None
+    if key is None and declared is None:
+        return None
+    key = key or str(uuid.uuid4())
+    if context.owner is not None:  # Users may share the API's credentials, and two of them may choose one key.
+        key = f"{key}.{uuid.uuid5(uuid.NAMESPACE_OID, ascii(context.owner)).hex[:16]}"
+    longest = (declared or {}).get("maxLength")
+    fits = re.fullmatch(r"[!#-\[\]-~]+", key) and len(key) <= (longest if isinstance(longest, int) else 250)
+    if not fits or (declared or {}).get("format") == "uuid":
+        key = str(uuid.uuid5(uuid.NAMESPACE_OID, ascii(key)))
+    return f'"{key}"' if declared is None else key
+
+
+def _precision(route: str) -> tuple[int, int]:
+    """Of two routes that match a path, a server takes the one with more segments, and then more fixed text."""
+    return route.count("/"), len(PLACEHOLDER.sub("", route))
+
+
+@cache
+def _pattern(route: str) -> re.Pattern[str]:
+    return re.compile("[^/]+".join(map(re.escape, PLACEHOLDER.split(route)[::2])))
