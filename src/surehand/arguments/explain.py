@@ -9,6 +9,7 @@ from jsonschema_rs import ValidationError, ValidationErrorKind
 from surehand.arguments.refusal import MOST_ISSUES
 from surehand.core.result import Issue
 from surehand.schema.shape import Shape, kind_of
+from surehand.schema.validator import BOUNDED_PATTERN, TOO_COSTLY
 from surehand.text import Path, clip, did_you_mean, dumps, field_name, listing, show
 
 _KINDS = {
@@ -134,6 +135,10 @@ def _broken_rule(shape: Shape, value: Any) -> str:
     except ValidationError as error:
         steps = error.schema_path
         keyword = "propertyNames" if "propertyNames" in steps else str(steps[-1]) if steps else ""
+        if keyword == BOUNDED_PATTERN:
+            if TOO_COSTLY in error.message:
+                return f"{TOO_COSTLY}, {clip(shape.get('pattern', ''), 200)}. Send a shorter text."
+            keyword = "pattern"
         if isinstance(error.kind, ValidationErrorKind.UnevaluatedProperties):
             return f"cannot have the keys {listing(error.kind.unexpected, 5)}."
     typed = kind_of(value) in shape.kinds and shape.choices is None

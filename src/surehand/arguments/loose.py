@@ -9,7 +9,7 @@ from json import JSONDecodeError
 from math import inf
 from typing import Any
 
-from surehand.arguments.parse import parse
+from surehand.arguments.parse import parse, same
 from surehand.arguments.refusal import check_deadline
 from surehand.core.limits import Limits
 from surehand.text import dumps
@@ -25,6 +25,10 @@ _TOKEN = re.compile(
 _MARKS = str.maketrans("［］｛｝【】（），：", "[]{}[](),:")
 _LITERALS = {"True": "true", "False": "false", "None": "null"}
 _IN_STRING = re.compile(r'\\(?:x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)|["\x00-\x1f]', re.DOTALL)
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{2}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]|.)", re.DOTALL)
+_JSON_ESCAPES = frozenset("\"'\\/bfnrt0\n")
+_PYTHON_ESCAPES = _JSON_ESCAPES | frozenset("avN1234567")
+_MARKDOWN_ESCAPES = frozenset("_*$#`")
 _FENCE = re.compile(r"```[A-Za-z]*+5?(.*)```", re.DOTALL)
 
 
@@ -43,11 +47,36 @@ def read_loosely(text: str, limits: Limits, ends: float = inf) -> tuple[Any, lis
     try:
         return parse(text, limits), list(kinds)
     except JSONDecodeError:
-        strict = _rewrite(text, kinds, ends)
-    return parse(strict, limits), list(kinds)
+        values = [parse(strict, limits) for strict in _rewrite(text, kinds, ends)]
+    return _only_object(values, kinds), list(kinds)
 
 
-def _rewrite(text: str, kinds: dict[str, None], ends: float) -> str:
+def as_strict(text: str) -> str | None:
+    """One almost-JSON value as JSON text, which is not parsed yet. None if it is cut off or is not one value."""
+    try:
+        pieces = _rewrite(text, {}, inf)
+    except JSONDecodeError:
+        return None
+    return pieces[0] if len(pieces) == 1 else None
+
+
+def _only_object(values: list[Any], kinds: dict[str, None]) -> Any:
+    """Clients that assemble a stream may put `{}` beside the arguments, or give them twice."""
+    if len(values) == 1:
+        return values[0]
+    filled = [value for value in values if value != {}] or [{}]
+    if not all(isinstance(value, dict) and same(value, filled[0]) for value in filled):
+        raise JSONDecodeError("Extra data", "", 0)
+    if len(filled) < len(values):
+        kinds["empty_object"] = None
+    if len(filled) > 1:
+        kinds["repeated_object"] = None
+    return filled[0]
+
+
+def _rewrite(text: str, kinds: dict[str, None], ends: float) -> list[str]:
+    """The text as strict JSON, cut after each outermost object."""
+    pieces: list[str] = []
     tokens: list[str] = []
     opened: list[str] = []
     position, bare = 0, ""
@@ -60,6 +89,9 @@ def _rewrite(text: str, kinds: dict[str, None], ends: float) -> str:
         if kind == "mark":
             if not token.isascii():
                 token, kinds["full_width"] = token.translate(_MARKS), None
+            if token == "}" and pieces and not tokens and position == len(text):
+                kinds["extra_brace"] = None
+                continue
             if token == ":" and bare:
                 tokens[-1], kinds["bare_key"] = dumps(bare), None
             token = _mark(token, tokens, opened, kinds)
@@ -75,9 +107,12 @@ def _rewrite(text: str, kinds: dict[str, None], ends: float) -> str:
             kinds["python_literal"] = None
         bare = match[0] if kind == "word" else ""
         tokens.append(token)
+        if token == "}" and not opened:
+            pieces.append(" ".join(tokens))  # With spaces, so that `1 2` does not become 12.
+            tokens = []
     if opened:
         raise CutOff("Unclosed bracket", text, len(text))
-    return " ".join(tokens)  # With spaces, so that `1 2` does not become 12.
+    return [*pieces, " ".join(tokens)] if tokens or not pieces else pieces
 
 
 def _mark(token: str, tokens: list[str], opened: list[str], kinds: dict[str, None]) -> str:
@@ -103,6 +138,9 @@ def _mark(token: str, tokens: list[str], opened: list[str], kinds: dict[str, Non
 def _string(token: str, kinds: dict[str, None]) -> str:
     if token[0] != '"':
         kinds["single_quotes" if token[0] == "'" else "full_width"] = None
+    if "\\" in token and _has_only_literal_backslashes(token):
+        kinds["literal_backslash"] = None
+        return dumps(token[1:-1])
 
     def respell(match: re.Match[str]) -> str:
         found = match[0]
@@ -117,6 +155,14 @@ def _string(token: str, kinds: dict[str, None]) -> str:
         return found
 
     return f'"{_IN_STRING.sub(respell, token[1:-1])}"'
+
+
+def _has_only_literal_backslashes(token: str) -> bool:
+    """Whether no backslash in a string can begin an escape, as in `C:\\Users` or `\\d+`."""
+    escaped = set(_ESCAPE.findall(token))
+    escapes = _PYTHON_ESCAPES if token[0] == "'" else _JSON_ESCAPES
+    could_escape = any(len(each) > 1 or each in escapes for each in escaped)
+    return not could_escape and not escaped <= _MARKDOWN_ESCAPES
 
 
 def _utf16(code: int) -> tuple[int, ...]:

@@ -49,6 +49,11 @@ class Reader:
             value = {key if self._keys.get(key, key) in value else self._keys[key]: each for key, each in value.items()}
         if not self.shape.fits(value):
             value = self._repair(value, context, repairs, ends)
+        # Markup and control characters can come in no other way.
+        if "<" in text or "\\" in text or (repairs and not text.isprintable()):
+            from surehand.arguments.damage import refuse_damage
+
+            refuse_damage(self.shape, value)
         values: dict[str, Any] = settle(self.shape, value, self._fills) if self._settles else value
         return values
 

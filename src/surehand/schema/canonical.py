@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from surehand.errors import DefinitionError
 from surehand.schema.marks import check_marks
+from surehand.text import dumps, listing
 
 Schema = dict[str, Any]
 
@@ -25,6 +26,7 @@ _NESTING = _ONE | _LIST | _MAP
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas", "not")
 _MEMBERS = frozenset({"properties", "patternProperties", "additionalProperties", "items", "prefixItems"})
 _EXTRAS = frozenset({"additionalProperties", "unevaluatedProperties"})
+_VALUE_RULES = ("type", "const", "minimum", "maximum", "minLength", "maxLength", "pattern")
 _NOT_KEPT = frozenset({"$schema", "$id", "$anchor", "$comment", "$defs", "definitions"})
 
 
@@ -67,6 +69,22 @@ def canonical(schema: Schema) -> Schema:
     return root | {"$defs": {name: close_objects(part, defs) for name, part in defs.items()}} if defs else root
 
 
+def is_unsatisfiable_enum(schema: Schema) -> bool:
+    """Whether the schema lists choices, and its other keywords refuse every one."""
+    choices = schema.get("enum")
+    if not isinstance(choices, list):
+        return False
+    rules = {keyword: schema[keyword] for keyword in _VALUE_RULES if keyword in schema}
+    if not rules or (rules == {"type": "string"} and choices and isinstance(choices[0], str)):
+        return not choices
+    from jsonschema_rs import Draft202012Validator
+
+    try:
+        return not any(map(Draft202012Validator(rules).is_valid, choices))
+    except ValueError:
+        return False  # A rule is not valid itself, which compiling the whole schema will report with its place.
+
+
 class _References:
     """Moves whatever a `$ref` points at into one flat table."""
 
@@ -78,6 +96,11 @@ class _References:
     def rewrite(self, schema: Schema) -> Schema:
         check_marks(schema)
         schema = map_subschemas(_upgrade(schema), self.rewrite)
+        if is_unsatisfiable_enum(schema):
+            rules = {keyword: schema[keyword] for keyword in _VALUE_RULES if keyword in schema}
+            problem = f"none of {listing(schema['enum'], 5)} fits {dumps(rules)}" if schema["enum"] else "it is empty"
+            hint = ' For a list of choices, put the enum under "items".' if rules.get("type") == "array" else ""
+            raise DefinitionError(f"No value can satisfy an enum: {problem}.{hint}")
         if "$dynamicRef" in schema or "$recursiveRef" in schema:
             raise DefinitionError("Dynamic references are not supported. Use $ref.")
         if "$ref" in schema:

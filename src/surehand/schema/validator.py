@@ -2,11 +2,17 @@
 
 import re
 from datetime import time
+from time import thread_time
 from typing import Any
 
-from jsonschema_rs import Draft202012Validator, Validator
+from jsonschema_rs import Draft202012Validator, FancyRegexOptions, ValidationError, ValidationErrorKind, Validator
 
 from surehand.schema.canonical import DEFS, Schema, map_subschemas
+
+BACKTRACKS = re.compile(r"\(\?(?:<?[=!]|>|P=)|\\[1-9k]")
+"""Finds what keeps a pattern from being matched in linear time: lookaround and backreferences."""
+BOUNDED_PATTERN = "x-bounded-pattern"
+TOO_COSTLY = "is too long to check against its pattern"
 
 _TIME = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?", re.ASCII)
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[^\s<>\"\\\x00-\x1f]+")
@@ -30,10 +36,50 @@ _FORMATS = {
 }
 
 
+class _BoundedPattern:
+    """The `pattern` keyword for a pattern that backtracks, which could take time as the square of the text.
+
+    The engine can only limit its steps, and one step may read one character or all of them. So the limit starts low,
+    and is raised for as long as the steps prove cheap.
+    """
+
+    _STEPS = (16, 256, 4096, 65_536, 1_000_000)
+    _SHORT = 500
+    _SECONDS = 0.005
+
+    def __init__(self, parent_schema: Schema, value: str, schema_path: list[str | int]) -> None:
+        self._pattern = value
+        self._validators: dict[int, Validator] = {}
+        self._limited_to(self._STEPS[-1])  # A pattern that is not valid is found when the skill is defined.
+
+    def _limited_to(self, steps: int) -> Validator:
+        if steps not in self._validators:
+            options = FancyRegexOptions(backtrack_limit=steps)
+            self._validators[steps] = Draft202012Validator({"pattern": self._pattern}, pattern_options=options)
+        return self._validators[steps]
+
+    def validate(self, instance: Any) -> None:
+        if not isinstance(instance, str):
+            return None
+        for steps in self._STEPS if len(instance) > self._SHORT else self._STEPS[-1:]:
+            validator = self._limited_to(steps)
+            started = thread_time()
+            try:
+                return validator.validate(instance)
+            except ValidationError as error:
+                if not isinstance(error.kind, ValidationErrorKind.BacktrackLimitExceeded):
+                    raise ValueError("does not match its pattern") from None
+            if thread_time() - started > self._SECONDS:
+                break
+        raise ValueError(TOO_COSTLY)
+
+
 def _enforced(schema: Schema, defs: dict[str, Schema]) -> Schema:
     schema = map_subschemas(schema, lambda inner: _enforced(inner, defs))
     if "x-python-pattern" in schema:
         schema.pop("pattern", None)
+    elif isinstance(schema.get("pattern"), str) and BACKTRACKS.search(schema["pattern"]):
+        schema[BOUNDED_PATTERN] = schema.pop("pattern")
     for union in ("anyOf", "oneOf"):
         if defs and isinstance(schema.get(union), list):
             schema[union] = [_outline_first(branch, defs) for branch in schema[union]]
@@ -65,5 +111,9 @@ def _outline_first(branch: Any, defs: dict[str, Schema]) -> Any:
 def compile_schema(schema: Schema) -> Validator:
     """Formats are enforced, and nothing is fetched."""
     return Draft202012Validator(
-        _enforced(schema, schema.get("$defs", {})), formats=_FORMATS, validate_formats=True, offline=True
+        _enforced(schema, schema.get("$defs", {})),
+        formats=_FORMATS,
+        keywords={BOUNDED_PATTERN: _BoundedPattern},
+        validate_formats=True,
+        offline=True,
     )
