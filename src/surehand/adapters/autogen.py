@@ -9,6 +9,7 @@ from pydantic import BaseModel, RootModel
 from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for, offers
 from surehand.calling.terms import Terms
 from surehand.core.extras import needs_extra
+from surehand.dialects.flatten import inlined
 from surehand.errors import SkillError
 from surehand.skillset import SkillSet
 
@@ -51,7 +52,7 @@ class SkillTool(BaseTool[BaseModel, Any]):
 
     @property
     def schema(self) -> ToolSchema:
-        parameters = cast(ParametersSchema, self._offer.parameters)
+        parameters = cast(ParametersSchema, inlined(self._offer.parameters))  # Its clients drop `$defs`.
         return ToolSchema(name=self.name, description=self.description, parameters=parameters, strict=False)
 
     async def run(self, args: BaseModel, cancellation_token: CancellationToken) -> str:

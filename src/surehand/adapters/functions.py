@@ -11,7 +11,7 @@ from pydantic_core import core_schema
 
 from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for
 from surehand.core.result import Result
-from surehand.dialects.flatten import flatten, ref_name
+from surehand.dialects.flatten import inlined
 from surehand.runtime.loops import wait_for
 from surehand.schema.canonical import Schema
 from surehand.skillset import SkillSet
@@ -75,12 +75,11 @@ def _function(skills: SkillSet, offer: Offer, context: Caller, turn: Turn, *, bl
 
 def _fields(parameters: Schema) -> dict[str, _Field]:
     """The parameters by their names in Python, required ones first."""
-    defs = parameters.get("$defs", {})
-    flat = flatten(parameters, defs)
+    flat = inlined(parameters)  # An annotation has nowhere to keep `$defs`.
     properties, required = flat.get("properties", {}), flat.get("required", ())
     fields: dict[str, _Field] = {}
     for name in sorted(properties, key=lambda name: name not in required):
-        schema = _inline(properties[name], defs, ()) if isinstance(properties[name], dict) else {}
+        schema = properties[name] if isinstance(properties[name], dict) else {}
         note = " ".join(schema.get("description", "").split())
         annotation: Any = Annotated[_type_of(schema), note or name]  # AutoGen wants a description here.
         default = Parameter.empty if name in required else schema.get("default")
@@ -104,16 +103,3 @@ def _type_of(schema: Schema) -> Any:
     plain: Any = _TYPES.get(str(schema.get("type")), object)
     new_type: Any = NewType
     return new_type(plain.__name__, Annotated[plain, _UNJUDGED, WithJsonSchema(schema)])
-
-
-def _inline(node: Any, defs: Schema, inside: tuple[str, ...]) -> Any:
-    """An annotation has nowhere to keep `$defs`. A recursive part is left open; the call path still checks it."""
-    if isinstance(node, list):
-        return [_inline(item, defs, inside) for item in node]
-    if not isinstance(node, dict):
-        return node
-    ref = node.get("$ref")
-    if not isinstance(ref, str) or ref_name(ref) not in defs:
-        return {key: _inline(value, defs, inside) for key, value in node.items()}
-    rest = {key: value for key, value in node.items() if key != "$ref"}
-    return ({} if ref in inside else _inline(defs[ref_name(ref)], defs, (*inside, ref))) | _inline(rest, defs, inside)

@@ -14,7 +14,6 @@ from surehand.calling.terms import PLAIN, Terms
 from surehand.core.extras import needs_extra
 from surehand.core.limits import Limits
 from surehand.core.result import Result
-from surehand.dialects.keys import with_wire_keys
 from surehand.skillset import SkillSet
 
 with needs_extra("pydantic-ai", "The Pydantic AI adapter"):
@@ -94,7 +93,7 @@ class SkillToolset(AbstractToolset[Any]):
         definition = ToolDefinition(
             name=offer.name,
             description=offer.description,
-            parameters_json_schema=with_wire_keys(offer.parameters) if _is_claude(ctx) else offer.parameters,
+            parameters_json_schema=offer.parameters,
             strict=False,
             sequential=offer.skill.effect != "read",  # So that a read after a write sees it.
         )
@@ -122,10 +121,6 @@ class _Unjudged:
 
     def validate_python(self, input: Any, **_: Any) -> Any:
         return input
-
-
-def _is_claude(ctx: RunContext[Any]) -> bool:
-    return ctx.model.system in ("anthropic", "bedrock") or "claude" in ctx.model.model_name
 
 
 def _turn(replies: list[ModelResponse]) -> tuple[object, ...]:

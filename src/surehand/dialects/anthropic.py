@@ -1,12 +1,10 @@
 """Anthropic's Messages API."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
-from surehand.dialects.keys import with_wire_keys
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, nodes, parameters
 from surehand.dialects.walker import types_of
@@ -18,9 +16,10 @@ _REQUEST_LIMITS = {"strict tools": 20, "optional parameters": 24, "union-typed p
 
 class AnthropicWalker(StrictWalker):
     formats = StrictWalker.formats | {"uri"}
-    refused_in_patterns = re.compile(r"\(\?<?[=!]|\(\?P=|\\[1-9bBk]")
 
     def takes(self, keyword: str, value: Any) -> bool:
+        if keyword == "pattern" and (r"\b" in value or r"\B" in value):
+            return False
         return value in (0, 1) if keyword == "minItems" else super().takes(keyword, value)
 
 
@@ -33,7 +32,7 @@ class Anthropic(Dialect):
         used = dict.fromkeys(_REQUEST_LIMITS, 0)
         for skill in skills:
             schema, is_strict = parameters(skill, AnthropicWalker if strict else None)
-            tool = {**self._heading(skill), "input_schema": with_wire_keys(schema)}
+            tool = {**self._heading(skill), "input_schema": schema}
             if is_strict:
                 tool["strict"] = True
                 _spend(used, skill, schema)

@@ -1,16 +1,20 @@
 """What all dialects share."""
 
 import json
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from surehand.core.names import wire_name
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects import DIALECTS, get_dialect
+
+MOST_TOOLS = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,3 +88,15 @@ class Dialect(ABC):
         if skill.avoid_when:
             description += f"\nDo not use when: {'; '.join(skill.avoid_when)}"
         return {"name": name, "description": description}
+
+
+@lru_cache(maxsize=64)  # Programs ask for their tools on every turn.
+def warn_of_too_many(count: int) -> None:
+    """It is no error, because local servers and some providers take more."""
+    if count > MOST_TOOLS:
+        logging.getLogger("surehand").warning(
+            "%d tools are offered, and OpenAI, DeepSeek and some MCP clients take at most %d. Offer a subset with "
+            "`filter`, or let the model search them with `Router(skills).tools()`.",
+            count,
+            MOST_TOOLS,
+        )

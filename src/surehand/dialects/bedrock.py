@@ -6,7 +6,6 @@ from typing import Any
 from surehand.core.skill import Skill
 from surehand.dialects.anthropic import AnthropicWalker
 from surehand.dialects.base import Answers, Dialect, ToolCall
-from surehand.dialects.keys import with_wire_keys
 from surehand.dialects.replies import field, inside
 from surehand.dialects.strict import parameters
 
@@ -20,7 +19,7 @@ class Bedrock(Dialect):
         for skill in skills:
             # Bedrock serves many makers' models, and Anthropic's strict subset is the narrowest that we know.
             schema, is_strict = parameters(skill, AnthropicWalker if strict else None)
-            spec = {**self._heading(skill), "inputSchema": {"json": with_wire_keys(schema)}}
+            spec = {**self._heading(skill), "inputSchema": {"json": schema}}
             tools.append({"toolSpec": {**spec, "strict": True} if is_strict else spec})
         return tools
 

@@ -6,9 +6,10 @@ The result accepts everything that the original does. What it no longer enforces
 from typing import Any
 
 from surehand.dialects.notes import with_notes
-from surehand.schema.canonical import DEFS, Schema
+from surehand.schema.canonical import DEFS, Schema, map_subschemas
 
 CONDITIONS = ("anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
+_MOST_INLINED = 2000
 
 
 def merge(schema: Any, defs: Schema) -> Schema:
@@ -61,6 +62,32 @@ def flatten(schema: Any, defs: Schema) -> Schema:
     if offered:
         flat["properties"] = own | {name: any_of(fields) for name, fields in offered.items()}
     return with_notes(flat, rules)
+
+
+def inlined(schema: Schema) -> Schema:
+    """`schema` with its definitions written in place, for a framework that drops `$defs`.
+
+    A part that recurs is left open, as is all that follows once the schema has grown too large. The call path still
+    checks it.
+    """
+    defs = schema.get("$defs", {})
+    copies = 0
+
+    def inline(node: Schema, inside: tuple[str, ...]) -> Schema:
+        nonlocal copies
+        node = map_subschemas(node, lambda child: inline(child, inside))
+        if len(node.get("anyOf", ())) == 1 and isinstance(node["anyOf"][0], dict):  # A reference with a description.
+            node["allOf"] = [*node.pop("anyOf"), *node.get("allOf", ())]
+            node = merge(node, {})
+        if "$ref" not in node:
+            return node
+        name = ref_name(node.pop("$ref"))
+        copies += 1
+        if name in inside or copies > _MOST_INLINED:
+            return {"type": defs[name]["type"], **node} if "type" in defs[name] else node
+        return inline(defs[name], (*inside, name)) | node
+
+    return inline({keyword: value for keyword, value in schema.items() if keyword != "$defs"}, ())
 
 
 def is_open(schema: Schema) -> bool:

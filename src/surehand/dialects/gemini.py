@@ -9,14 +9,14 @@ from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
 from surehand.dialects.notes import with_notes
 from surehand.dialects.replies import field, inside, listed
-from surehand.dialects.walker import FunctionWalker, const_as_enum
+from surehand.dialects.walker import PortableWalker, const_as_enum, with_wire_keys
 from surehand.schema.canonical import Schema
 
 _CALL = ("functionCall", "function_call")
 _PARTS = (*_CALL, "text", "thoughtSignature", "thought_signature", "inlineData", "inline_data")
 
 
-class GeminiWalker(FunctionWalker):
+class GeminiWalker(PortableWalker):
     def rewrite(self, schema: Schema) -> Schema:
         const_as_enum(schema)
         removed = {key: schema.pop(key) for key in list(schema) if key in ("exclusiveMinimum", "exclusiveMaximum")}
@@ -31,7 +31,8 @@ class Gemini(Dialect):
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
         # Strictness is a mode of the request here, not a property of a tool.
         declarations = [
-            {**self._heading(skill), "parametersJsonSchema": GeminiWalker(skill.schema).export()} for skill in skills
+            {**self._heading(skill), "parametersJsonSchema": with_wire_keys(GeminiWalker(skill.schema).export())}
+            for skill in skills
         ]
         return [{"functionDeclarations": declarations}] if declarations else []
 
@@ -67,9 +68,14 @@ class Gemini(Dialect):
                 "functionResponse": {
                     **({} if call.id is None else {"id": call.id}),
                     "name": call.name,
-                    "response": {"output" if result.ok else "error": json.loads(result.text)},
+                    "response": {"output" if result.ok else "error": _as_data(result.text)},
                 }
             }
             for call, result in answers
         ]
         return [{"role": "user", "parts": parts}] if parts else []
+
+
+def _as_data(text: str) -> Any:
+    """Gemini takes a `$ref` key in a response for a reference to media, so a result that has one goes as text."""
+    return text if '"$ref":' in text else json.loads(text)

@@ -4,10 +4,20 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from surehand.core.names import wire_keys
 from surehand.core.skill import Skill
-from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.base import Answers, Dialect, ToolCall, warn_of_too_many
+from surehand.dialects.flatten import flatten
 from surehand.dialects.replies import field
-from surehand.dialects.walker import Walker
+from surehand.dialects.walker import PortableWalker, with_wire_keys
+
+
+class MCPWalker(PortableWalker):
+    def flattens(self) -> bool:
+        # The protocol allows a composed root, but its branches would go on naming a parameter that is renamed.
+        if not super().flattens():
+            return False
+        return bool(wire_keys(flatten(self.root, self.defs).get("properties", ())))
 
 
 class MCP(Dialect):
@@ -16,11 +26,12 @@ class MCP(Dialect):
     legal_name = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
+        warn_of_too_many(len(skills))
         # No `outputSchema`: these results are text only. The server adds it, along with structured content.
         return [
             {
                 **self._heading(skill),
-                "inputSchema": Walker(skill.schema).export(),
+                "inputSchema": with_wire_keys(MCPWalker(skill.schema).export()),
                 "annotations": {
                     "readOnlyHint": skill.effect == "read",
                     "destructiveHint": skill.effect != "read",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from surehand.core.skill import Skill
-from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.base import Answers, Dialect, ToolCall, warn_of_too_many
 from surehand.dialects.flatten import ref_name
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, children, nodes, parameters
@@ -33,6 +33,7 @@ class OpenAIChat(Dialect):
     expects = "a chat completion, its message or its list of tool calls"
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
+        warn_of_too_many(len(skills))
         # Some compatible servers refuse keys that they do not know, so `strict` is sent only on request.
         return [{"type": "function", "function": self._heading(skill) | _signature(skill, strict)} for skill in skills]
 
@@ -68,6 +69,7 @@ class OpenAIResponses(Dialect):
     expects = "a response, its output list or one output item"
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
+        warn_of_too_many(len(skills))
         # This API attempts strict mode unless it is told not to.
         return [
             {"type": "function", **self._heading(skill), "strict": False, **_signature(skill, strict)}
@@ -115,10 +117,13 @@ def _check_limits(skill: Skill[..., Any], schema: Schema) -> None:
     names = [name for node in everything for name in node.get("properties", ())]
     choices = [choice for node in everything for choice in node.get("enum", ())]
     characters = sum(len(str(text)) for text in (*names, *choices, *defs))
+    long_enums = [node["enum"] for node in everything if len(node.get("enum", ())) > 250]
+    longest = max((len("".join(map(str, enum))) for enum in long_enums), default=0)
     for count, limit, what, fix in (
         (len(names), 5000, "properties", "Split the skill"),
         (_depth(schema, defs, {}), 10, "levels of nested objects", "Flatten its parameters"),
         (len(choices), 1000, "enum values", "Take a string in place of the longest enum"),
+        (longest, 15_000, "characters in an enum of over 250 values", "Take a string in its place"),
         (characters, 120_000, "characters of names and enum values", "Shorten them"),
     ):
         if count > limit:

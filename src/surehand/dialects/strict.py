@@ -1,7 +1,6 @@
 """Strict mode: the part of JSON Schema with which a provider can constrain a model's output."""
 
 import logging
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -9,7 +8,14 @@ from typing import Any, ClassVar
 from surehand.core.skill import Skill
 from surehand.dialects.flatten import any_of, flatten, is_open, merge, ref_name
 from surehand.dialects.notes import with_notes
-from surehand.dialects.walker import FunctionWalker, Walker, const_as_enum, types_of
+from surehand.dialects.walker import (
+    PortableWalker,
+    Walker,
+    const_as_enum,
+    is_portable_pattern,
+    types_of,
+    with_wire_keys,
+)
 from surehand.schema.canonical import Schema
 
 _STRUCTURE = frozenset({"type", "properties", "required", "items", "prefixItems", "enum", "const", "anyOf", "oneOf"})
@@ -28,7 +34,6 @@ class StrictWalker(Walker):
     formats: ClassVar[frozenset[str]] = frozenset(
         {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
     )
-    refused_in_patterns: ClassVar[re.Pattern[str]] = re.compile(r"\(\?<?[=!]")
     recursion: ClassVar[bool] = False
 
     def __init__(self, schema: Schema) -> None:
@@ -80,7 +85,7 @@ class StrictWalker(Walker):
         if keyword == "format":
             return value in self.formats
         if keyword == "pattern":
-            return not self.refused_in_patterns.search(value)
+            return is_portable_pattern(value)
         if keyword == "additionalProperties":
             return value is False
         return keyword in _KEPT or keyword in self.keywords
@@ -131,10 +136,10 @@ def parameters(skill: Skill[..., Any], walker: type[StrictWalker] | None) -> tup
     """
     if walker is not None:
         try:
-            return walker(skill.schema).export(), True
+            return with_wire_keys(walker(skill.schema).export()), True
         except Inexpressible as reason:
             _warn_once(skill.name, str(reason))
-    return FunctionWalker(skill.schema).export(), False
+    return with_wire_keys(PortableWalker(skill.schema).export()), False
 
 
 @lru_cache(maxsize=4096)  # Programs ask for their tools on every turn.

@@ -1,12 +1,24 @@
 """The one walk over a skill's schema. A dialect's subclass changes a few keywords on the way."""
 
+import re
 from typing import Any
 
+from surehand.core.names import wire_keys
 from surehand.dialects.flatten import CONDITIONS, flatten
+from surehand.dialects.notes import with_notes
 from surehand.schema.canonical import Schema, map_subschemas
+from surehand.schema.shape import kind_of
+from surehand.schema.validator import BACKTRACKS
 
 _COMPOSING = frozenset({"$ref", "allOf", *CONDITIONS})
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+_GIVES_TYPE = frozenset({"type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"})
+_EVERY_TYPE = ("string", "number", "boolean", "object", "array", "null")
+_IMPLIED_TYPES = {
+    **dict.fromkeys(("properties", "required", "additionalProperties"), "object"),
+    **dict.fromkeys(("items", "prefixItems", "minItems", "maxItems"), "array"),
+    **dict.fromkeys(("pattern", "minLength", "maxLength"), "string"),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), "number"),
+}
 
 
 class Walker:
@@ -36,15 +48,68 @@ class FunctionWalker(Walker):
     """For function-calling APIs, which even outside strict mode want a plain object at the root and typed arrays."""
 
     def export(self) -> Schema:
-        root = self.root if _COMPOSING.isdisjoint(self.root) else flatten(self.root, self.defs)
+        root = flatten(self.root, self.defs) if self.flattens() else self.root
         exported = self.walk(root)
         exported.setdefault("properties", {})
         return exported
+
+    def flattens(self) -> bool:
+        """Whether the root must be rewritten as a single object."""
+        return not _COMPOSING.isdisjoint(self.root)
 
     def rewrite(self, schema: Schema) -> Schema:
         if "array" in types_of(schema):
             schema.setdefault("items", {})
         return schema
+
+
+class PortableWalker(FunctionWalker):
+    """Also avoids what only some providers refuse, since a door seldom knows which one is behind it.
+
+    That is a property with no type, a keyword beside `$ref`, and a pattern that not every engine compiles.
+    """
+
+    def rewrite(self, schema: Schema) -> Schema:
+        if "properties" in schema:
+            schema["properties"] = {name: _typed(field) for name, field in schema["properties"].items()}
+        if "type" not in schema and ("enum" in schema or "const" in schema):
+            _type_choices(schema)
+        if "$ref" in schema and len(schema) > 1:
+            keyword = "allOf" if "anyOf" in schema else "anyOf"
+            schema[keyword] = [*schema.get(keyword, ()), {"$ref": schema.pop("$ref")}]
+        if "pattern" in schema and not is_portable_pattern(schema["pattern"]):
+            removed = {"pattern": schema.pop("pattern")}
+            schema = with_notes(schema, removed)
+        return super().rewrite(schema)
+
+
+def is_portable_pattern(pattern: str) -> bool:
+    """Whether it is free of lookaround, backreferences, Unicode classes, and a bare `[` inside a class."""
+    if BACKTRACKS.search(pattern):
+        return False
+    in_class = False
+    for token in re.findall(r"\\.|[][]", pattern):
+        if token in (r"\p", r"\P") or (token == "[" and in_class):
+            return False
+        if token in ("[", "]"):
+            in_class = token == "["
+    return True
+
+
+def _typed(field: Any) -> Any:
+    """A property's schema, with the type that its keywords imply, or else with every type."""
+    if field is True:
+        field = {}
+    if not isinstance(field, dict) or not _GIVES_TYPE.isdisjoint(field):
+        return field
+    implied = list(dict.fromkeys(_IMPLIED_TYPES[keyword] for keyword in field if keyword in _IMPLIED_TYPES))
+    return field | {"type": implied[0] if len(implied) == 1 else list(_EVERY_TYPE)}
+
+
+def _type_choices(schema: Schema) -> None:
+    choices = [schema["const"]] if "const" in schema else schema["enum"]
+    types = list(dict.fromkeys(map(kind_of, choices)))
+    schema["type"] = types[0] if len(types) == 1 else types
 
 
 def types_of(schema: Schema) -> list[str]:
@@ -53,13 +118,11 @@ def types_of(schema: Schema) -> list[str]:
 
 
 def const_as_enum(schema: Schema) -> None:
-    """Spell `const` as `enum`, and give an `enum` of scalars the type that it implies."""
+    """Spell `const` as `enum`, and give an `enum` the type that it implies."""
     if "const" in schema:
         schema["enum"] = [schema.pop("const")]
     if "enum" in schema and "type" not in schema:
-        types = list(dict.fromkeys(_JSON_TYPES.get(type(value)) for value in schema["enum"]))
-        if types and None not in types:
-            schema["type"] = types[0] if len(types) == 1 else types
+        _type_choices(schema)
 
 
 def _copied(value: Any) -> Any:
@@ -67,3 +130,25 @@ def _copied(value: Any) -> Any:
     if isinstance(value, list):
         return [item if type(item) is str else _copied(item) for item in value]
     return {key: _copied(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def with_wire_keys(schema: Schema) -> Schema:
+    """`schema` with parameter names that every provider takes. The call path reads them back.
+
+    A field that is renamed has its real name at the start of its description.
+    """
+    keys = wire_keys(schema.get("properties", ()))
+    if not keys:
+        return schema
+    fields = {}
+    for name, field in schema["properties"].items():
+        if name in keys and isinstance(field, dict):
+            field = field | {"description": f"{name}: {field.get('description', '')}".rstrip(": ")}
+        fields[keys.get(name, name)] = field
+    renamed = schema | {"properties": fields}
+    if "required" in schema:
+        renamed["required"] = [keys.get(name, name) for name in schema["required"]]
+    if "dependentRequired" in schema:
+        removed = {"dependentRequired": renamed.pop("dependentRequired")}
+        renamed = with_notes(renamed, removed)
+    return renamed

@@ -12,6 +12,7 @@ from surehand.checks.evals.recording import AGAIN, Recording, Reply
 from surehand.checks.evals.sandbox import Attempt, Watch
 from surehand.checks.evals.targets import Response, wanted_reads
 from surehand.core.extras import needs_extra
+from surehand.dialects.walker import FunctionWalker
 from surehand.folders.evals import Case
 from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
@@ -19,7 +20,7 @@ from surehand.store import Store
 from surehand.text import clip, dumps
 
 with needs_extra("agent", "An eval of a model"):
-    from pydantic_ai import ModelMessage, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai import ModelMessage, ModelResponse, TextPart, ToolCallPart, ToolDefinition
     from pydantic_ai.models import Model, ModelRequestParameters
     from pydantic_ai.settings import ModelSettings
 
@@ -78,7 +79,7 @@ class ModelTarget:
         else:
             assert model is not None
             name, self._model = model.model_name, model
-        self._agent = Agent(box, _Relay(), **{"max_steps": _MOST_STEPS, **settings, "record": False})
+        self._agent = Agent(box, _Relay(box), **{"max_steps": _MOST_STEPS, **settings, "record": False})
         self.about: dict[str, Any] = {
             "kind": "model" if self._model else "replay",
             "model": name,
@@ -113,6 +114,16 @@ class _Relay(Model):
     model_name = "eval"
     system = "surehand"
 
+    def __init__(self, skills: SkillSet) -> None:
+        super().__init__()
+        self._skills = skills
+
+    def _parameters(self, tool: ToolDefinition) -> dict[str, Any]:
+        """As the skill declares them. How they are spelled for providers must not make a recording stale."""
+        if tool.name not in self._skills:
+            return tool.parameters_json_schema
+        return FunctionWalker(self._skills[tool.name].schema).export()
+
     async def request(
         self,
         messages: list[ModelMessage],
@@ -122,7 +133,7 @@ class _Relay(Model):
         state, tools = _trial.get(), model_request_parameters.function_tools
         if state.is_last_turn and any(each.values is not None for each in state.watch.attempts):
             return _done()
-        offered = [(tool.name, tool.description, tool.parameters_json_schema) for tool in tools]
+        offered = [(tool.name, tool.description, self._parameters(tool)) for tool in tools]
         prompt = digest(getattr(messages[-1], "instructions", None), sorted(offered, key=lambda tool: tool[0]))[:16]
         if state.model is None:
             is_short = len(state.used) >= len(state.recorded)

@@ -26,8 +26,8 @@ def estimate(text: str) -> int:
 def tokens_of(skills: Iterable[Skill]) -> dict[str, int]:
     """About how many tokens each listed skill adds to every request."""
     listed = [skill for skill in skills if not skill.hidden]
-    tools = get_dialect("openai").tools(listed, strict=False)
-    return {skill.name: estimate(dumps(tool)) for skill, tool in zip(listed, tools, strict=True)}
+    openai = get_dialect("openai")
+    return {skill.name: estimate(dumps(openai.tools([skill], strict=False)[0])) for skill in listed}
 
 
 def refusals(subject: Subject) -> Iterator[Finding]:
