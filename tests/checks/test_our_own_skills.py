@@ -75,7 +75,7 @@ with SkillSet.load("surehand.bundled") as skills:
         ("schedule_reminder_email", "jobs", {"recipient_email": "Ann", "body": "Tea", "send_at": later}),
     ]:
         error = skills.call_sync(name, arguments).error
-        assert f"pip install 'surehand[{extra}]'" in error.message and not error.retryable, (name, error)
+        assert f"surehand[{extra}]. Run" in error.message and not error.retryable, (name, error)
 """
     done = python("-c", script)
     assert done.returncode == 0, done.stderr

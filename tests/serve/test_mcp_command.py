@@ -80,7 +80,7 @@ def test_only_messages_reach_the_pipe_and_sigterm_keeps_the_records():
 def test_a_missing_extra_is_named():
     ran = python("-c", "import sys; sys.modules['mcp'] = None; from surehand.cli import main; main(['mcp'])", input="")
     assert (ran.returncode, ran.stdout) == (1, "")
-    assert "pip install 'surehand[mcp]'" in ran.stderr
+    assert "surehand[mcp]. Run" in ran.stderr
     assert "Traceback" not in ran.stderr
 
 

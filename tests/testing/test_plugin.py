@@ -157,7 +157,7 @@ def test_a_folder_outside_the_sources_is_run_alone(run):
 def test_the_public_module_is_lazy_and_names_its_extra():
     code = "import sys, surehand.testing as t; assert 'pydantic' not in sys.modules\n"
     code += "sys.modules['hypothesis'] = None; t.fuzz"
-    assert "pip install 'surehand[test]'" in python("-c", code).stderr
+    assert "surehand[test]. Run" in python("-c", code).stderr
 
 
 @pytest.mark.parametrize("source", ["shop.py", "shop"], ids=["file", "module"])

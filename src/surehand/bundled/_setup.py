@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from ipaddress import ip_address
 
 from surehand import SkillError
+from surehand.core.extras import how_to_install
 
 
 def not_set_up(cause: str) -> SkillError:
@@ -20,7 +21,9 @@ def needs_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise not_set_up(f"{error.name} is missing; run pip install 'surehand[bundled]'") from error
+        # Any caller can read this, so it has no path of the server's.
+        cause = f"{error.name} is missing. Its operator must install {how_to_install('bundled', 'python')}"
+        raise SkillError(f"The skill is not set up: {cause}", "unavailable", retryable=False) from error
 
 
 def is_loopback(host: str) -> bool:

@@ -8,7 +8,6 @@ from surehand.cli.loading import loaded
 from surehand.cli.options import Source, embed_option, json_option, role_option, source_option
 from surehand.cli.output import print_json, print_table, printable
 from surehand.core.context import Context
-from surehand.routing.router import Router
 
 
 @click.command("find")
@@ -23,6 +22,8 @@ def command(
 ) -> None:
     """Rank the skills for a request, and say why. The exit status is 1 if none fits."""
     text, context = " ".join(query), Context(roles=roles)
+    from surehand.routing.router import Router  # Here, so that --help works without the extra.
+
     with loaded(source) as skills:
         router = Router(skills, embed)
     try:

@@ -4,7 +4,10 @@
 `dialogue` keeps the state and makes the calls.
 """
 
-from surehand.dialogue.dialogue import Dialogue
-from surehand.dialogue.turn import Reading, Slot, Turn
+from surehand.core.extras import needs_extra
+
+with needs_extra("dialogue", "A dialogue with no model"):
+    from surehand.dialogue.dialogue import Dialogue
+    from surehand.dialogue.turn import Reading, Slot, Turn
 
 __all__ = ["Dialogue", "Reading", "Slot", "Turn"]

@@ -15,7 +15,7 @@ from surehand.errors import DefinitionError
 with needs_extra("embed", "An embedding model"):
     import huggingface_hub
     from huggingface_hub.errors import HfHubHTTPError
-    from tokenizers import Tokenizer, Truncation
+    from tokenizers import Tokenizer
 
 _LONGEST = 128
 _BATCH = 32
@@ -33,9 +33,7 @@ class Encoder:
         if not tokenizer or not weights:
             raise DefinitionError(f"{model} is not a folder or a hub model with tokenizer.json and onnx/model.onnx.")
         self.identity = f"{model} {weights.stat().st_size} {weights.stat().st_mtime}"
-        settings = Tokenizer.from_file(tokenizer)
-        settings.padding, settings.truncation = None, Truncation(max_length=_LONGEST)
-        self._tokenizer = settings.compile()
+        self._tokenizer = _tokenizer(tokenizer)
         pooling = find("1_Pooling/config.json")
         self._first_token = bool(pooling and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"))
         self._run: Callable[[Any, Any], Any]
@@ -69,6 +67,14 @@ class Encoder:
                 states = states[:, 0] if self._first_token else (states * mask[..., None]).sum(axis=1)
             vectors.update(zip(batch, states, strict=True))
         return [vectors[at] for at in range(len(texts))]
+
+
+def _tokenizer(file: Path) -> Any:
+    """Set up through its JSON, which tokenizers 1 shares with the older versions that transformers requires."""
+    truncation = {"max_length": _LONGEST, "direction": "Right", "strategy": "LongestFirst", "stride": 0}
+    settings = json.loads(file.read_bytes()) | {"padding": None, "truncation": truncation}
+    tokenizer = Tokenizer.from_str(json.dumps(settings))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def _onnx(file: Path) -> Callable[[Any, Any], Any]:

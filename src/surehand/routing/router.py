@@ -9,13 +9,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from surehand.core.context import Context
+from surehand.core.extras import needs_extra
 from surehand.core.skill import Skill
-from surehand.routing.lexical import Lexical
-from surehand.routing.postings import Scores
 from surehand.skillset import SkillSet
+
+with needs_extra("search", "Search"):
+    import numpy as np
+
+    from surehand.routing.lexical import Lexical
+    from surehand.routing.postings import Scores
 
 if TYPE_CHECKING:
     from surehand.routing.semantic import Semantic

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from Stemmer import Stemmer
+import snowballstemmer
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
@@ -28,7 +28,7 @@ _FILLER = frozenset(
 FILLER = "_"
 """Begins a term that says little by itself."""
 
-_stemmer = Stemmer("english")
+_stemmer = snowballstemmer.stemmer("english")
 _stemming = threading.Lock()
 
 

@@ -1,9 +1,12 @@
 """One record a call."""
 
 import json
+import math
+from array import array
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, FromClause, case, func, insert, literal, or_, select, tuple_
@@ -155,22 +158,24 @@ class Records:
 
     def chart(self, wanted: Filter, start: datetime, seconds: float, steps: int) -> Chart:
         """The calls of skills in so many steps of time from `start`. A model's turns are not counted."""
-        import numpy as np  # Reading the rows and ranking them here is quicker than ranking them in SQL.
-
-        edges = start.timestamp() + seconds * np.arange(steps + 1.0)
+        edges = [start.timestamp() + seconds * step for step in range(steps + 1)]
         query = select(records.c.at, case((records.c.outcome != "ok", 1), else_=0), records.c.duration_ms)
-        query = query.where(records.c.at >= float(edges[0]), records.c.at < float(edges[-1]), records.c.skill != MODEL)
+        query = query.where(records.c.at >= edges[0], records.c.at < edges[-1], records.c.skill != MODEL)
         query = query.where(*wanted.conditions()).order_by(records.c.at).execution_options(yield_per=10_000)
         with self._database.transaction(write=False) as connection:
-            calls = np.fromiter(chain.from_iterable(connection.execute(query)), float).reshape(-1, 3)
+            # Reading the rows and ranking them here is quicker than ranking them in SQL.
+            cells = array("d", chain.from_iterable(connection.execute(query)))
+        times, failures, durations = cells[0::3], cells[1::3], cells[2::3]
 
-        def tally(part: Any) -> Tally:
-            if not len(part):
+        def tally(first: int, end: int) -> Tally:
+            ranked = sorted(durations[first:end])
+            if not ranked:
                 return Tally()
-            p50, p95 = np.percentile(part[:, 2], (50, 95), method="inverted_cdf")
-            return Tally(len(part), int(part[:, 1].sum()), float(p50), float(p95))
+            p50, p95 = (ranked[math.ceil(len(ranked) * percent / 100) - 1] for percent in (50, 95))
+            return Tally(len(ranked), int(sum(failures[first:end])), p50, p95)
 
-        return Chart(tally(calls), [tally(part) for part in np.split(calls, calls[:, 0].searchsorted(edges[1:-1]))])
+        places = [bisect_left(times, edge) for edge in edges]
+        return Chart(tally(0, len(times)), [tally(first, end) for first, end in pairwise(places)])
 
 
 def _row(record: dict[str, Any]) -> dict[str, Any]:

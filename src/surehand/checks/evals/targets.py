@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from surehand.checks.evals.sandbox import Attempt, Watch
-from surehand.dialogue.dialogue import Dialogue
-from surehand.dialogue.fields import nested
 from surehand.folders.evals import ANY, Case
 from surehand.schema.shape import Shape
 from surehand.skillset import SkillSet
@@ -49,6 +47,8 @@ class DialogueTarget:
     """No model: it needs neither a network nor a key."""
 
     def __init__(self, box: SkillSet, embed: Any = None) -> None:
+        from surehand.dialogue import Dialogue  # An eval of a model does without this extra.
+
         self._dialogue = Dialogue(box, embed)
         self.about: dict[str, Any] = {"kind": "dialogue", "model": None, "embed": embed and str(embed)}
 
@@ -67,6 +67,8 @@ class DialogueTarget:
             reading = self._dialogue.understand(last, context=context)
             return Response(offered=tuple(filter(None, (reading.skill, *reading.rivals))) or turn.choices)
         if turn.skill and turn.state in ("asking", "confirming"):
+            from surehand.dialogue.fields import nested
+
             shape = Shape(self._dialogue.skills[turn.skill].schema)
             return Response((Attempt(turn.skill, nested(turn.slots, shape)),))
         return Response()

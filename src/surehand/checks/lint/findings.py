@@ -17,6 +17,7 @@ class Rule(NamedTuple):
 
 _RULES = (
     Rule("SH001", "not-loaded", "error", "Correct the file. Until then its skills are left out."),
+    Rule("SH002", "not-checked", "warning", "Install the extra, or ignore SH102."),
     Rule("SH101", "shared-example", "error", "Keep the example with the one skill that should take it."),
     Rule("SH102", "rivals", "warning", "Say in each what sets it apart, or name the other in avoid_when."),
     Rule("SH201", "vague-description", "warning", "Say what it does, to what, and what comes back."),

@@ -14,6 +14,7 @@ from surehand.checks.lint.providers import about_catalogue, refusals
 from surehand.checks.lint.rivals import rivals, shared_examples
 from surehand.checks.lint.subject import Files, Subject
 from surehand.checks.lint.wording import about_wording
+from surehand.core.extras import MissingExtra, how_to_install
 from surehand.errors import DefinitionError
 from surehand.folders.problems import Problem
 from surehand.secrets.redaction import redact
@@ -36,8 +37,12 @@ def lint(skills: SkillSet, choices: Choices | None = None, *, imports: bool = Tr
         if imports or not subject.skill.deferred:
             found += _about_code(subject)
     found += (shared := list(shared_examples(subjects)))
-    if choices.wants("SH102"):
-        found += rivals(skills, subjects, shared)
+    unchecked = []
+    if choices.wants("SH102") and len(subjects) > 1:
+        try:
+            found += rivals(skills, subjects, shared)
+        except MissingExtra:
+            unchecked.append(Finding("SH002", f"Looking for rivals (SH102) needs {how_to_install('search')}"))
     found += about_catalogue(skills, choices.max_tokens)
     comments = cache(commented)
 
@@ -55,6 +60,7 @@ def lint(skills: SkillSet, choices: Choices | None = None, *, imports: bool = Tr
         for each in dict.fromkeys(found)
         if is_wanted(each)
     ]
+    wanted += unchecked
     return sorted(wanted, key=lambda each: (each.file is None, each.file or "", each.line or 0, each.code))
 
 

@@ -13,7 +13,6 @@ from surehand.checks.lint.vocabulary import telling_words
 from surehand.core.context import Context
 from surehand.core.examples import pieces, plain
 from surehand.core.skill import Skill
-from surehand.routing.router import Router
 from surehand.routing.terms import terms_of
 from surehand.skillset import SkillSet
 from surehand.text import show
@@ -77,6 +76,8 @@ def rivals(skills: SkillSet, subjects: Mapping[str, Subject], known: list[Findin
 
 
 def _contests(skills: SkillSet, subjects: Mapping[str, Subject]) -> Iterator[_Contest]:
+    from surehand.routing.router import Router
+
     router = Router(skills)
     everyone = Context(roles=tuple({role for skill in skills for role in skill.roles}))
     for skill in (each.skill for each in subjects.values() if not each.skill.hidden):
