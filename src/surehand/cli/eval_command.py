@@ -7,9 +7,6 @@ from time import perf_counter
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
 
 from surehand.chat import model_settings
 from surehand.checks.evals import Case, Runner, find_cases, saved
@@ -151,9 +148,9 @@ def add(
 def _report(runner: Runner, cases: list[Case], trials: int, concurrency: int) -> Report:
 
     started = perf_counter()
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("Trials", total=len(cases) * trials)
-        outcomes = wait_for(runner.run_all(cases, trials, concurrency, lambda: bar.advance(task)))
+    is_hidden = not sys.stderr.isatty()
+    with click.progressbar(length=len(cases) * trials, label="Trials", file=sys.stderr, hidden=is_hidden) as bar:
+        outcomes = wait_for(runner.run_all(cases, trials, concurrency, lambda: bar.update(1)))
     return report_of(runner, cases, outcomes, perf_counter() - started)
 
 
@@ -164,6 +161,6 @@ def _print(report: Report) -> None:
             click.echo(f"{cell(case.file)}:{case.line}: {label}: {cell(case.name)}\n    {cell(case.explanation)}\n")
     for headers, rows in (report.matrix(_WIDEST), report.accuracy_table()):
         if rows:
-            print_table([escape(cell(header)) for header in headers], rows)  # Rich reads a header as markup.
+            print_table(headers, rows)
             click.echo()
     click.echo("\n".join(map(cell, [report.summary, *report.baseline_lines()])))

@@ -2,10 +2,14 @@
 
 import json
 import logging
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import zip_longest
+from textwrap import wrap
 from typing import Any
+from unicodedata import east_asian_width
 
 import click
 
@@ -13,6 +17,9 @@ from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.secrets.redaction import redact
 from surehand.text import dumps
+
+_GAP = "  "
+_NARROWEST = 8
 
 
 def skill_data(skill: Skill) -> dict[str, Any]:
@@ -46,19 +53,34 @@ def cell(value: object) -> str:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
-    """Print aligned columns, or the note `empty` on standard error. Cells are text, never markup."""
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    """Print aligned columns, or the note `empty` on standard error. In a pipe each row stays on one line, for grep."""
+    table = [[_spaced(cell(value)) for value in row] for row in (headers, *rows)]
+    if len(table) == 1:
+        if empty:
+            click.echo(empty, err=True)
+        return
+    widths = [max(1, *map(len, column)) for column in zip_longest(*table, fillvalue="")]
+    if sys.stdout.isatty():
+        room = shutil.get_terminal_size().columns - len(_GAP) * (len(widths) - 1)
+        widest = room
+        while widest > _NARROWEST and sum(min(width, widest) for width in widths) > room:
+            widest -= 1
+        widths = [min(width, max(widest, _NARROWEST)) for width in widths]
+    for number, row in enumerate(table):
+        cells = [
+            [text] if len(text) <= width else wrap(text, width - 1) for text, width in zip(row, widths, strict=False)
+        ]
+        for parts in zip_longest(*cells, fillvalue=""):
+            spaced = (_spaced(part.replace("\0", "")) for part in parts)  # A cut may part a character from its NUL.
+            line = _GAP.join(map(str.ljust, spaced, widths)).replace("\0", "").rstrip()
+            click.echo(click.style(line, bold=True) if number == 0 else line)
 
-    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(cell(value)) for value in row))
-    if table.row_count:
-        # In a pipe each row stays on one line, for grep.
-        Console(width=None if sys.stdout.isatty() else 100_000).print(table)
-    elif empty:
-        click.echo(empty, err=True)
+
+def _spaced(text: str) -> str:
+    """With a NUL after each character that takes two columns, as a Chinese one does, so its length is its width."""
+    if text.isascii():
+        return text
+    return "".join(f"{each}\0" if east_asian_width(each) in ("W", "F") else each for each in text)
 
 
 def print_changes(changes: Mapping[str, Sequence[str]]) -> None:
