@@ -355,3 +355,80 @@ async def test_a_key_that_changes_while_a_client_is_being_made():
         await skills.call("shop")
         may_finish.set()
         assert [(await first).value, (await skills.call("use")).value] == ["old-key", "new-key"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            f"https://example.com/v1?api_key={placeholder}&q=1"
+            for placeholder in [
+                *("{key}", "${API_KEY}", "{{ secrets.KEY }}", "$API_KEY", "$(cat key)", "<key>", "%s", "%(key)s"),
+                *("YOUR_KEY", "your-api-key", "sk-...", "sk_live_xxxxxxxx", "***", "settings.api_key", "%7Bkey%7D"),
+            ]
+        ),
+        *(
+            f"postgresql://app:{placeholder}@db/shop"
+            for placeholder in ["password", "pass", "app", "<password>", "[YOUR-PASSWORD]", "DB_PASSWORD", "%s", "***"]
+        ),
+        "Add `?access_token=TOKEN` to the link.",
+    ],
+    ids=lambda text: quote(text, safe=""),  # The id is in the environment, where a URL would count as declared.
+)
+def test_a_placeholder_is_left_alone(text, monkeypatch):
+    monkeypatch.setenv("MAPS_API_KEY", "YOUR_KEY")
+    assert returned(text) == text
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "$ecr3t!x", "%40bc123", "s3cret_key", "correct-horse-battery"])
+def test_a_weak_secret_is_no_placeholder(secret):
+    assert returned(f"redis://ann:{secret}@db <a>/?password={secret}</a>").count("[redacted]") == 2
+
+
+class Signer:
+    async def sign(self, number: int) -> str:
+        """Sign."""
+        self.access_token = f"{PLAIN_KEY}-{number:04}"
+        return self.access_token
+
+
+async def test_replaced_tokens_are_forgotten_but_not_those_in_use():
+    signer = Signer()
+    skills = SkillSet([skill(signer.sign, effect="read")])
+    await skills.call("sign", {"number": 0})
+    signer.refresh_token = KEY
+    before = len(secrets._known.secrets)
+    for number in range(300):
+        assert (await skills.call("sign", {"number": number})).data() == "[redacted]"
+    assert len(secrets._known.secrets) < before + 70
+    assert secrets.redact(f"{PLAIN_KEY}-0290 {KEY}") == "[redacted] [redacted]"
+
+
+def test_a_lease_ends_with_its_holder_unless_the_secret_is_known_otherwise():
+    first, second = secrets.Lease(), secrets.Lease()
+    first.add(["only-first-1", "in-both-22", "for-good-3"])
+    second.add(["in-both-22"])
+    secrets.learn("for-good-3")
+    del first
+    second.add([])
+    assert secrets.redact("only-first-1 in-both-22 for-good-3") == "only-first-1 [redacted] [redacted]"
+
+
+async def test_a_held_secret_is_removed_in_its_own_block_only():
+    @dataclass
+    class Token:
+        value: str
+
+    async def call(mine):
+        with secrets.holding():
+            secrets.hold_from(Token(mine))
+            await asyncio.sleep(0)
+            with secrets.holding():
+                secrets.hold("nested-secret")
+            return await asyncio.to_thread(secrets.redact, "anns-token bobs-token nested-secret")
+
+    assert await asyncio.gather(call("anns-token"), call("bobs-token")) == [
+        "[redacted] bobs-token [redacted]",
+        "anns-token [redacted] [redacted]",
+    ]
+    assert secrets.redact("anns-token nested-secret") == "anns-token nested-secret"

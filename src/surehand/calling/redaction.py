@@ -1,42 +1,136 @@
 """Find the secrets around a skill, and take them out of its results."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Awaitable
 from dataclasses import replace
-from functools import partial
 from typing import Any
+from urllib.parse import unquote
+from weakref import WeakValueDictionary
 
-from surehand.calling.call import Call
+from surehand.calling.call import Call, Route
+from surehand.core.context import Owner
 from surehand.core.result import Issue, Result
-from surehand.secrets.credentials import MOST_MEMBERS
-from surehand.secrets.redaction import learn_from, learn_variables, redact, redact_data
+from surehand.secrets.credentials import MOST_MEMBERS, secrets_in, without_scheme
+from surehand.secrets.masks import texts_in
+from surehand.secrets.redaction import Lease, hold, hold_from, holding, learn_variables, redact, redact_data
+
+# A token that was just replaced may still be quoted by a call under way, so this many outlast their use.
+_RECENT_TOKENS = 32
+
+
+def needs_own_secrets(call: Call) -> bool:
+    """Whether the call must run inside `with_own_secrets`."""
+    route = getattr(call, "route", None)
+    if route is None:
+        return False
+    handler = route.skill.handler
+    return bool(call.context.provide or handler.injected or handler.owner is not None)
+
+
+async def with_own_secrets(call: Call, running: Awaitable[Result]) -> Result:
+    """Run a whole call, its record included, with the secrets that are redacted for this call alone."""
+    watch = watch_of(call.route)
+    with holding():
+        for kind, thing in (call.context.provide or {}).items():
+            hold_from(thing, getattr(kind, "__name__", ""))
+        if watch is None:
+            return await running
+        watch.begin(call)
+        try:
+            return await running
+        finally:
+            watch.end(call)
 
 
 def learn_surroundings(call: Call) -> None:
     """Done at a skill's first call and at each failure, when a secret is most likely to be quoted."""
     learn_variables(os.environ)
-    if (route := getattr(call, "route", None)) is None:
+    route = getattr(call, "route", None)
+    if route is None:
         return
-    if (owner := route.skill.handler.owner) is not None:
-        for cls in (*type(owner).__mro__[:-1], *(owner.__mro__[:-1] if isinstance(owner, type) else ())):
-            learn_from({name: member for name, member in vars(cls).items() if not name.startswith("__")})
-        learn_from(owner)
+    if watch := watch_of(route):
+        watch.look(call)
+        hold(*watch.unseen_secrets())  # Nobody saw where they came from, so only for this call.
     if route.skill.handler.injected:
         route.host.resources.learn()
 
 
-def watch(owner: object) -> Callable[[], None]:
-    """A function that learns the tokens which a class skill, or a method's object, has got since it last ran.
+class Watch:
+    """Follows the secrets of a class skill, or of a method's object, as its calls change them.
 
-    It runs for each result, so it walks only what has changed among the attributes, and in the dicts among them.
+    What the object gets for itself, such as a token, is a secret for everybody. What it only kept from a call's
+    arguments is one for that caller alone: otherwise any caller could blank a word out of everybody's results.
     """
-    if not isinstance(attributes := getattr(owner, "__dict__", None), dict):
-        return partial(learn_from, owner)
-    seen: dict[int, tuple[dict[Any, Any], dict[Any, Any]]] = {id(attributes): (attributes, {})}
 
-    def look() -> None:
-        nonlocal seen
-        for place, copy in seen.values():
+    def __init__(self, target: object) -> None:
+        self._target = target
+        self._lock = threading.Lock()
+        self._running: set[Call] = set()
+        self._attributes = getattr(target, "__dict__", None)
+        self._copies = self._copy_dicts()
+        self._first = set(self._all_secrets())
+        self._lease = Lease()
+        self._lease.add(self._first)
+        self._later: dict[str, set[Owner]] = {}  # The oldest first, each with the callers who sent it, if any did.
+        self._most = 2 * _RECENT_TOKENS
+
+    def _all_secrets(self) -> list[str]:
+        """Those that the object and its classes hold now, at any depth."""
+        target = self._target
+        classes = (*type(target).__mro__[:-1], *(target.__mro__[:-1] if isinstance(target, type) else ()))
+        found = secrets_in(target)
+        for cls in classes:
+            found += secrets_in({name: member for name, member in vars(cls).items() if not name.startswith("__")})
+        return found
+
+    def unseen_secrets(self) -> list[str]:
+        """Those that have come to lie too deep in the object for `look`."""
+        return [secret for secret in self._all_secrets() if secret not in self._first and secret not in self._later]
+
+    def begin(self, call: Call) -> None:
+        """Note that the call's arguments may from now on turn up in the object."""
+        self._running.add(call)
+
+    def end(self, call: Call) -> None:
+        """The reverse of `begin`."""
+        self.look(call)
+        self._running.discard(call)
+
+    def look(self, call: Call) -> None:
+        """Learn what has changed. It runs for each result, so it looks only at attributes and the dicts among them."""
+        with self._lock:
+            for secret in self._changed_secrets():
+                if secret not in self._first and secret not in self._later:
+                    self._add(secret, {call, *self._running})
+            if not self._later:
+                return
+            if len(self._later) > self._most + len(self._running):
+                self._forget_replaced()
+            owner = call.context.owner
+            hold(*(secret for secret, senders in self._later.items() if senders and owner in senders))
+
+    def _add(self, secret: str, calls: set[Call]) -> None:
+        senders = {call.context.owner for call in calls if _is_argument(secret, call)}
+        self._later[secret] = senders
+        if not senders:
+            self._lease.add([secret])
+
+    def _forget_replaced(self) -> None:
+        in_use = set(self._all_secrets())
+        older = list(self._later)[: -(_RECENT_TOKENS + len(self._running))]
+        replaced = [secret for secret in older if secret not in in_use]
+        for secret in replaced:
+            del self._later[secret]
+        self._lease.drop(replaced)
+        self._most = len(self._later) + _RECENT_TOKENS
+
+    def _changed_secrets(self) -> list[str]:
+        if not isinstance(self._attributes, dict):
+            return secrets_in(self._target)
+        found: list[str] = []
+        is_stale = False
+        for place, copy in self._copies:
             try:
                 if place == copy:
                     continue
@@ -44,15 +138,42 @@ def watch(owner: object) -> Callable[[], None]:
                 pass
             now = place.copy()
             changed = {name: new for name, new in now.items() if copy.get(name) is not new and type(new) is not int}
-            if changed:
-                learn_from(changed)
-            fresh = seen | {id(place): (place, now)}  # A new dict, since other threads are reading the old.
-            if place is attributes:
-                inner = [each for each in now.values() if type(each) is dict and len(each) <= MOST_MEMBERS]
-                fresh = {id(each): fresh.get(id(each)) or (each, each.copy()) for each in (place, *inner)}
-            seen = {at: pair for at, pair in fresh.items() if pair[0] is attributes or len(pair[1]) <= MOST_MEMBERS}
+            found += secrets_in(changed) if changed else ()
+            copy.clear()
+            copy.update(now)
+            is_stale = is_stale or len(now) > MOST_MEMBERS or any(type(new) is dict for new in changed.values())
+        if is_stale:
+            known = {id(place): copy for place, copy in self._copies}
+            self._copies = [(place, known.get(id(place), copy)) for place, copy in self._copy_dicts()]
+        return found
 
-    return look
+    def _copy_dicts(self) -> list[tuple[dict[Any, Any], dict[Any, Any]]]:
+        if not isinstance(self._attributes, dict):
+            return []
+        inner = [each for each in self._attributes.copy().values() if type(each) is dict and len(each) <= MOST_MEMBERS]
+        return [(place, place.copy()) for place in (self._attributes, *inner)]
+
+
+_watches: WeakValueDictionary[int, Watch] = WeakValueDictionary()
+_watches_lock = threading.Lock()
+
+
+def watch_of(route: Route) -> Watch | None:
+    """The watch on the object that the skill is a method of. All its skills share one, for as long as they last."""
+    target = route.skill.handler.owner
+    if target is None:
+        return None
+    watch: Watch | None = route.memory.get("watch")
+    if watch is None:
+        with _watches_lock:
+            watch = route.memory["watch"] = _watches[id(target)] = _watches.get(id(target)) or Watch(target)
+    return watch
+
+
+def _is_argument(secret: str, call: Call) -> bool:
+    wanted = without_scheme(secret).strip().casefold()
+    texts = [text.casefold() for _, text in texts_in(call.values)]
+    return any(wanted in text or wanted in unquote(text) for text in texts)
 
 
 def redact_the_rest(call: Call, result: Result) -> None:
@@ -60,9 +181,9 @@ def redact_the_rest(call: Call, result: Result) -> None:
     if failure := result.error:
         issues = tuple(Issue(redact(issue.field), redact(issue.message)) for issue in failure.issues)
         result.error = replace(failure, message=redact(failure.message), issues=issues)
-    result.repairs = tuple(
-        repair
-        if (parts := [repair.field, repair.before, repair.after]) == (clean := redact_data(parts))
-        else replace(repair, field=clean[0], before=clean[1], after=clean[2])
-        for repair in call.repairs
-    )
+    repairs = []
+    for repair in call.repairs:
+        parts = [repair.field, repair.before, repair.after]
+        clean = redact_data(parts)
+        repairs.append(repair if clean == parts else replace(repair, field=clean[0], before=clean[1], after=clean[2]))
+    result.repairs = tuple(repairs)

@@ -31,7 +31,7 @@ _OTHER_KEY = re.compile(
 _RUN = re.compile(r"[A-Za-z0-9]{12,}")
 _USER = re.compile(
     r"""://(?P<user>[\w.~%+@$!*=|-]{0,200}+)
-    (?: :(?!\d+(?:[/?\#,;)\]'<>]|[^\ -~])|[/$\{])  # Not a port, as in host:8080/@me.
+    (?: :(?!\d+(?:[/?\#,;)\]'<>]|[^\ -~])|[/\{]|\$[\{(])  # Not a port, as in host:8080/@me.
         (?P<password>[^\s/"\\]{0,2000}|[^\s:@"\\]{1,200}+)(?=@) )?""",
     re.VERBOSE,
 )
@@ -39,6 +39,41 @@ _PARAMETER = re.compile(
     r"[?&](?:amp;)?(?P<name>[\w-]{0,40}?(?:key|token|secret|passw(?:or)?d|pwd|appid))=(?P<value>[!$%(*-;=?-Z^-z~]+)",
     re.IGNORECASE | re.ASCII,
 )
+
+# Defaults and switches. Everybody knows them, and removing them would riddle ordinary results.
+_COMMON = re.compile(
+    r"password|passwd|pass|secret|token|api_?key|changeme|default|admin|root|user|guest|test|testing|demo|example|dummy"
+    r"|fake|empty|none|null|true|false|enabled|disabled|required|optional|bearer|include|local|localhost|development"
+    r"|postgres|postgresql|mysql|redis|mongo|elastic|ollama|\[?redacted\]?|\[?masked\]?|\W+",
+    re.IGNORECASE,
+)
+# What a template or a manual writes where the secret is to go.
+_PLACEHOLDER = re.compile(
+    r"""\$?\{+[a-z_. -]*\}+ | <[a-z_. -]*> | \[[a-z_ -]*\] | (?:%7B|%3C)[a-z_%7-]*(?:%7D|%3E)
+    | %[sv] | %\(\w+(?:\)s)? | %[a-z_]+% | \$\([a-z_ ]*\)? | \$\d | (?-i:\$[A-Z_][A-Z_]+\d? | \$[a-z]+_[a-z_]+)
+    | (?:[a-z]+[_-]){0,3}(?:your|insert|replace|enter)[a-z_-]*(?:key|token|secret|password|pass|here|me)
+    | (?:[a-z]+[_-]){0,3}(?:x{3,}|\*{3,}|\.{3}|…)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# In a URL that nobody declared, these are a variable's name or an example. A declared secret may well be such words.
+_STAND_IN = re.compile(
+    r"""[$:@]?(?:[a-z]+[_.-]|my|the|your|some|new|db|api|app|user|access|auth|client|secret){0,5}
+        (?:key|token|secret|password|passwd|pass|pwd|pw|jwt)(?:[_-](?:here|value))?
+    | \$?\{.*\} | <.*> | \$\(.* | (?-i:[A-Z]+(?:_[A-Z]+)+) | (?:your|example|placeholder)[a-z_-]*
+    | value | abc(?:123)? | xyz | foo | bar""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SCHEME = re.compile(r"^(?:bearer|basic|token) ", re.IGNORECASE)
+
+
+def is_no_secret(text: str) -> bool:
+    """Whether it is a well-known default, such as `postgres`, or a placeholder, such as `YOUR_KEY`."""
+    return len(text) <= 100 and bool(_COMMON.fullmatch(text) or _PLACEHOLDER.fullmatch(text))
+
+
+def without_scheme(text: str) -> str:
+    """The token in the value of an `Authorization` header."""
+    return _SCHEME.sub("", text)
 
 
 def _folded(name: str) -> str:
@@ -63,7 +98,22 @@ def _looks_like_a_key(text: str) -> bool:
 
 
 def credentials_in_urls(text: str) -> list[Span]:
-    """Where they stand in `text`."""
+    """Where they stand in `text`. Placeholders and examples are not among them."""
+    return [(start, end) for start, end in _credential_places(text) if not _is_example(text, start, end)]
+
+
+def _is_example(text: str, start: int, end: int) -> bool:
+    value = text[start:end].rstrip("`*")  # Markdown around the URL.
+    if len(value) > 60:
+        return False
+    if text.endswith(f"://{value}:", 0, start):  # The same as the user's name, which is shown anyway.
+        return True
+    is_cut_short = len(value) <= 12 and text.startswith(("...", "…", "{", "<", "***"), start + len(value))
+    is_cut_short = is_cut_short and not text.startswith(("</", "<br"), end)
+    return not value or is_cut_short or is_no_secret(value) or bool(_STAND_IN.fullmatch(value))
+
+
+def _credential_places(text: str) -> list[Span]:
     spans: list[Span] = []
     for found in _USER.finditer(text) if "@" in text else ():
         if found["password"]:
@@ -87,9 +137,9 @@ def secrets_in_text(text: str, name: str = "") -> Iterator[str]:
     if is_secret_name(name) or (_is_doubtful_name(name) and _looks_like_a_key(text)):
         is_path = ("/" in text or "\\" in text) and os.path.exists(text)  # noqa: PTH110 (pathlib is slow to import.)
         if not is_path and not (text.isdigit() and len(text) < 6):  # That could be any count or year.
-            yield from (text, re.sub(r"(?i)^(?:bearer|basic|token) ", "", text))
+            yield from (text, without_scheme(text))
     if "://" in text and len(text) < 10_000:
-        for start, end in credentials_in_urls(text):
+        for start, end in _credential_places(text):
             yield from (text[start:end], unquote(text[start:end]))
 
 
@@ -137,6 +187,8 @@ def _members(thing: Any, name: str) -> list[tuple[str, Any]]:
     kind: type = type(thing)
     members = list(getattr(thing, "__dict__", {}).items())
     members += [(slot, getattr(thing, slot, None)) for slot in _slots(kind)]
+    if is_secret_name(name) or is_secret_name(kind.__name__):  # Such as Token(value=...).
+        members = [("secret" if inner.lstrip("_") in ("value", "raw") else inner, member) for inner, member in members]
     if isinstance(thing, Mapping):  # The headers of HTTP clients keep their names and values in tuples.
         for _, kept in members[:]:
             rows = list(kept.values() if isinstance(kept, dict) else kept) if isinstance(kept, dict | list) else []

@@ -1,16 +1,22 @@
-"""The secrets that this process has seen, and their removal from whatever leaves it.
+"""The secrets that are known, and their removal from whatever leaves the process.
 
-There is one list for the process, since a secret of one set must not leak through another.
+A secret is known in one of three ways. `learn` keeps it for the life of the process, and for every set, since a secret
+of one set must not leak through another. A `Lease` keeps it likewise, but only while some object uses it. `hold` keeps
+it for one call.
 """
 
 import json
 import re
 import threading
+import weakref
+from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
-from surehand.secrets.credentials import Span, credentials_in_urls, secrets_in, secrets_in_text
+from surehand.secrets.credentials import Span, credentials_in_urls, is_no_secret, secrets_in, secrets_in_text
 from surehand.secrets.credentials import is_secret_name as is_secret_name
 from surehand.text import dumps
 
@@ -19,20 +25,14 @@ _SHORTEST = 4
 _LONGEST_SPELT = 4000
 _PLAIN = re.compile(r"[A-Za-z0-9]+")
 
-# Defaults and switches. Everybody knows them, and removing them would riddle ordinary results.
-_COMMON = re.compile(
-    r"password|passwd|pass|secret|token|api_?key|changeme|default|admin|root|user|guest|test|testing|demo|example|dummy"
-    r"|fake|empty|none|null|true|false|enabled|disabled|required|optional|bearer|include|local|localhost|development"
-    r"|postgres|postgresql|mysql|redis|mongo|elastic|ollama|\[?redacted\]?|\[?masked\]?|\W+",
-    re.IGNORECASE,
-)
-
 
 class _Secret:
     """One text to find, in any of its spellings."""
 
     def __init__(self, text: str) -> None:
         self.text = text
+        self.is_permanent = False
+        self.leases = 0
         # No encoding changes letters and digits. Looking for them first is many times faster than any pattern.
         self.anchor = max(_PLAIN.findall(text), key=len, default="")
 
@@ -96,17 +96,116 @@ class Remover:
 
 
 _lock = threading.Lock()
-_known = Remover((), MASK, urls=True)
+_known = Remover((), MASK, urls=True)  # Its dict is replaced, never changed, since other threads are reading it.
+_abandoned: deque[set[str]] = deque()  # The texts of leases that are gone. A finaliser must not take the lock.
+
+
+def _worth_removing(secrets: Iterable[str]) -> set[str]:
+    texts = set()
+    for secret in secrets:
+        texts.add(secret.strip())
+        # The lines of a private key can be indented apart, as in the traceback of a task group.
+        texts.update(line.strip() for line in secret.splitlines() if len(line) >= 40)
+    return {text for text in texts if len(text) >= _SHORTEST and not is_no_secret(text)}
+
+
+def _entries(texts: set[str]) -> list[_Secret]:
+    """The process's entries for these texts, made where there are none. The caller has the lock."""
+    if new := texts - _known.secrets.keys():
+        _known.secrets = _known.secrets | {text: _Secret(text) for text in new}
+    return [_known.secrets[text] for text in texts]
+
+
+def _release(texts: set[str]) -> None:
+    """End one lease on each text. The caller has the lock."""
+    kept = dict(_known.secrets)
+    for text in texts & kept.keys():
+        kept[text].leases -= 1
+        if kept[text].leases <= 0 and not kept[text].is_permanent:
+            del kept[text]
+    _known.secrets = kept
 
 
 def learn(*secrets: str) -> None:
     """Remove these from now on."""
-    # The lines of a private key can be indented apart, as in the traceback of a task group.
-    lines = [line for text in secrets for line in text.splitlines() if len(line) >= 40]
-    texts = {text.strip() for text in (*secrets, *lines)} - _known.secrets.keys()
-    if new := {text: _Secret(text) for text in texts if len(text) >= _SHORTEST and not _COMMON.fullmatch(text)}:
+    if texts := _worth_removing(secrets):
         with _lock:
-            _known.secrets = _known.secrets | new  # A new dict, since other threads are reading the old.
+            for entry in _entries(texts):
+                entry.is_permanent = True
+
+
+class Lease:
+    """Secrets that the whole process removes, until they are dropped or the lease itself is garbage."""
+
+    def __init__(self) -> None:
+        self._texts: set[str] = set()
+        weakref.finalize(self, _abandoned.append, self._texts)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        """Remove these from now on."""
+        with _lock:
+            while _abandoned:
+                _release(_abandoned.popleft())
+            texts = _worth_removing(secrets) - self._texts
+            self._texts |= texts
+            for entry in _entries(texts):
+                entry.leases += 1
+
+    def drop(self, secrets: Iterable[str]) -> None:
+        """Stop removing these, unless they are known in another way too."""
+        with _lock:
+            texts = _worth_removing(secrets) & self._texts
+            self._texts -= texts
+            _release(texts)
+
+
+class holding:
+    """A `with` block for one call. What `hold` is given inside it is removed there, and nowhere else.
+
+    Tasks and threads that start inside the block share its secrets, even if they outlast it. So does a block
+    within it, since a nested call hands its value to the outer one unredacted.
+    """
+
+    is_open = False
+
+    def __enter__(self) -> None:
+        outer = _held.get()
+        self.secrets: dict[str, _Secret] = outer.secrets if outer and outer.is_open else {}
+        self.is_open = True
+        self._token = _held.set(self)
+
+    def __exit__(self, *error: object) -> None:
+        self.is_open = False
+        with suppress(ValueError):  # A coroutine that is dropped unfinished is closed in some other context.
+            _held.reset(self._token)
+
+
+_held: ContextVar[holding | None] = ContextVar("surehand_secrets", default=None)
+
+
+def hold(*secrets: str) -> None:
+    """Remove these for the rest of the `holding` block. Outside one, they are learnt for good."""
+    block = _held.get()
+    if block is None:
+        learn(*secrets)
+    elif secrets:
+        for text in _worth_removing(secrets):
+            block.secrets.setdefault(text, _Secret(text))
+
+
+def hold_from(thing: Any, name: str = "") -> None:
+    """`hold` the secrets among an object's attributes, as `learn_from` finds them."""
+    hold(*secrets_in(thing, name))
+
+
+def _remover() -> Remover:
+    """For the secrets of the process, and those of the call under way."""
+    block = _held.get()
+    if block is None or not block.secrets:
+        return _known
+    both = Remover((), MASK, urls=True)
+    both.secrets = _known.secrets | block.secrets
+    return both
 
 
 def learn_url(text: str) -> None:
@@ -127,13 +226,13 @@ def learn_variables(variables: Mapping[str, str]) -> None:
 
 
 def redact(text: str) -> str:
-    """`text` without the secrets that this process knows, or any credentials in URLs."""
-    return _known.text(text)
+    """`text` without the secrets that are known here, or any credentials in URLs."""
+    return _remover().text(text)
 
 
 def redact_data(value: Any) -> Any:
     """A copy of a JSON value with no secret in it."""
-    return _known.data(value)
+    return _remover().data(value)
 
 
 def redact_json(text: str) -> str:
@@ -141,7 +240,7 @@ def redact_json(text: str) -> str:
     if len(text) < _SHORTEST:
         return text
     present = {}
-    for secret in _known.secrets.values():
+    for secret in _remover().secrets.values():
         if secret.anchor in text and secret.pattern.search(text):
             present[secret.text] = secret
     urls = ("@" in text or "=" in text) and bool(credentials_in_urls(text))
