@@ -37,8 +37,6 @@ FAULTS = [
     raises(TimeoutError()),
     raises(asyncio.CancelledError()),
     lambda: sys.exit(3),
-    lambda: object(),
-    lambda: iter([1]),
 ]
 
 

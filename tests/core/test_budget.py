@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import from_schema
@@ -23,10 +24,36 @@ def test_lists_are_cut_with_a_count_and_totals_stay():
     assert (told["value"]["total"], told["shortened"]) == (50_000, True)
 
 
-def test_strings_are_cut_with_a_count():
-    kept, _, note = read('汉"' * 50_000)["value"].partition("…")
-    assert len(kept) > 10_000
-    assert str(100_000 - len(kept)) in note
+def test_a_text_keeps_both_ends_and_a_count():
+    head, note, tail = read("start" + '汉"' * 50_000 + "end")["value"].split("…")
+    assert head.startswith("start") and tail.endswith("end") and len(head + tail) > 10_000
+    assert str(100_008 - len(head + tail)) in note
+
+
+ROWS = [{"id": n, "text": "x" * 300} for n in range(100)]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"items": ROWS, "next_cursor": "after-99"},
+        {"value": ROWS, "@odata.nextLink": "https://example.com/after-99"},
+        {"data": ROWS, "meta": {"total": 500, "links": {"next": "after-99"}}},
+        {"data": {"orders": {"edges": ROWS, "pageInfo": {"endCursor": "after-99"}}}},
+        {"hits": {"hits": ROWS}, "_scroll_id": "after-99"},
+        {"Items": ROWS, "LastEvaluatedKey": {"id": "after-99"}},
+        {"text": "x" * 30_000, "nextPageToken": "after-99"},
+    ],
+)
+def test_no_cursor_leads_past_what_was_cut(value):
+    text = json.dumps(read(value))
+    assert "after-99" not in text and "would skip" in text
+
+
+def test_a_cursor_stays_if_every_row_does():
+    value = {"items": [{"tags": list(range(9000))}, {"text": "x" * 30_000}], "next": "after-1", "next_steps": "Pay."}
+    told = read(value)["value"]
+    assert (len(told["items"]), told["next"], told["next_steps"]) == (2, "after-1", "Pay.")
 
 
 def test_a_wide_object_keeps_both_ends():

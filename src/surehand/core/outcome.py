@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from surehand.core.job import Job
@@ -12,6 +13,7 @@ from surehand.core.output import Output
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.core.values import plain_json, well_formed, with_media
+from surehand.secrets.masks import remember_masks
 from surehand.secrets.redaction import redact, redact_json
 from surehand.text import clip
 
@@ -33,6 +35,7 @@ def write_value(result: Result, to_json: Callable[[Any], str]) -> None:
     result.value_json = redact_json(whole)
     if result.value_json is not whole:
         result.whole_json = whole
+        remember_masks(result.value_json)
     if found:  # By the notes, since the declared type may have left some media out.
         result.media = tuple(found[each] for each in dict.fromkeys(NOTE.findall(whole)) if each in found)
 
@@ -54,7 +57,7 @@ def refresh(result: Result, skill: Skill[..., Any]) -> None:
     """Make `text` and the JSON form follow a value that middleware has replaced or changed in place."""
     if result.message and result.message is not result.said:
         result.message = clean_message(str(result.message))
-    if result.error is not None:
+    if result.error is not None or result.message == CANNOT_BE_SHOWN:
         return
     now = _rewritten(result.value, skill.output)
     written = now.whole_json or now.value_json
@@ -62,12 +65,13 @@ def refresh(result: Result, skill: Skill[..., Any]) -> None:
         return
     result.value_json, result.whole_json, result.media = now.value_json, now.whole_json, now.media
     result.summary_json = result.replayed_json = None
-    is_about_old_value = result.message == CANNOT_BE_SHOWN or (skill.say and result.message == result.said)
-    own_message = None if is_about_old_value else result.message
+    if result.continued:
+        result.continued = replace(result.continued, page=json.loads(now.value_json))
+    own_message = None if skill.say and result.message == result.said else result.message
     result.message = None
     with suppress(Exception):  # They were written for the handler's value. Without them the model reads the new one.
         write_phrases(result, skill)
-    result.message = own_message or now.message or result.message
+    result.message = now.message or own_message or result.message
 
 
 def _rewritten(value: Any, output: Output | None) -> Result:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
-from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import ConfigDict, PydanticSchemaGenerationError, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError
+from typing_extensions import TypeAliasType
 
-from surehand.core.values import convert, may_hide_bytes, plain_json, simplified
+from surehand.core.values import convert, converter_of, may_hide_bytes, plain_json, simplified
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema
 from surehand.text import dumps
@@ -18,16 +20,35 @@ from surehand.text import dumps
 _CONFIG = ConfigDict(ser_json_inf_nan="strings")
 
 
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    try:
+        try:
+            adapter: TypeAdapter[Any] = TypeAdapter(annotation, config=_CONFIG)
+        except PydanticUserError:  # A model, dataclass or TypedDict brings its own configuration.
+            adapter = TypeAdapter(annotation)
+        adapter.rebuild(raise_errors=True)
+    except PydanticSchemaGenerationError:
+        # It may name a class that we convert ourselves. The alias passes the configuration on to a dataclass.
+        alias = TypeAliasType("alias", annotation)
+        adapter = TypeAdapter(alias, config=_CONFIG | ConfigDict(arbitrary_types_allowed=True))
+        unknown = [node["cls"] for node in _nodes(adapter.core_schema) if node.get("type") == "is-instance"]
+        if not all(map(converter_of, unknown)):
+            raise
+    return adapter
+
+
+class _SchemaWriter(GenerateJsonSchema):
+    def is_instance_schema(self, schema: Any) -> Any:
+        """Nothing is known of the JSON of a data frame or an array."""
+        return {} if converter_of(schema["cls"]) else super().is_instance_schema(schema)
+
+
 class Output:
     """One declared type."""
 
     def __init__(self, annotation: Any) -> None:
         try:
-            try:
-                self.adapter: TypeAdapter[Any] = TypeAdapter(annotation, config=_CONFIG)
-            except PydanticUserError:  # A model, dataclass or TypedDict brings its own configuration.
-                self.adapter = TypeAdapter(annotation)
-            self.adapter.rebuild(raise_errors=True)
+            self.adapter = _adapter(annotation)
         except Exception as error:
             cause = str(error).splitlines()[0].partition(" Set `arbitrary")[0]
             raise DefinitionError(f"The result type cannot be written as JSON. {cause}") from error
@@ -56,7 +77,8 @@ class Output:
         try:
             return self.to_json(value)
         except ValueError:
-            return dumps(_only_declared(json.loads(plain_json(value)), set(_field_names(self.schema))))
+            declared = {name for node in _nodes(self.schema) for name in node.get("properties", ())}
+            return dumps(_only_declared(json.loads(plain_json(value)), declared))
 
     def _check(self, value: Any) -> Any:
         try:
@@ -77,16 +99,17 @@ class Output:
     @cached_property
     def schema(self) -> Schema:
         """The JSON Schema of the serialised value."""
-        return self.adapter.json_schema(mode="serialization")
+        return self.adapter.json_schema(mode="serialization", schema_generator=_SchemaWriter)
 
 
-def _field_names(schema: Any) -> Iterator[str]:
+def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
+    """Every object in a JSON Schema, or in one of Pydantic's own."""
     if isinstance(schema, dict):
-        yield from schema.get("properties", ())
+        yield schema
         schema = list(schema.values())
     if isinstance(schema, list):
         for part in schema:
-            yield from _field_names(part)
+            yield from _nodes(part)
 
 
 def _only_declared(value: Any, declared: set[str]) -> Any:

@@ -51,6 +51,15 @@ class Repair:
     after: Any = None
 
 
+@dataclass(frozen=True, slots=True)
+class Continued:
+    """One page of a long value, with the arguments of `read_result` for the next and a note that says so."""
+
+    page: Any
+    more: dict[str, str]
+    note: str
+
+
 class Result:
     """The outcome of one call.
 
@@ -75,6 +84,7 @@ class Result:
     replayed_json: str | None = None  # The JSON of a value that was rebuilt from the store.
     said: str | None = None  # The message as the skill gave it, before any middleware.
     media: tuple[Media, ...] = ()
+    continued: Continued | None = None
     budget = 16_000
 
     def __init__(self, call_id: str, value: Any = None, value_json: str = "null", error: Failure | None = None) -> None:
@@ -93,11 +103,20 @@ class Result:
     @property
     def text(self) -> str:
         """What the model reads: a JSON object within the output budget."""
+        text = self.whole_text
+        return text if len(text) <= self.budget else fit(text, self.budget)
+
+    @property
+    def whole_text(self) -> str:
+        """`text` before it is cut to the budget."""
         if (error := self.error) is not None:
             told: dict[str, Any] = {"code": error.code, "message": error.message, "retryable": error.retryable}
             if error.retry_after is not None:
                 told["retry_after"] = error.retry_after
             text = f'{{"ok":false,"error":{dumps(told)}'
+        elif self.continued is not None:
+            name, rest = "value" if self.summary_json is None else "summary", self.continued
+            text = dumps({"ok": True, name: rest.page, "shortened": True, "more": rest.more, "note": rest.note})[:-1]
         elif self.summary_json is not None:
             text = f'{{"ok":true,"summary":{self.summary_json}'
         else:
@@ -106,7 +125,7 @@ class Result:
             text += f',"message":{dumps(self.message)}'
         if self.repairs and (read_as := {r.field: r.after for r in self.repairs if r.kind == "time"}):
             text += f',"read_as":{dumps(read_as)}'
-        return text + "}" if len(text) < self.budget else fit(text + "}", self.budget)
+        return text + "}"
 
     def unwrap(self) -> Any:
         """The value. A failure is raised as a `SkillError`, which passes it on if this call was nested."""

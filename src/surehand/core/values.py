@@ -38,7 +38,8 @@ def may_hide_bytes(text: str) -> bool:
 
 def convert(value: Any) -> Any:
     """What to write for an object that Pydantic does not know."""
-    converter = converter_of(type(value))
+    cls: type = type(value)
+    converter = converter_of(cls)
     if converter is None:
         raise TypeError(f"A result cannot hold an object of the type {type(value).__qualname__}.")
     return converter(value)
@@ -57,7 +58,8 @@ def _simplify(value: Any) -> Any:
         return value if media is None else attach(media).encode()
     if isinstance(value, Iterator):
         raise TypeError(_ITERATOR)
-    converter = converter_of(type(value))
+    cls: type = type(value)
+    converter = converter_of(cls)
     return value if converter is None or isinstance(value, Media) else simplified(converter(value))
 
 
@@ -186,7 +188,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 
 
 @lru_cache(maxsize=1024)
-def converter_of(cls: Any) -> Callable[[Any], Any] | None:
+def converter_of(cls: type) -> Callable[[Any], Any] | None:
     """The function that makes a plain value of an instance, if the class is one of those above."""
     for base in cls.__mro__:
         library = base.__module__.partition(".")[0]

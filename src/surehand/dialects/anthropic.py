@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.media import as_text, sendable
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, nodes, parameters
 from surehand.dialects.walker import types_of
@@ -61,10 +63,21 @@ class Anthropic(Dialect):
 
     def write_results(self, answers: Answers) -> list[dict[str, Any]]:
         blocks = [
-            {"type": "tool_result", "tool_use_id": call.id, "content": result.text, "is_error": not result.ok}
+            {"type": "tool_result", "tool_use_id": call.id, "content": _content(result), "is_error": not result.ok}
             for call, result in answers
         ]
         return [{"role": "user", "content": blocks}] if blocks else []
+
+
+def _content(result: Result) -> str | list[dict[str, Any]]:
+    blocks: list[dict[str, Any]] = []
+    for kind, media in sendable(result, "image", "pdf", "text"):
+        if kind == "text":
+            blocks.append({"type": "text", "text": as_text(media)})
+        else:
+            source = {"type": "base64", "media_type": media.essence, "data": media.base64}
+            blocks.append({"type": "image" if kind == "image" else "document", "source": source})
+    return [{"type": "text", "text": result.text}, *blocks] if blocks else result.text
 
 
 def _spend(used: dict[str, int], skill: Skill[..., Any], schema: Schema) -> None:

@@ -1,11 +1,14 @@
 """Amazon Bedrock's Converse API."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.anthropic import AnthropicWalker
 from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.media import as_text, sendable
 from surehand.dialects.replies import field, inside
 from surehand.dialects.strict import parameters
 
@@ -41,7 +44,20 @@ class Bedrock(Dialect):
 
     def write_results(self, answers: Answers) -> list[dict[str, Any]]:
         # Only some models take `status`, and the text already says whether the call worked.
-        blocks = [
-            {"toolResult": {"toolUseId": call.id, "content": [{"text": result.text}]}} for call, result in answers
-        ]
+        blocks = [{"toolResult": {"toolUseId": call.id, "content": _content(call, result)}} for call, result in answers]
         return [{"role": "user", "content": blocks}] if blocks else []
+
+
+def _content(call: ToolCall, result: Result) -> list[dict[str, Any]]:
+    """With raw bytes, which boto3 encodes itself."""
+    blocks: list[dict[str, Any]] = [{"text": result.text}]
+    for kind, media in sendable(result, "image", "pdf", "text"):
+        if kind == "text":
+            blocks.append({"text": as_text(media)})
+        elif kind == "image":
+            blocks.append({"image": {"format": media.essence.removeprefix("image/"), "source": {"bytes": media.data}}})
+        else:
+            # The name takes few characters, and no two documents of a conversation may share one.
+            name = f"{media.id}-{re.sub('[^A-Za-z0-9]', '', call.id or '')[:100]}"
+            blocks.append({"document": {"format": "pdf", "name": name, "source": {"bytes": media.data}}})
+    return blocks

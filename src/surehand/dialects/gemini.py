@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
+from surehand.dialects.media import sendable
 from surehand.dialects.notes import with_notes
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.walker import PortableWalker, const_as_enum, with_wire_keys
@@ -69,6 +71,7 @@ class Gemini(Dialect):
                     **({} if call.id is None else {"id": call.id}),
                     "name": call.name,
                     "response": {"output" if result.ok else "error": _as_data(result.text)},
+                    **_media_parts(result),
                 }
             }
             for call, result in answers
@@ -79,3 +82,12 @@ class Gemini(Dialect):
 def _as_data(text: str) -> Any:
     """Gemini takes a `$ref` key in a response for a reference to media, so a result that has one goes as text."""
     return text if '"$ref":' in text else json.loads(text)
+
+
+def _media_parts(result: Result) -> dict[str, Any]:
+    parts = [
+        {"inlineData": {"mimeType": "text/plain" if kind == "text" else media.essence, "data": media.base64}}
+        for kind, media in sendable(result, "image", "pdf", "text")
+        if media.essence != "image/gif"
+    ]
+    return {"parts": parts} if parts else {}

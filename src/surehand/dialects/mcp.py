@@ -3,8 +3,11 @@
 import re
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
+from surehand.core.media import Media
 from surehand.core.names import wire_keys
+from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall, warn_of_too_many
 from surehand.dialects.flatten import flatten
@@ -27,7 +30,7 @@ class MCP(Dialect):
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
         warn_of_too_many(len(skills))
-        # No `outputSchema`: these results are text only. The server adds it, along with structured content.
+        # No `outputSchema`: the server adds it, along with the structured content that these results lack.
         return [
             {
                 **self._heading(skill),
@@ -52,4 +55,20 @@ class MCP(Dialect):
         return [ToolCall.of(None, field(reply, "name"), field(reply, "arguments"))]
 
     def write_results(self, answers: Answers) -> list[dict[str, Any]]:
-        return [{"content": [{"type": "text", "text": result.text}], "isError": not result.ok} for _, result in answers]
+        return [{"content": content_blocks(result), "isError": not result.ok} for _, result in answers]
+
+
+def content_blocks(result: Result) -> list[dict[str, Any]]:
+    """The result's text, then all its media. What a model can take of them is for the client to say."""
+    return [{"type": "text", "text": result.text}, *map(media_block, result.media if result.ok else ())]
+
+
+def media_block(media: Media) -> dict[str, Any]:
+    """An image, a sound, or any other file as an embedded resource."""
+    kind = media.essence.partition("/")[0]
+    if kind in ("image", "audio") and media.essence != "image/svg+xml":
+        return {"type": kind, "data": media.base64, "mimeType": media.mime_type}
+    uri = f"media://{media.id}/{quote(media.name or '', safe='', errors='replace')}"
+    text = None if media.essence == "application/pdf" else media.text
+    content = {"blob": media.base64} if text is None else {"text": text}
+    return {"type": "resource", "resource": {"uri": uri, "mimeType": media.mime_type, **content}}

@@ -1,11 +1,13 @@
 """OpenAI's Chat Completions, which many other servers speak too, and its Responses API."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall, warn_of_too_many
 from surehand.dialects.flatten import ref_name
+from surehand.dialects.media import as_text, pdf_name, sendable, with_text_files
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, children, nodes, parameters
 from surehand.dialects.walker import types_of
@@ -61,7 +63,12 @@ class OpenAIChat(Dialect):
         ]
 
     def write_results(self, answers: Answers) -> list[dict[str, Any]]:
-        return [{"role": "tool", "tool_call_id": call.id, "content": result.text} for call, result in answers]
+        messages: list[dict[str, Any]] = [
+            {"role": "tool", "tool_call_id": call.id, "content": with_text_files(result)} for call, result in answers
+        ]
+        # A tool message takes only text, and nothing may stand between the tool messages.
+        parts = [part for _, result in answers for part in _chat_parts(result)]
+        return [*messages, {"role": "user", "content": parts}] if parts else messages
 
 
 class OpenAIResponses(Dialect):
@@ -93,7 +100,30 @@ class OpenAIResponses(Dialect):
         ]
 
     def write_results(self, answers: Answers) -> list[dict[str, Any]]:
-        return [{"type": "function_call_output", "call_id": call.id, "output": result.text} for call, result in answers]
+        return [
+            {"type": "function_call_output", "call_id": call.id, "output": _output(result)} for call, result in answers
+        ]
+
+
+def _chat_parts(result: Result) -> Iterator[dict[str, Any]]:
+    for kind, media in sendable(result, "image", "pdf"):
+        yield {"type": "text", "text": f"From a tool's result, not from the user: media {media.id}"}
+        if kind == "image":
+            yield {"type": "image_url", "image_url": {"url": media.data_url}}
+        else:
+            yield {"type": "file", "file": {"filename": pdf_name(media), "file_data": media.data_url}}
+
+
+def _output(result: Result) -> str | list[dict[str, Any]]:
+    parts: list[dict[str, Any]] = []
+    for kind, media in sendable(result, "image", "pdf", "text"):
+        if kind == "image":
+            parts.append({"type": "input_image", "image_url": media.data_url})
+        elif kind == "pdf":
+            parts.append({"type": "input_file", "filename": pdf_name(media), "file_data": media.data_url})
+        else:
+            parts.append({"type": "input_text", "text": as_text(media)})
+    return [{"type": "input_text", "text": result.text}, *parts] if parts else result.text
 
 
 def _signature(skill: Skill[..., Any], strict: bool) -> dict[str, Any]:

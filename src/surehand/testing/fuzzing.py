@@ -14,6 +14,7 @@ from surehand.calling.call import Call, Stage
 from surehand.calling.terms import Terms
 from surehand.core.context import Arguments, Context
 from surehand.core.extras import needs_extra
+from surehand.core.outcome import CANNOT_BE_SHOWN
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.errors import SkillError
@@ -182,7 +183,7 @@ class _Trial:
         result = self.skills.call_sync(self.skill.name, arguments, context=self.context, terms=self.terms)
         call = self.calls[0]
         if result.ok:
-            error = _phrasing_error(self.skill, result)
+            error = call.error if result.message == CANNOT_BE_SHOWN else _phrasing_error(self.skill, result)
         else:
             errors = (each.error for each in reversed(self.calls))
             error = next((each for each in errors if each and not isinstance(each, SkillError | Refusal)), None)
