@@ -3,10 +3,12 @@ import json
 import re
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Literal
 
 import pytest
-from doors.serving import bearer, serving
+from doors.serving import bearer, serving, until
 from playwright.sync_api import expect
 from providers import provider  # noqa: F401
 from pydantic import BaseModel
@@ -15,13 +17,21 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from support import write
 
-from surehand import Context, DateRange, Sensitive, Skill, SkillError, SkillSet, Workflow, skill
+from surehand import Context, DateRange, Media, Sensitive, Skill, SkillError, SkillSet, Workflow, skill
 from surehand.serve import create_app
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'</pre><script>alert(2)</script>&amp;{0}"
 NAME = "<img src=x onerror=alert(1)>/#?&%"
 BOSS = Context(user="sun", roles=["approver", "operator"], timezone="Asia/Shanghai")
 LI = Context(user="li")
+PIXEL = b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
+# Timed in the page, since a busy machine would stretch the gap between two of the driver's clicks.
+DOUBLE_CLICK = """async (gap) => {
+    const { x, y } = document.querySelector(".items .primary").getBoundingClientRect();
+    const click = () => document.elementFromPoint(x + 9, y + 9).click();
+    click();
+    await new Promise((resolve) => setTimeout(() => resolve(click()), gap));
+}"""
 
 
 class Line(BaseModel):
@@ -74,6 +84,7 @@ def console(browser, skills, caller=BOSS, **options):
         client.base_url = home = f"{client.base_url}/tools/"
         with tab(browser, f"{home}#token={tokens[0]}", **options) as page:
             page.locator("nav").wait_for()
+            page.boss = bearer(tokens[0])
             page.client, page.open = client, lambda place: page.goto(f"{home}#/{place}")
             yield page
     skills.store.close()
@@ -87,6 +98,7 @@ def run_write(page):
     press(page, "Run")
     with page.expect_response(lambda response: response.request.method == "POST") as reply:
         press(page, "Run it")
+    expect(page.get_by_text("What the model reads")).to_be_visible()
     return reply.value
 
 
@@ -94,7 +106,7 @@ def test_signing_in_and_out_by_keyboard(browser):
     skills = Shop().skills
     with console(browser, skills, LI) as page:
         assert "token" not in page.url and page.evaluate("localStorage.length") == 0
-        token = page.evaluate("Object.values(sessionStorage)[0]")
+        token = page.evaluate("sessionStorage.getItem('surehand /tools/ token')")
         press(page, "Sign out")
         for typed, shown in [("wrong", page.get_by_role("alert")), (f" {token} ", page.locator("nav"))]:
             expect(page.get_by_label("Token")).to_be_focused()
@@ -140,14 +152,173 @@ def test_the_catalogue(browser):
         assert json.loads(page.locator("article pre").inner_text()) == skills.tools("anthropic", strict=True)[1:2]
 
 
-def test_the_catalogue_follows_reloads_and_shows_files_that_do_not_load(browser):
-    source = 'from surehand import skill\n@skill\ndef {}():\n    """Do it."""'
+def poll(page):
+    """Have the page ask the server now, as it does every three seconds."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
+
+
+def test_every_page_says_which_files_do_not_load(browser):
+    source = 'from surehand import skill\n@skill(effect="read")\ndef {}():\n    """Do it."""'
     skills = SkillSet.load(write({"a.py": source.format("first")}))
     with console(browser, skills) as page:
         write({"b.py": source.format("second"), "broken/skill.yaml": "name: ["})
         assert skills.reload()
+        poll(page)
         expect(page.locator(".skills .name")).to_have_text(["first", "second"])
-        expect(page.get_by_text(re.compile("not-loaded.*skill.yaml"))).to_be_visible()
+        expect(page.locator(".broken")).to_contain_text("skill.yaml:2: This is not YAML")
+
+        page.open("playground?skill=frist")
+        expect(page.get_by_text("There is no skill called frist")).to_be_visible()
+        expect(page.get_by_role("button", name="Run")).to_have_count(0)
+        page.get_by_label("Skill", exact=True).select_option("first")
+        write({"a.py": "def ("})
+        skills.reload()
+        press(page, "Run")
+        expect(page.locator(".badge.warn")).to_have_text("OK, maybe with old code")
+        for place in ("playground", "traces", "attention", "catalogue"):
+            page.open(place)
+            expect(page.locator(".broken")).to_contain_text("a.py:1: SyntaxError")
+        assert page.client.get("me").json().items() >= {"broken_files": 2, "problems": []}.items()
+
+        write({"a.py": "", "b.py": ""})
+        skills.reload()
+        poll(page)
+        expect(page.locator("main")).to_contain_text("No skill is loaded")
+        expect(page.locator(".broken")).not_to_contain_text("a.py")
+
+
+def test_the_playground_keeps_form_key_and_outcome(browser):
+    source = """
+        import time
+        from pathlib import Path
+        from surehand import skill
+
+        @skill
+        def pay(amounts: list[int], note: str) -> str:
+            "Pay."
+            with Path("paid").open("a") as file:
+                file.write("x")
+            while not Path("go").exists():
+                time.sleep(0.01)
+            return note
+    """
+    skills = SkillSet.load(write({"a.py": source}), record=True)
+    with console(browser, skills) as page:
+        page.open("playground?skill=pay")
+        press(page, "Add amounts")
+        page.keyboard.insert_text(str(2**53 + 1))
+        page.get_by_label("note").fill("房租")
+        key = page.locator(".key code").inner_text()
+        press(page, "Run")
+        expect(page.locator("dialog pre")).to_contain_text(re.compile(f"{2**53 + 1}.*房租", re.DOTALL))
+        page.open("traces")
+        expect(page.locator("dialog")).to_have_count(0)
+        page.go_back()
+        press(page, "Run")
+        press(page, "Run it")
+        until(Path("paid").exists)
+        page.reload()
+        expect(page.get_by_text("It may have run")).to_be_visible()
+        Path("go").touch()
+        until(lambda: page.client.get("traces", headers=page.boss).json())
+        press(page, "Send it again")
+        expect(page.get_by_text("Replayed")).to_be_visible()
+
+        write({"a.py": source.replace("Pay.", "Pay the rent.")})
+        assert skills.reload()
+        for again in (partial(poll, page), page.reload):
+            again()
+            expect(page.locator(".brief")).to_have_text("Pay the rent.")
+            expect(page.locator(".model-text")).to_contain_text("房租")
+            expect(page.get_by_label("note")).to_have_value("房租")
+        assert run_write(page).json()["replayed"] and page.locator(".key code").inner_text() == key
+    assert Path("paid").read_text() == "x"
+
+
+def test_a_password_is_neither_shown_nor_stored(browser):
+    @skill
+    def unlock(door: str, pin: Annotated[str, Sensitive]) -> bool:
+        """Unlock."""
+        return pin == "8642-9753"
+
+    with console(browser, SkillSet([unlock])) as page:
+        page.open("playground")
+        page.get_by_label("door").fill("front")
+        page.get_by_label("pin").fill("8642-9753")
+        expect(page.get_by_label("pin")).to_have_attribute("type", "password")
+        press(page, "Run")
+        expect(page.locator("dialog pre")).to_contain_text(re.compile("front.*••••", re.DOTALL))
+        press(page, "Run it")
+        expect(page.locator(".model-text")).to_contain_text('"value":true')
+        key = page.locator(".key code").inner_text()
+        page.reload()
+        expect(page.get_by_text("The call has ended")).to_be_visible()
+        kept = page.evaluate("JSON.stringify(sessionStorage)")
+        assert key in kept and "8642" not in kept
+
+
+def test_a_double_click_decides_one_request(browser):
+    with console(browser, Shop().skills) as page:
+        for amount in (1, 2, 3):
+            page.client.post("skills/pay", json={"amount": amount})
+        page.open("attention")
+        for amount, gap in [(1, 180), (2, 400)]:
+            expect(page.get_by_role("button", name="Approve").first).to_be_enabled()
+            page.evaluate(DOUBLE_CLICK, gap)
+            expect(page.locator(".news")).to_contain_text(f'You approved pay {{"amount":{amount}}} for li')
+            assert len(page.client.get("approvals").json()) == 3 - amount
+
+
+def test_media_are_shown_and_only_safe_ones_opened(browser):
+    page_source = b"<svg xmlns='http://www.w3.org/2000/svg'><script>alert(1)</script></svg>"
+
+    @skill(effect="read")
+    def draw() -> list:
+        """Draw."""
+        return [Media(PIXEL, "image/gif", "dot.gif"), Media(page_source, "image/svg+xml", "a.svg")]
+
+    with console(browser, SkillSet([draw])) as page:
+        page.open("playground")
+        press(page, "Run")
+        expect(page.locator(".media img")).to_have_js_property("naturalWidth", 1)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download").last.click()
+        assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("a.svg", page_source)
+
+
+def test_steps_stand_under_their_parents_and_code_beside_its_calls(browser):
+    @skill(effect="read")
+    async def leaf(name: str) -> str:
+        """End a branch."""
+        return name
+
+    @skill(effect="read")
+    async def branch(name: str, context: Context) -> None:
+        """Call twice, in turns with the other branch."""
+        for number in "12":
+            await asyncio.sleep(0)
+            await context.call("leaf", {"name": name + number})
+
+    @skill(effect="read", roles="clerk")
+    async def run_code(code: str, context: Context) -> None:
+        """Stand for a program."""
+        await asyncio.gather(*(context.call("branch", {"name": name}) for name in "ab"))
+
+    skills, code = SkillSet([leaf, branch, run_code], record=True), "for name in 'ab':\n    await branch(name=name)"
+    skills.call_sync("run_code", {"code": code}, context=Context("li", "clerk"))
+    skills.store.recorder.flush()
+    with console(browser, skills) as page:
+        page.open("traces")
+        page.get_by_label("Skill", exact=True).select_option("run_code")  # The operator is no clerk.
+        names = [re.compile(f'"{name}"') for name in ("code", "a", "a1", "a2", "b", "b1", "b2")]
+        expect(page.locator(".call code")).to_have_text(names)
+        depths = page.locator(".traces .call").evaluate_all(
+            "(all) => all.map((e) => e.style.getPropertyValue('--depth'))"
+        )
+        assert "".join(depths) == "0122122"
+        program, calls = page.locator(".program > pre"), page.locator(".program > div")
+        assert program.inner_text() == code
+        assert program.bounding_box()["y"] == calls.bounding_box()["y"]
 
 
 def test_a_form_fills_nested_arguments_and_a_write_acts_once(browser):
@@ -158,6 +329,10 @@ def test_a_form_fills_nested_arguments_and_a_write_acts_once(browser):
             press(page, "Add lines")
             page.keyboard.insert_text(item)
         page.get_by_label("Remove lines").first.click()
+        page.get_by_label("count").fill("many")
+        assert run_write(page).status == 422
+        expect(page.get_by_label("count")).to_have_accessible_description(re.compile("many"))
+        expect(page.locator("[aria-invalid]")).to_have_count(4)  # The three that are missing, too.
         page.get_by_label("count").fill("两")
         press(page, "Add extra")
         page.keyboard.insert_text("cup")
@@ -170,10 +345,12 @@ def test_a_form_fills_nested_arguments_and_a_write_acts_once(browser):
         expect(page.locator("dialog")).to_have_count(0)
         assert shop.done == []
 
-        first = run_write(page)
+        first = run_write(page).json()
         assert shop.done == [([{"item": "tea", "count": 2, "extra": {"item": "cup", "count": 1}}], 9, 7, "fast", False)]
+        expect(page.locator("[aria-invalid]")).to_have_count(0)
+        page.reload()
         expect(page.get_by_role("row", name="count")).to_contain_text('"两"2')
-        assert page.locator(".model-text").text_content() == first.json()["text"]
+        assert page.locator(".model-text").text_content() == first["text"]
         assert run_write(page).json()["replayed"]
         expect(page.get_by_text("Replayed")).to_be_visible()
         press(page, "New key")
@@ -293,16 +470,19 @@ def test_hostile_text_stays_text(browser):
 
 def test_in_chinese_and_dark_on_a_phone(browser):
     @skill(effect="read")
-    def unlock(pin: Annotated[str, Sensitive]) -> bool:
-        """Unlock."""
+    def remind(appointment_time: datetime) -> None:
+        """Remind."""
 
     skills = Shop().skills
-    skills.add(unlock)
+    skills.add(remind)
     phone = {"locale": "zh-CN", "color_scheme": "dark", "viewport": {"width": 360, "height": 740}}
     with console(browser, skills, LI, **phone) as page:
         page.client.post("skills/pay", json={"amount": 1})
-        page.open("playground?skill=unlock")
-        expect(page.get_by_label("pin")).to_have_attribute("type", "password")
+        page.open("playground?skill=remind")
+        page.get_by_label("appointment_time").fill("明天上午9点")
+        press(page, "运行")
+        expect(page.locator("td")).to_have_count(4)
+        assert all(cell.bounding_box()["width"] > 280 for cell in page.locator("td").all())
         page.get_by_label("输入消息").fill("北京天气怎么样")
         page.keyboard.press("Enter")
         expect(page.locator(".answer .prose")).to_have_text("北京：晴")
@@ -323,3 +503,18 @@ def test_in_chinese_and_dark_on_a_phone(browser):
         page.unroute_all()
         press(page, "Try again")
         expect(page.get_by_text("Needs the role approver")).to_be_visible()
+
+
+def test_on_a_phone_a_notice_hides_no_button(browser):
+    with console(browser, Shop().skills, viewport={"width": 360, "height": 640}) as page:
+        for amount in range(4):
+            page.client.post("skills/pay", json={"amount": amount})
+        page.client.post("jobs?skill=weather&at=in 2 hours", json={"city": "杭州"})
+        page.open("attention")
+        page.get_by_role("button", name="Deny").first.click()
+        expect(page.get_by_role("button", name="Deny")).to_have_count(3)
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        last, news = page.locator("main .card").last.bounding_box(), page.locator(".news").bounding_box()
+        assert last["y"] + last["height"] <= news["y"]
+        press(page, "Dismiss")
+        expect(page.locator(".news")).to_be_empty()

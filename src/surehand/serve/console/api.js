@@ -3,12 +3,28 @@
 import { t } from "./language.js";
 
 const ROOT = new URL("..", import.meta.url); // The app may be mounted under a prefix.
-const TOKEN = `surehand.token ${ROOT.pathname}`;
+const PREFIX = `surehand ${ROOT.pathname} `;
+
+/** What this tab keeps. `set` says whether there was room. */
+export const stored = {
+  get: (name) => sessionStorage.getItem(PREFIX + name),
+  set(name, text) {
+    try {
+      sessionStorage.setItem(PREFIX + name, text);
+      return true;
+    } catch {
+      return false;
+    }
+  },
+  clear() {
+    for (const name of Object.keys(sessionStorage)) if (name.startsWith(PREFIX)) sessionStorage.removeItem(name);
+  },
+};
 
 export const token = {
-  get: () => sessionStorage.getItem(TOKEN),
-  set: (text) => sessionStorage.setItem(TOKEN, text),
-  forget: () => sessionStorage.removeItem(TOKEN),
+  get: () => stored.get("token"),
+  set: (text) => stored.set("token", text),
+  forget: () => sessionStorage.removeItem(`${PREFIX}token`),
 };
 
 export class Refusal extends Error {

@@ -1,9 +1,9 @@
 // What surrounds a page: the bar at the top, or the form to sign in.
 
-import { token } from "./api.js";
+import { stored, token } from "./api.js";
 import { fill, h, svg } from "./dom.js";
 import { isChinese, switchLanguage, t } from "./language.js";
-import { button, labelled, notice } from "./parts.js";
+import { button, closeDialogs, labelled, notice, whoIs } from "./parts.js";
 import { link, session } from "./session.js";
 
 const root = document.documentElement;
@@ -14,17 +14,18 @@ export function frame(pages) {
   const links = pages.map((page) => h("a", { href: link(page) }, t(page), page === "attention" && count));
   const main = h("main", { tabindex: -1 });
   const offline = h("div.offline", { role: "status" });
-  const who = h("span.who", { title: session.me.roles.join(", ") }, session.me.user);
+  const who = h("span.who", { title: session.me.roles.join(", ") }, whoIs(session.me));
   const signOut = () => {
-    token.forget();
+    stored.clear();
     location.reload();
   };
   const tools = h("div.tools", who, preferences(), token.get() && button(t("signOut"), signOut, "quiet"));
   const skip = button(t("skip"), () => main.focus(), "skip");
-  fill(document.body, skip, h("header.bar", brand(), h("nav", links), tools), offline, main);
+  fill(document.body, skip, h("header.bar", brand(), h("nav", links), tools), offline, brokenFiles(), main);
   addEventListener("waiting", ({ detail }) => (fill(count, detail.count).hidden = !detail.count));
   return {
     show(page, content) {
+      closeDialogs();
       links.forEach((each, at) => each.setAttribute("aria-current", pages[at] === page && "page"));
       const hadFocus = main.contains(document.activeElement);
       fill(main, h("h1.unseen", t(page)), content);
@@ -32,6 +33,25 @@ export function frame(pages) {
     },
     setOnline: (isOnline) => (offline.textContent = isOnline ? "" : t("offline")),
   };
+}
+
+/** The notice above every page while some file does not load. */
+function brokenFiles() {
+  const element = h("div.broken", { role: "status" });
+  let shown;
+
+  function show() {
+    const { broken_files: count, problems } = session.me;
+    const state = JSON.stringify([count, problems]);
+    if (state === shown) return;
+    shown = state;
+    const causes = h("ul", problems.map((cause) => h("li", h("code", cause))));
+    fill(element, count > 0 && notice("bad", h("div", h("strong", t("brokenFiles", count)), " ", t("brokenHint"), causes)));
+  }
+
+  addEventListener("refreshed", show);
+  show();
+  return element;
 }
 
 export function signIn(refusal, then) {

@@ -16,12 +16,14 @@ export function t(key, ...values) {
   return text.replace(/\{(\d)\}/g, (_, place) => values[place]);
 }
 
+const CLOCK = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const dates = (options) => {
-  const format = new Intl.DateTimeFormat(locale, { month: "short", day: "numeric", hourCycle: "h23", ...options });
+  const format = new Intl.DateTimeFormat(locale, { ...CLOCK, ...options });
   return (time) => format.format(new Date(time));
 };
-export const minute = dates({ hour: "2-digit", minute: "2-digit" });
-export const second = dates({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
+export const minute = dates({});
+export const second = dates({ second: "2-digit" });
+export const dated = dates({ year: "numeric" });
 export const number = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 }).format;
 
 export function duration(ms) {

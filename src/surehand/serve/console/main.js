@@ -44,25 +44,31 @@ function show() {
   const { page, query } = place();
   const name = Object.hasOwn(PAGES, page) ? page : "catalogue";
   document.title = `${t(name)} · surehand`;
+  session.hasChanged = false;
   shell.show(name, PAGES[name](query));
 }
 
 async function poll() {
-  if (shell && !document.hidden) {
-    try {
-      if ((await refresh()) && !["traces", "attention"].includes(place().page)) show();
-      await countWaiting();
-      shell.setOnline(true);
-    } catch {
-      shell.setOnline(false);
-      session.me.revision = null; // It may come back with other skills.
-    }
+  if (!shell || document.hidden) return;
+  try {
+    await refresh();
+    if (session.hasChanged && !["traces", "attention"].includes(place().page)) show();
+    await countWaiting();
+    shell.setOnline(true);
+  } catch {
+    shell.setOnline(false);
+    session.me.revision = null; // It may come back with other skills.
   }
-  setTimeout(poll, POLL_MS);
+}
+
+async function keepPolling() {
+  await poll();
+  setTimeout(keepPolling, POLL_MS);
 }
 
 document.documentElement.lang = locale;
 addEventListener("hashchange", () => (CREDENTIAL.test(location.hash) ? start() : shell && show()));
 addEventListener("signedout", () => session.me && location.reload());
+addEventListener("focus", poll); // Such as on the way back from an editor.
 await start();
-setTimeout(poll, POLL_MS);
+setTimeout(keepPolling, POLL_MS);

@@ -3,9 +3,10 @@
 import { fill, h, newId } from "./dom.js";
 import { t } from "./language.js";
 
+const DOUBLE_CLICK_MS = 600;
 const TONES = {
   good: ["ok", "done"],
-  info: ["idempotent", "running", "scheduled", "replayed", "workflow"],
+  info: ["idempotent", "running", "scheduled", "submitted", "replayed", "workflow"],
   warn: ["write", "warning", "deprecated", "approval_required", "outcome_unknown", "in_progress", "missed"],
   plain: ["read", "cancelled", "cancelling", "note"],
 };
@@ -26,16 +27,24 @@ export function card(title, tools, ...children) {
 /** A block of text that can be scrolled by keyboard. */
 export const block = (text) => h("pre", { tabindex: 0 }, text);
 
-/** JSON, with the characters spelt out that cannot be seen or that turn text around. */
-export function json(value, indent) {
-  const escape = (text) => text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  return JSON.stringify(value ?? null, null, indent).replace(/\p{Cf}/gu, escape);
+/** Text with the characters spelt out that cannot be seen or that turn text around. */
+export function spelt(text) {
+  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(/\p{Cf}/gu, (character) => character.replace(/[^]/g, escape));
 }
 
+export const json = (value, indent) => spelt(JSON.stringify(value ?? null, null, indent));
+export const whoIs = ({ tenant, user }) => [tenant, user].filter((name) => name != null).join(" / ");
+
+export function noSkills(me) {
+  return h("div.card", me.has_skills ? empty(t("noSkills"), t("noSkillsHint")) : empty(t("noneLoaded"), t("noneLoadedHint")));
+}
+
+/** Where there is no room for columns, each cell stands under the last, with its header beside it. */
 export function table(headers, rows) {
   const head = h("tr", headers.map((header) => h("th", { scope: "col" }, header)));
-  const body = rows.map((cells) => h("tr", cells.map((cell) => h("td", [cell]))));
-  return h("div.scroll", h("table", h("thead", head), h("tbody", body)));
+  const body = rows.map((cells) => h("tr", cells.map((cell, at) => h("td", { "data-header": headers[at] }, cell))));
+  return h("div.scroll.table", h("table", h("thead", head), h("tbody", body)));
 }
 
 export function facts(pairs) {
@@ -86,18 +95,56 @@ export function failure(error, retry) {
   return h("div.notice.bad", { role: "alert" }, h("span", error.message), retry && button(t("retry"), retry));
 }
 
-/** Ask before something that cannot be undone. The focus starts on the way out. */
-export function confirmed(title, action, ...children) {
+/** Have the buttons in `scope` ignore clicks for a moment. The second half of a double click was not aimed at them. */
+export function pauseClicks(scope) {
+  for (const each of scope.querySelectorAll("button:not([autofocus])")) {
+    clearTimeout(each.pause);
+    each.setAttribute("aria-disabled", true);
+    each.pause = setTimeout(() => each.removeAttribute("aria-disabled"), DOUBLE_CLICK_MS);
+  }
+}
+
+function ignoreIfPaused(event) {
+  if (!event.target.closest?.("button[aria-disabled]")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", ignoreIfPaused, { capture: true });
+
+/**
+ * Ask before something that cannot be undone. The focus starts on the way out.
+ * If `work` is given, it runs on a yes, and while it fails the dialog stays open and says why.
+ */
+export function confirmed(title, action, question, work) {
   return new Promise((resolve) => {
-    const id = newId();
+    const [id, refusal] = [newId(), h("div")];
+    const yes = button(action, agree, "primary");
     const back = h("button.plain", { type: "button", autofocus: true, onclick: () => dialog.close() }, t("back"));
-    const actions = h("div.actions", back, button(action, () => dialog.close("yes"), "primary"));
-    const dialog = h("dialog", { "aria-labelledby": id }, h("h2", { id }, title), children, actions);
+    const dialog = h("dialog", { "aria-labelledby": id }, h("h2", { id }, title), question, refusal, h("div.actions", back, yes));
+
+    async function agree() {
+      yes.disabled = true;
+      try {
+        await work?.();
+        dialog.close("yes");
+      } catch (error) {
+        fill(refusal, failure(error));
+        yes.disabled = false;
+      }
+    }
+
     dialog.addEventListener("close", () => {
       dialog.remove();
+      pauseClicks(document.querySelector("main"));
       resolve(dialog.returnValue === "yes");
     });
     document.body.append(dialog);
     dialog.showModal();
+    pauseClicks(dialog);
   });
+}
+
+/** A question belongs to the page that asked it. When that goes, the answer is no. */
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }

@@ -2,18 +2,20 @@
 
 import { get, queryOf } from "./api.js";
 
-export const session = { me: null, skills: [] };
+export const session = { me: null, skills: [], hasChanged: false };
 
 export const hasRole = (role) => session.me.roles.includes(role);
 export const skillNamed = (name) => session.skills.find((skill) => skill.name === name);
 
-/** Ask the server again, and say whether the skills have changed. */
+/** Ask the server again. If the skills are new, `hasChanged` is set until a page has been drawn with them. */
 export async function refresh() {
   const me = await get("me");
-  const changed = me.revision !== session.me?.revision;
-  if (changed) session.skills = (await get("skills")).sort((a, b) => a.name.localeCompare(b.name));
+  if (me.revision !== session.me?.revision) {
+    session.skills = (await get("skills")).sort((a, b) => a.name.localeCompare(b.name));
+    session.hasChanged = true;
+  }
   session.me = me;
-  return changed;
+  dispatchEvent(new Event("refreshed"));
 }
 
 export const link = (page, query) => `#/${page}?${queryOf(query)}`.replace(/\?$/, "");

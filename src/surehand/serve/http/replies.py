@@ -37,6 +37,16 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=to
 
 
 @dataclass(frozen=True, slots=True)
+class Media:
+    """An image, sound or file in a result. `data` is Base64, and `id` is the one in its note in the value."""
+
+    id: str
+    mime_type: str
+    name: str | None
+    data: str
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """The outcome of a call. `value` is whole; `text` is what a model should read."""
 
@@ -49,6 +59,7 @@ class Result:
     message: str | None
     replayed: bool
     timestamp: datetime
+    media: tuple[Media, ...] = ()
 
 
 def reply(

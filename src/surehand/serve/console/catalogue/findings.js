@@ -18,11 +18,11 @@ export function findingsOf(skill, findings) {
   return shown;
 }
 
-/** Such as a file that does not load, whose skill is in no list. */
+/** Those whose skill is in no list. A file that does not load is left to the notice above every page. */
 export function findingsOfNoSkill(findings) {
   const shown = h("div.above");
   const show = (all) => {
-    const others = all.filter((finding) => !skillNamed(finding.skill));
+    const others = all.filter((finding) => !skillNamed(finding.skill) && finding.name !== "not-loaded");
     const summary = h("summary", t("otherFindings", others.length));
     const open = others.some((finding) => finding.severity === "error");
     if (others.length) fill(shown, h("details.card", { open }, summary, h("div.section", list(others))));

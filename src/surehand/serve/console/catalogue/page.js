@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { t } from "../language.js";
-import { empty, status } from "../parts.js";
+import { empty, noSkills, status } from "../parts.js";
 import { hasRole, link, remember, session, skillNamed } from "../session.js";
 import { findingsOfNoSkill } from "./findings.js";
 import { skillView } from "./skill.js";
@@ -11,8 +11,8 @@ import { skillView } from "./skill.js";
 const LISTED = 300;
 
 export function catalogue({ skill: name, q = "" }) {
-  if (!session.skills.length) return h("div.card", empty(t("noSkills"), t("noSkillsHint")));
-  const findings = hasRole("operator") ? get("lint") : null;
+  if (!session.skills.length) return noSkills(session.me);
+  const findings = hasRole("operator") && session.me.tenant == null ? get("lint") : null;
   const [list, detail, total] = [h("ul.skills"), h("div"), h("span.muted", { role: "status" })];
   const input = h("input", { type: "search", value: q, maxlength: 200, "aria-label": t("search") });
   input.placeholder = t("searchHint");

@@ -3,63 +3,94 @@
 import { call, parse } from "../api.js";
 import { fill, h } from "../dom.js";
 import { t } from "../language.js";
-import { badge, button, confirmed, empty, failure, switcher } from "../parts.js";
+import { badge, block, button, confirmed, empty, notice, spelt, switcher } from "../parts.js";
+import { link, refresh, session } from "../session.js";
+import { draftOf, holdsSecret, newKey, save } from "./drafts.js";
 import { formOf } from "./fields.js";
 import { resultView } from "./result.js";
 
 export function caller(skill) {
-  const fields = formOf(skill.parameters);
-  const raw = h("textarea.code", { rows: 10, spellcheck: "false", "aria-label": t("rawText") });
-  const rawPane = h("div.stack", { hidden: true }, raw, h("p.muted", t("rawHint")));
-  const outcome = h("div", { "aria-live": "polite" }, empty(t("noResult"), t("noResultHint")));
+  const draft = draftOf(skill);
   const writes = skill.effect !== "read";
+  const fields = formOf(skill.parameters, parse(draft.form));
+  const raw = h("textarea.code", { rows: 10, spellcheck: "false", "aria-label": t("rawText") }, draft.raw);
+  const rawPane = h("div.stack", raw, h("p.muted", t("rawHint")));
+  const outcome = h("div", { "aria-live": "polite" });
   const shownKey = h("code");
-  let key, sent, copied = "", isBusy = false;
 
-  function newKey() {
-    const bytes = crypto.getRandomValues(new Uint8Array(8));
-    key = `console-${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
-    sent = undefined;
-    fill(shownKey, key);
+  // A call may end after the skill was reloaded. It then draws on the newest page.
+  draft.draw = () => {
+    rawPane.hidden = draft.mode !== "raw";
+    fields.element.hidden = draft.mode === "raw";
+    fill(shownKey, draft.key);
+    fill(outcome, outcomeView());
+    fields.showIssues(draft.mode === "form" ? (draft.outcome?.result?.error?.issues ?? []) : []);
+  };
+
+  function change(changes) {
+    save(skill, Object.assign(draft, changes));
+    draft.draw();
+  }
+
+  function noteTyping() {
+    save(skill, Object.assign(draft, { form: fields.read(), raw: raw.value }));
   }
 
   function switchTo(mode) {
-    if (mode === "raw" && raw.value === copied) raw.value = copied = indented(fields.read());
-    rawPane.hidden = mode !== "raw";
-    fields.element.hidden = mode === "raw";
+    if (mode === "raw" && raw.value === draft.copied) raw.value = draft.copied = indented(fields.read());
+    change({ mode, raw: raw.value });
   }
 
-  async function send(event) {
+  function outcomeView() {
+    if (draft.isBusy) return h("div.loading", t("running"));
+    if (!draft.outcome) return empty(t("noResult"), t("noResultHint"));
+    const { result, oldCode, callId, refusal } = draft.outcome;
+    if (result) return resultView(result, oldCode);
+    if (callId) return h("div.section", h("p", t("notKept")), h("a", { href: link("traces", { id: callId }) }, t("seeTrace")));
+    if (refusal) return h("div.section", notice("bad", refusal));
+    const again = writes && draft.sent !== undefined && button(t("askAgain"), () => send(draft.sent));
+    return h("div.section", notice("warn", h("span", t("noReply")), again), again && h("p.muted", t("safeToRepeat")));
+  }
+
+  async function submit(event) {
     event.preventDefault();
-    if (isBusy) return;
-    const body = rawPane.hidden ? fields.read() : raw.value;
-    if (writes && !(await confirmed(t("runTitle", skill.name), t("runIt"), h("p", t("writeWarning"))))) return;
+    if (draft.isBusy) return;
+    const body = draft.mode === "form" ? fields.read() : raw.value;
+    const hidesSecrets = draft.mode === "form" && holdsSecret(skill.parameters);
+    const shown = block(spelt(indented(hidesSecrets ? fields.read({ masked: true }) : body)));
+    if (writes && !(await confirmed(t("runTitle", skill.name), t("runIt"), [shown, h("p", t("writeWarning"))]))) return;
     // The same arguments keep their key, so a repeat after a lost reply or an approval acts once.
-    if (sent !== undefined && sent !== indented(body)) newKey();
-    [sent, isBusy] = [indented(body), true];
-    fill(outcome, h("div.loading", t("running")));
-    try {
-      fill(outcome, resultView(await call(skill.name, body, writes ? key : undefined)));
-    } catch (error) {
-      fill(outcome, h("div.section", failure(error), writes && h("p.muted", t("safeToRepeat"))));
-    }
-    isBusy = false;
-    outcome.scrollIntoView({ block: "nearest" });
+    if (draft.sent !== undefined && indented(draft.sent) !== indented(body)) draft.key = newKey();
+    await send(body);
+    (form.querySelector("[aria-invalid]") ?? outcome).scrollIntoView({ block: "nearest" });
   }
 
-  newKey();
+  async function send(body) {
+    change({ sent: body, isBusy: true, outcome: { lost: true } }); // What a reload finds, if it comes before the reply.
+    let ended;
+    try {
+      ended = { result: await call(skill.name, body, writes ? draft.key : undefined) };
+      await refresh().catch(() => {}); // A file may have broken since the last poll.
+      ended.oldCode = session.me.broken_files > 0;
+    } catch (error) {
+      ended = error.status < 500 ? { refusal: error.message } : { lost: true };
+    }
+    change({ isBusy: false, outcome: ended });
+  }
+
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
-  const keyLine = h("div.line.key", h("span.muted", "Idempotency-Key"), shownKey, button(t("newKey"), newKey, "quiet"));
+  const renew = button(t("newKey"), () => draft.isBusy || change({ key: newKey(), sent: undefined }), "quiet");
   const form = h(
     "form.section",
-    { onsubmit: send, onkeydown },
+    { onsubmit: submit, onkeydown, oninput: noteTyping, onclick: noteTyping },
     h("p.muted.prose.brief", skill.description),
-    switcher(t("arguments"), [["form", t("form")], ["raw", t("rawText")]], "form", switchTo),
+    switcher(t("arguments"), [["form", t("form")], ["raw", t("rawText")]], draft.mode, switchTo),
     fields.element,
     rawPane,
-    writes && keyLine,
+    writes && h("div.line.key", h("span.muted", "Idempotency-Key"), shownKey, renew),
     h("div.line.run", h("button.primary", { title: "Ctrl + Enter" }, t("run")), writes && badge(t("writeNotice"), "warn")),
   );
+  change();
   return { form, outcome };
 }
 

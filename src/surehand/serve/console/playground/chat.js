@@ -3,6 +3,7 @@
 import { post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { t } from "../language.js";
+import { mediaView } from "../media.js";
 import { block, button, card, empty, failure, repairs, status } from "../parts.js";
 import { link } from "../session.js";
 
@@ -52,6 +53,7 @@ function replyView({ text, state, skill, result, calls, trace_id }, say) {
   const id = trace_id ?? result?.call_id;
   return [
     made.map(callView),
+    made.flatMap((call) => call.media ?? []).map(mediaView),
     text && h("p.prose", text),
     h(
       "div.line",

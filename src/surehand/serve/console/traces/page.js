@@ -37,11 +37,17 @@ export function traces(query) {
     const onsearch = (event) => event.target.value || onchange(event); // The button that clears it.
     return labelled(t(name), h("input", { type: "search", value: wanted[name], placeholder, onchange, onsearch }));
   };
-  const names = new Set([...session.skills.map((skill) => skill.name), wanted.skill].filter(Boolean));
+  const skillFilter = h("div.labelled");
+  const offerSkills = (names) => {
+    const offered = [...new Set([...names, wanted.skill])].filter(Boolean).sort((a, b) => a.localeCompare(b));
+    fill(skillFilter, choose("skill", offered.map((name) => [name, name])));
+  };
+  offerSkills(session.skills.map((skill) => skill.name));
+  if (hasRole("operator")) get("traces/skills").then(offerSkills, () => {}); // The timeline reports a failure.
   const ranges = Object.keys(RANGES).map((range) => [range, t(range)]);
   const filters = h(
     "div.filters",
-    choose("skill", [...names].map((name) => [name, name])),
+    skillFilter,
     choose("outcome", OUTCOMES.map((code) => [code, t(code === "error" ? "anyError" : code)])),
     hasRole("operator") && type("user", t("everybody")),
     type("id", t("idHint")),

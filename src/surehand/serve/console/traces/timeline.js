@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { duration, number, second, t } from "../language.js";
-import { badge, block, facts, json, notice, repairs, status, toneOf } from "../parts.js";
+import { badge, block, facts, json, notice, repairs, spelt, status, toneOf, whoIs } from "../parts.js";
 import { link } from "../session.js";
 
 // The sentences that the agent records, for a reader of either language.
@@ -25,27 +25,52 @@ export function traceView({ id, size, records }, opened) {
     const end = millisecondsOf(record.timestamp);
     return { record, start: end - record.duration_ms, end };
   });
-  const parents = new Map(records.map((record) => [record.call_id, record.parent_id]));
-  const depthOf = (id) => (parents.get(id) ? 1 + depthOf(parents.get(id)) : 0);
   rows.sort((one, other) => one.start - other.start);
   const start = rows[0]?.start ?? Date.now();
   // A call by itself is drawn against one second, or every such bar would be full.
   const length = Math.max(...rows.map((row) => row.end - start), rows.length === 1 ? 1000 : 0.001);
 
-  const views = rows.map(({ record, ...row }) => {
+  const views = nested(rows).map(({ record, ...row }) => {
     const bar = h(`span.span.${record.turn ? "model" : toneOf(record.outcome)}`);
     bar.style.setProperty("--start", (row.start - start) / length);
     bar.style.setProperty("--length", record.duration_ms / length);
     const time = h("span.time", h("span.track", bar), h("span.took", duration(record.duration_ms)));
-    const cell = record.turn ? turnView(record) : callView(record, depthOf(record.call_id));
+    const cell = record.turn ? turnView(record) : callView(record, row.depth);
     const body = h("div.more");
     const ontoggle = () => body.firstChild || fill(body, detailsOf(record));
-    return h("details", { ontoggle, open: record.call_id === opened }, h("summary.row", cell, time), body);
+    const view = h("details", { ontoggle, open: record.call_id === opened }, h("summary.row", cell, time), body);
+    return { view, record, depth: row.depth };
   });
   const href = link("traces", { id });
-  const about = h("div.about", h("a", { href, title: id }, second(start)), h("span.muted.clipped", records[0]?.user));
+  const about = h("div.about", h("a", { href, title: id }, second(start)), h("span.muted.clipped", whoIs(records[0] ?? {})));
   const cut = size > records.length && h("a.cut", { href }, t("lastOf", number(records.length), number(size)));
-  return h("li.trace", about, h("div", cut, views));
+  return h("li.trace", about, h("div", cut, withPrograms(views)));
+}
+
+/** The rows with their `depth`, each followed by its children. One whose parent is not here stands at the top level. */
+function nested(rows) {
+  const ids = new Set(rows.map(({ record }) => record.call_id));
+  const children = Map.groupBy(rows, ({ record }) => (ids.has(record.parent_id) ? record.parent_id : null));
+  const under = (id, depth) => {
+    const found = children.get(id) ?? [];
+    children.delete(id);
+    return found.flatMap((row) => [{ ...row, depth }, ...under(row.record.call_id, depth + 1)]);
+  };
+  return under(null, 0);
+}
+
+/** The rows' views. A call to `run_code` has its program as a block, beside the calls that it made. */
+function withPrograms(rows) {
+  const views = [];
+  while (rows.length) {
+    const { view, record, depth } = rows.shift();
+    views.push(view);
+    if (record.skill !== "run_code" || typeof record.arguments?.code !== "string") continue;
+    const end = rows.findIndex((row) => row.depth <= depth);
+    const calls = rows.splice(0, end < 0 ? rows.length : end);
+    views.push(h("div.program", block(spelt(record.arguments.code)), h("div", calls.map((call) => call.view))));
+  }
+  return views;
 }
 
 /** `Date` drops the microseconds, and they tell the order of quick calls. */
@@ -65,8 +90,7 @@ function callView(record, depth) {
   const marks = [
     record.repairs.length > 0 && badge(t("repaired"), "info"),
     record.replay_of && status("replayed"),
-    record.job_id && status("scheduled"),
-    status(record.outcome),
+    status(record.job_id ? "submitted" : record.outcome), // How the job ended is not this call's to say.
   ];
   const given = h("code.muted.clipped", record.arguments != null && argumentsOf(record));
   const view = h("span.call", h("span.line", h("span.name.clipped", record.skill), given, marks));
@@ -91,6 +115,7 @@ function detailsOf(record) {
     [t("skill"), !turn && [record.skill, record.version && ` v${record.version}`]],
     [t("arguments"), record.arguments != null && block(argumentsOf(record, 2))],
     [t("repairs"), record.repairs.length > 0 && repairs(record.repairs)],
+    [t("job"), record.job_id && h("a.id", { href: link("attention") }, record.job_id)],
     [t("callId"), code(record.call_id)],
     [t("key"), code(record.key)],
     [t("replayOf"), record.replay_of && h("a.id", { href: link("traces", { id: record.replay_of }) }, record.replay_of)],

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from surehand.runtime.threads import in_thread
 from surehand.serve.http.callers import OPERATOR
+from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.service import Service
 from surehand.serve.http.visit import Visit
@@ -50,4 +51,6 @@ async def search_skills(visit: Visit, query: Search) -> list[str]:
 @resource.route("GET", "/lint", role=OPERATOR, gives=list[dict[str, Any]])
 async def list_findings(visit: Visit) -> list[dict[str, Any]]:
     """List what `surehand lint` finds, with the paths of files on the server."""
+    if not visit.runs_server:
+        raise Problem("forbidden", "The findings are for an operator with no tenant.")
     return await in_thread(await visit.service.part(_linter))

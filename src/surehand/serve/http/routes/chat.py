@@ -42,4 +42,4 @@ async def chat(visit: Visit, body: Said) -> dict[str, Any]:
         return await visit.service.carry_on(talk.reply(body.text, context)) | {"session_id": context.session_id}
     except (DefinitionError, MissingExtra) as error:
         logger.error("The chat is not set up. %s", error)
-        raise Problem("unavailable", "Nothing ran. The chat is not set up; the cause is in the server's log.") from None
+        raise Problem("unavailable", "The chat is not set up; the cause is in the server's log.") from None

@@ -16,6 +16,7 @@ class Caller:
 
     Attributes:
         revision: Rises when the skills are reloaded.
+        has_skills: Whether any skill is loaded, for whatever caller.
         broken_files: How many files do not load.
         problems: Each one's path and cause, for an operator with no tenant.
     """
@@ -25,6 +26,7 @@ class Caller:
     roles: tuple[str, ...]
     timezone: str
     revision: int
+    has_skills: bool
     broken_files: int
     problems: list[str]
 
@@ -33,10 +35,15 @@ class Caller:
 async def get_caller(visit: Visit) -> Caller:
     """Give the caller's user, tenant, roles and zone."""
     caller, skills = visit.caller, visit.skills
-    problems = skills.problems
-    shown = [redact(str(problem)) for problem in problems] if visit.runs_server else []
     return Caller(
-        caller.user, caller.tenant, tuple(caller.roles), str(caller.zone), skills.revision, len(problems), shown
+        user=caller.user,
+        tenant=caller.tenant,
+        roles=tuple(caller.roles),
+        timezone=str(caller.zone),
+        revision=skills.revision,
+        has_skills=len(skills) > 0,
+        broken_files=len(skills.problems),
+        problems=[redact(str(problem)) for problem in skills.problems] if visit.runs_server else [],
     )
 
 

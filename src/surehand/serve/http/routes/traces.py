@@ -50,7 +50,7 @@ async def list_traces(visit: Visit, query: Page) -> list[Trace]:
     traces = await visit.stored(
         lambda store: store.records.traces(wanted, limit=query.limit, before=query.before, longest=longest)
     )
-    if OPERATOR not in visit.caller.roles:
+    if not visit.runs_server:
         for record in (record for trace in traces for record in trace.records):
             record.pop("exception", None)  # It names the server's files.
     return traces
@@ -61,6 +61,12 @@ async def chart_calls(visit: Visit, query: Span) -> Chart:
     """Count the caller's matching calls and errors, and give their latency. An operator sees everybody's."""
     wanted = _filter(visit, query)
     return await visit.stored(lambda store: store.records.chart(wanted, query.since, query.seconds, query.steps))
+
+
+@resource.route("GET", "/traces/skills", role=OPERATOR, gives=list[str])
+async def list_traced_skills(visit: Visit) -> list[str]:
+    """Name every skill whose calls an operator may see, whatever roles it needs."""
+    return [skill.name for skill in visit.skills]
 
 
 def _filter(visit: Visit, query: Page | Span) -> Filter:
