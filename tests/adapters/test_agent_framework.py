@@ -1,5 +1,6 @@
 import asyncio
 import json
+from base64 import b64decode
 
 import pytest
 from agent_framework import (
@@ -27,7 +28,9 @@ class Scripted(FunctionInvocationLayer, BaseChatClient):
 
     async def _inner_get_response(self, *, messages, options, **_):
         self.offered = [tool.name for tool in options.get("tools") or ()]
-        self.read = [item.result for message in messages for item in message.contents if item.type == "function_result"]
+        results = [item for message in messages for item in message.contents if item.type == "function_result"]
+        self.read = [item.result for item in results]
+        self.files = [part.uri for item in results for part in item.items or () if part.type == "data"]
         content = Content.from_text("done")
         if self.calls:
             name, arguments = self.calls.pop(0)
@@ -40,6 +43,7 @@ class TestAgentFramework(FrameworkContract):
         model = Scripted((wire_name(name), json.dumps(arguments)), occurrence=request)
         agent = Agent(model, middleware=middleware(skills))
         await agent.run("Go.", session=AgentSession(session_id="s"), function_invocation_kwargs={"caller": context})
+        self.files = [b64decode(uri.partition(",")[2]) for uri in model.files]
         return model.read[0] if wire_name(name) in model.offered else None
 
     @pytest.mark.parametrize("occurrence", [None, "call_0"])

@@ -1,5 +1,6 @@
 import json
 import time
+from base64 import b64decode
 
 import pytest
 from doors.contract import CLERK, GUEST, Shop
@@ -82,7 +83,9 @@ class TestLangChain(FrameworkContract):
             await agent.ainvoke(GO, THREAD, context=context)
             last = await saver.aget_tuple(THREAD)
             self.saved[sent] = (last.checkpoint, last.metadata, last.checkpoint["channel_versions"])
-        return answers(await agent.ainvoke(None, THREAD, context=context))[0].content
+        text, *files = answers(await agent.ainvoke(None, THREAD, context=context))[0].content_blocks
+        self.files = [b64decode(block["base64"]) for block in files]
+        return text["text"]
 
     def test_sync_use_and_a_reused_id(self):
         model = Scripted(calls=[("pay", {"amount": amount}) for amount in (5, 5, 6, "some")])

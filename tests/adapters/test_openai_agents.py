@@ -1,5 +1,6 @@
 import asyncio
 import json
+from base64 import b64decode
 
 import pytest
 from agents import Agent, RunConfig, Runner, RunState, ToolCallOutputItem, set_trace_processors, set_tracing_disabled
@@ -32,7 +33,11 @@ class TestOpenAIAgents(FrameworkContract):
         if wire_name(name) not in [tool.name for tool in looking.model.last_call.tools]:
             return None
         runner, config = agent(tools(skills), (wire_name(name), arguments)), RunConfig(trace_id=f"trace_{request}")
-        return outputs(await Runner.run(runner, "Go.", context=context, run_config=config))[0]
+        await Runner.run(runner, "Go.", context=context, run_config=config)
+        output = runner.model.last_call.input[-1]["output"]
+        text, *files = [{"text": output}] if isinstance(output, str) else output
+        self.files = [b64decode((part.get("image_url") or part["file_data"]).partition(",")[2]) for part in files]
+        return text["text"]
 
     def test_sync_use_loose_text_and_a_reused_id(self):
         for _ in range(2):

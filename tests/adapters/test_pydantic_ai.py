@@ -53,7 +53,11 @@ class TestPydanticAI(FrameworkContract):
         else:
             run = await runner.run("Go.", deps=context)
             self.histories[sent] = run.all_messages()[:2]
-        return returns(run)[0].content if wire_name(name) in offered else None
+        if wire_name(name) not in offered:
+            return None
+        part = returns(run)[0]
+        self.files = [file.data for file in part.files]
+        return part.content[0] if part.files else part.content
 
     def test_sync_use_and_loose_text(self):
         calls = [("order", LOOSE), ("order", '{"count": 1, "count": 2, "size": "small"}'), ("order", '{"count": 1')]

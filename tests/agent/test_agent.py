@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
-from doors.contract import Contract, Shop
+from doors.contract import CHART, Contract, Shop, draw
 from providers import provider  # noqa: F401
 from pydantic_ai import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
@@ -25,6 +25,7 @@ class Script:
 
     def next(self, messages, info):
         self.seen = [str(getattr(part, "content", None) or part.tool_name) for each in messages for part in each.parts]
+        self.last = messages[-1].parts[-1]
         self.tools = [tool.name for tool in info.function_tools]
         if isinstance(reply := self.replies.pop(0), Exception):
             raise reply
@@ -45,7 +46,8 @@ class TestAgentDoor(Contract):
         script = Script(("call_skill", {"name": name, "arguments": arguments}), "Done.")
         await Agent(skills, script.model, search_above=0).run("Go.", context=context)
         assert script.tools == ["search_skills", "call_skill"]
-        return script.seen[-1]
+        self.files = [file.data for file in script.last.files]
+        return script.last.content[0] if self.files else script.last.content
 
     test_a_request_that_is_sent_again_acts_once = None  # Each run is a new request.
 
@@ -64,6 +66,15 @@ async def test_the_time_is_told_and_history_outlasts_the_agent(store_url):
     assert len(script.seen) == 5
     await again.run("How much?", context=Context(user="wang", session_id="s"))
     assert len(script.seen) == 1
+
+
+async def test_history_keeps_the_notes_of_media_but_not_their_bytes():
+    script = Script(("draw", {}), "Drawn.", "Yes.")
+    agent = Agent(SkillSet([draw]), script.model)
+    await agent.run("Draw", context=LI)
+    assert len(script.last.files) == 2
+    await agent.run("Did you?", context=LI)
+    assert json.loads(script.seen[2])["value"]["chart"] == CHART.note
 
 
 async def test_history_keeps_to_its_budget_and_loses_no_concurrent_turn():

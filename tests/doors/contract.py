@@ -7,9 +7,19 @@ from typing import Literal
 
 import pytest
 
-from surehand import Context, SkillSet, skill
+from surehand import Context, Media, SkillSet, skill
 
 SECRET = "sk-live-0123456789abcdef"
+
+
+CHART = Media(b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "image/png", "销量.png")
+INVOICE = Media(b"%PDF-1.4\n" + bytes(range(256)), "application/pdf")
+
+
+@skill
+def draw() -> dict:
+    """Draw a chart, and write an invoice."""
+    return {"chart": CHART, "invoice": INVOICE.data}
 
 
 class Shop:
@@ -63,6 +73,9 @@ GUEST = Context(user="wang", timezone="UTC")
 
 
 class Contract:
+    files = None
+    """A door that has parts for media puts the bytes of those that came with the last result here."""
+
     async def call(self, skills, name, arguments, context, request):
         """Send one call through the door, and return the text that the model reads.
 
@@ -106,6 +119,12 @@ class Contract:
         assert (await self.read("rows", {}))["value"]["total"] == 20_000
         assert len(self.text) <= 16_000
         assert "第0行" in self.text
+
+    async def test_media_are_parts_of_their_own_even_in_a_replay(self):
+        self.skills = SkillSet([draw])
+        for _ in range(2):
+            assert (await self.read("draw", {}))["value"] == {"chart": CHART.note, "invoice": INVOICE.note}
+            assert self.files in (None, [CHART.data, INVOICE.data])
 
     async def test_the_caller_arrives_and_roles_hold(self):
         assert (await self.read("账户.谁", {}))["value"] == ["li", ["clerk"], "Asia/Shanghai"]

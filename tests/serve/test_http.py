@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.routing import Mount
 
-from surehand import Context, Limits, RateLimit, SkillError, SkillSet, skill
+from surehand import Context, Limits, Media, RateLimit, SkillError, SkillSet, skill
 from surehand.errors import ERROR_CODES
 from surehand.serve import create_app
 from surehand.serve.http.replies import STATUS
@@ -25,7 +25,9 @@ class TestContract(Contract):
     async def call(self, skills, name, arguments, context, request):
         headers = signed(skills, context) | {"Idempotency-Key": f'"{request}"'}
         with serving(create_app(skills)) as client:
-            return client.post(f"/skills/{quote(name)}", json=arguments, headers=headers).json()["text"]
+            reply = client.post(f"/skills/{quote(name)}", json=arguments, headers=headers).json()
+        self.files = [Media.from_dict(media).data for media in reply.get("media", ())]
+        return reply["text"]
 
 
 class Slow:

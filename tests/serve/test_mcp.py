@@ -1,6 +1,7 @@
 import asyncio
 import json
 import math
+from base64 import b64decode
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,9 @@ class TestContract(Contract):
                 return None
             result = await client.call_tool(wire_name(name), arguments, meta={"surehand/key": request})
         assert result.is_error != read(result)["ok"]
+        self.files = [
+            b64decode(each.data if each.type == "image" else each.resource.blob) for each in result.content[1:]
+        ]
         return result.content[0].text
 
 

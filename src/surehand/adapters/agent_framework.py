@@ -9,6 +9,7 @@ from surehand.adapters.pausing import decline, resume, waiting
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
+from surehand.dialects.media import attachments, with_text_files
 from surehand.skillset import SkillSet
 
 with needs_extra("agent-framework", "The Agent Framework adapter"):
@@ -66,10 +67,10 @@ class SkillTool(FunctionTool):
         if arguments is not None:
             run.arguments = arguments
         run.metadata.setdefault("call_id", tool_call_id)
-        text = await self._run(run)
-        return text if skip_parsing else [Content.from_text(text)]
+        contents = await self._run(run)
+        return contents[0].text if skip_parsing and len(contents) == 1 else contents
 
-    async def _run(self, run: FunctionInvocationContext) -> str:
+    async def _run(self, run: FunctionInvocationContext) -> list[Content]:
         call_id = run.metadata["call_id"]
         occurrence = run.metadata.get("function_call_occurrence_id")
         # A client may fill in the occurrence from the model's own id, and then it says no more than that does.
@@ -86,7 +87,8 @@ class SkillTool(FunctionTool):
         answer = run.metadata.get("approval_response")
         result = await (resume(self._skills, send, shown=_shown(answer)) if answer and answer.approved else send())
         run.metadata[_WAITING] = await waiting(self._skills, result)
-        return result.text
+        files = [Content.from_data(media.data, media.essence) for media in attachments(result)]
+        return [Content.from_text(with_text_files(result)), *files]
 
 
 class _Offering(AgentMiddleware):

@@ -10,6 +10,7 @@ from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, 
 from surehand.calling.terms import Terms
 from surehand.core.extras import needs_extra
 from surehand.dialects.flatten import inlined
+from surehand.dialects.media import with_text_files
 from surehand.errors import SkillError
 from surehand.skillset import SkillSet
 
@@ -70,4 +71,4 @@ class SkillTool(BaseTool[BaseModel, Any]):
         result = await task
         if result.error:
             raise SkillError(result.text, result.error.code)
-        return result.text
+        return with_text_files(result)  # AutoGen would give the model an image as Base64 text.

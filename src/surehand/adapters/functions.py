@@ -12,6 +12,7 @@ from pydantic_core import core_schema
 from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for
 from surehand.core.result import Result
 from surehand.dialects.flatten import inlined
+from surehand.dialects.media import with_text_files
 from surehand.runtime.loops import wait_for
 from surehand.schema.canonical import Schema
 from surehand.skillset import SkillSet
@@ -59,10 +60,10 @@ def _function(skills: SkillSet, offer: Offer, context: Caller, turn: Turn, *, bl
         return skills.call(offer.name, arguments, context=caller(context), key=key)
 
     def blocking(*args: Any, **kwargs: Any) -> str:
-        return wait_for(send(args, kwargs)).text
+        return with_text_files(wait_for(send(args, kwargs)))
 
     async def awaitable(*args: Any, **kwargs: Any) -> str:
-        return (await send(args, kwargs)).text
+        return with_text_files(await send(args, kwargs))
 
     function: Any = blocking if blocks else awaitable
     notes = "".join(f"\n    {name}: {field.note}" for name, field in fields.items() if field.note)

@@ -11,6 +11,8 @@ from surehand.adapters.pausing import decide, waiting
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
+from surehand.core.result import Result
+from surehand.dialects.media import attachments, is_image, pdf_name, with_text_files
 from surehand.runtime.loops import wait_for
 from surehand.skillset import SkillSet
 
@@ -68,9 +70,19 @@ class SkillTool(BaseTool):
                 await decide(self._skills, str(approval_id), answer is True)
             result = await send()
         if call_id is None:
-            return result.text
+            return with_text_files(result)
         status = "success" if result.ok else "error"
-        return ToolMessage(result.text, tool_call_id=call_id, name=self.name, status=status)
+        return ToolMessage(_content(result), tool_call_id=call_id, name=self.name, status=status)
+
+
+def _content(result: Result) -> str | list[str | dict[str, Any]]:
+    """The text, with LangChain's standard blocks for any media."""
+    blocks: list[dict[str, Any]] = []
+    for media in attachments(result):
+        kind = {"type": "image"} if is_image(media) else {"type": "file", "extras": {"filename": pdf_name(media)}}
+        blocks.append({**kind, "base64": media.base64, "mime_type": media.essence})
+    text = with_text_files(result)
+    return [{"type": "text", "text": text}, *blocks] if blocks else text
 
 
 def current_caller(context: Caller) -> Context:

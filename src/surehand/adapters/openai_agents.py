@@ -8,10 +8,12 @@ from surehand.adapters.pausing import must_wait, resume
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
+from surehand.core.result import Result
+from surehand.dialects.media import attachments, is_image, pdf_name, with_text_files
 from surehand.skillset import SkillSet
 
 with needs_extra("openai-agents", "The OpenAI Agents adapter"):
-    from agents import FunctionTool, RunContextWrapper, Tool
+    from agents import FunctionTool, RunContextWrapper, Tool, ToolOutputFileContent, ToolOutputImage, ToolOutputText
     from agents.tool_context import ToolContext
 
 
@@ -32,7 +34,7 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
     async def needs_approval(run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         return await must_wait(skills, offer.skill, arguments, who(run), Terms(tool_call_id=call_id))
 
-    async def invoke(run: ToolContext[Any], arguments: str) -> str:
+    async def invoke(run: ToolContext[Any], arguments: str) -> str | list[object]:
         trace_id = run.run_config.trace_id if run.run_config else None
         send = partial(
             skills.call,
@@ -43,10 +45,10 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
             terms=Terms(tool_call_id=run.tool_call_id, trace_id=trace_id),
         )
         if not run.is_tool_approved(offer.name, run.tool_call_id):
-            return (await send()).text
+            return _output(await send())
         # The answer for a call that nobody was asked about is the standing one, from `always_approve`.
         standing = bool(run.is_tool_approved(offer.name, f"not {run.tool_call_id}"))
-        return (await resume(skills, send, unseen=standing)).text
+        return _output(await resume(skills, send, unseen=standing))
 
     return FunctionTool(
         name=offer.name,
@@ -57,3 +59,14 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         is_enabled=lambda run, _: offer.skill.allows(who(run)),
         needs_approval=needs_approval if offer.skill.approval else False,
     )
+
+
+def _output(result: Result) -> str | list[object]:
+    files = [
+        ToolOutputImage(image_url=media.data_url)
+        if is_image(media)
+        else ToolOutputFileContent(file_data=media.data_url, filename=pdf_name(media))
+        for media in attachments(result)
+    ]
+    text = with_text_files(result)
+    return [ToolOutputText(text=text), *files] if files else text

@@ -14,11 +14,13 @@ from surehand.calling.terms import PLAIN, Terms
 from surehand.core.extras import needs_extra
 from surehand.core.limits import Limits
 from surehand.core.result import Result
+from surehand.dialects.media import attachments, with_text_files
 from surehand.skillset import SkillSet
 
 with needs_extra("pydantic-ai", "The Pydantic AI adapter"):
     from pydantic_ai import (
         ApprovalRequired,
+        BinaryContent,
         ModelMessage,
         ModelResponse,
         RunContext,
@@ -63,7 +65,7 @@ class SkillToolset(AbstractToolset[Any]):
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
-    ) -> str:
+    ) -> str | list[str | BinaryContent]:
         replies = [message for message in ctx.messages if isinstance(message, ModelResponse)]
         terms = self.terms(ctx) if callable(self.terms) else self.terms
         send = partial(
@@ -87,7 +89,8 @@ class SkillToolset(AbstractToolset[Any]):
             raise ApprovalRequired(request)
         if not result.ok:
             raise ToolFailed(result.text)  # Unlike `ModelRetry`, it has no budget whose end would end the run.
-        return result.text
+        files = [BinaryContent(each.data, media_type=each.essence, identifier=each.id) for each in attachments(result)]
+        return [with_text_files(result), *files] if files else with_text_files(result)
 
     def _tool(self, offer: Offer, ctx: RunContext[Any]) -> ToolsetTool[Any]:
         definition = ToolDefinition(

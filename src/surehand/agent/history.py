@@ -84,7 +84,7 @@ class Session:
 
     async def save(self, before: History, after: History) -> History:
         """If another run has added to the conversation meanwhile, this one's turn follows that."""
-        messages = after.messages if after.waiting else _answered(after)
+        messages = _without_media(after.messages if after.waiting else _answered(after), bool(after.waiting))
         new = messages[len(before.messages) :]
         history = History(messages, after.waiting).within(self.characters)
         try:
@@ -117,6 +117,22 @@ def _answered(history: History) -> list[ModelMessage]:
             return [*history.messages, ModelRequest(results)] if results else history.messages
         answered |= {getattr(part, "tool_call_id", None) for part in message.parts}
     return history.messages
+
+
+def _without_media(messages: list[ModelMessage], is_waiting: bool) -> list[ModelMessage]:
+    """A model sees a result's media in the run that made them. Later runs get only the text, with its notes."""
+    if not any(_has_media(part) for message in messages for part in message.parts):
+        return messages
+    lighter = []
+    for message in messages:
+        parts: list[Any] = [part for part in message.parts if is_waiting or _is_no_thought(part)]  # As in `within`.
+        parts = [replace(part, content=part.content[0]) if _has_media(part) else part for part in parts]
+        lighter.append(replace(message, parts=parts or list(message.parts)))  # type: ignore[arg-type]
+    return lighter
+
+
+def _has_media(part: object) -> bool:
+    return isinstance(part, ToolReturnPart) and bool(part.files)
 
 
 def _is_no_thought(part: object) -> bool:

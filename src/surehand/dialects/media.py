@@ -42,6 +42,16 @@ def with_text_files(result: Result) -> str:
     return "\n".join([result.text, *(as_text(media) for _, media in sendable(result, "text"))])
 
 
+def attachments(result: Result) -> list[Media]:
+    """The images and PDFs to send beside `with_text_files`, where the provider is not known."""
+    return [media for _, media in sendable(result, "image", "pdf")]
+
+
+def is_image(media: Media) -> bool:
+    """Of an attachment: whether it is an image, rather than a PDF."""
+    return _KINDS.get(media.essence) == "image"
+
+
 def pdf_name(media: Media) -> str:
     """The file name that some providers require."""
     return media.name if media.name and media.name.endswith(".pdf") else f"{media.id}.pdf"

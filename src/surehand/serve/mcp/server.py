@@ -12,6 +12,7 @@ from mcp.server import Server, apply_extensions
 from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.dialects import get_dialect
+from surehand.dialects.mcp import content_blocks
 from surehand.serve.mcp.approval import can_ask, with_approval
 from surehand.serve.mcp.catalog import Catalogs
 from surehand.serve.mcp.output import output_schema, structured_content
@@ -52,10 +53,10 @@ def build_server(
             return result
         if result.error and skill is None:
             raise MCPError(types.INVALID_PARAMS, result.error.message)
-        text = result.text
+        blocks: list[Any] = content_blocks(result)
         return types.CallToolResult(
-            content=[types.TextContent(text=text)],
-            structured_content=structured_content(skill, text) if skill and result.ok else None,
+            content=blocks,
+            structured_content=structured_content(skill, blocks[0]["text"]) if skill and result.ok else None,
             is_error=not result.ok,
         )
 
