@@ -5,7 +5,7 @@
 The server has its defaults: a token from the store, and a record of each call. Of ten calls, six are clean reads,
 two need repair, one runs in a thread, and one is a write under a new key. Every reply is checked. For scale, the same
 clients then call a bare Starlette route. The exit status is 1 after any error, or if memory grew by more than 5%
-from the second quarter of the run to the last.
+from the second quarter of the run to the last. It needs Linux.
 """
 
 import argparse
@@ -121,6 +121,11 @@ def mebibytes(pid: int) -> float:
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 async def measure(load: Load, pid: int, clients: int, seconds: float) -> tuple[float, list[float]]:
     """Calls a second, and the most memory in each quarter of the run."""
     running, quarters = asyncio.create_task(load.run(clients, seconds)), []
@@ -145,15 +150,21 @@ def main() -> int:
         with closing(Store(url)) as store:
             _, token = store.tokens.create(Context(user="load"))
         with server(folder, "surehand", "serve", "--store", url) as (port, pid):
-            load = Load(port, token)
+            load, idle = Load(port, token), cpu_seconds(pid)
             rate, memory = asyncio.run(measure(load, pid, options.clients, options.seconds))
+            cpu = (cpu_seconds(pid) - idle) / len(load.seconds)
         with closing(Store(url)) as store, store.database.transaction(write=False) as connection:
             records = connection.exec_driver_sql("select count(*) from surehand_records").scalar()
-        with server(folder, "uvicorn", "bare:app", "--no-access-log") as (port, _):
-            bare = asyncio.run(Load(port, token).run(options.clients, options.seconds / 6))
+        with server(folder, "uvicorn", "bare:app", "--no-access-log") as (port, pid):
+            bare_load, idle = Load(port, token), cpu_seconds(pid)
+            bare = asyncio.run(bare_load.run(options.clients, options.seconds / 3))
+            bare_cpu = (cpu_seconds(pid) - idle) / len(bare_load.seconds)
     cuts = statistics.quantiles(load.seconds, n=100)
     print(f"Right answers: {len(load.seconds):,}. Records: {records:,}. Errors: {dict(load.errors) or 0}.")
     print(f"Calls a second: {rate:,.0f}, which is {rate / bare:.2f} of bare Starlette's {bare:,.0f}.")
+    print(
+        f"The server's CPU a call: {cpu * 1e6:,.0f} µs. Bare: {bare_cpu * 1e6:,.0f} µs, or {bare_cpu / cpu:.2f} of that."
+    )
     print(f"Latency: median {cuts[49] * 1000:,.0f} ms, 99th percentile {cuts[98] * 1000:,.0f} ms.")
     print(f"Memory by quarter: {', '.join(f'{each:.1f}' for each in memory)} MiB.")
     return int(bool(load.errors) or memory[3] > memory[1] * 1.05)

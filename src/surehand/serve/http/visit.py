@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TypeVar
 
 from starlette.requests import Request
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 # The draft has a quoted string. Most clients send the key bare, and that has only one reading.
 _KEY = re.compile(r'"((?:[ !#-\[\]-~]|\\["\\])+)"|([!#-~]+)')
+_ESCAPE = re.compile(r"\\(.)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,7 @@ class Visit:
         if not (given := self.request.headers.getlist("idempotency-key")):
             return None
         found = _KEY.fullmatch(", ".join(given))
-        key = found and (found[2] or re.sub(r"\\(.)", r"\1", found[1]))
+        key = found and (found[2] or _ESCAPE.sub(itemgetter(1), found[1]))
         if not key or len(key) > LONGEST_KEY:
             message = f'Send one Idempotency-Key of 1 to {LONGEST_KEY} ASCII characters, as "order-17".'
             raise Problem("invalid_arguments", message, 400)
