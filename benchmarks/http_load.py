@@ -162,9 +162,7 @@ def main() -> int:
     cuts = statistics.quantiles(load.seconds, n=100)
     print(f"Right answers: {len(load.seconds):,}. Records: {records:,}. Errors: {dict(load.errors) or 0}.")
     print(f"Calls a second: {rate:,.0f}, which is {rate / bare:.2f} of bare Starlette's {bare:,.0f}.")
-    print(
-        f"The server's CPU a call: {cpu * 1e6:,.0f} µs. Bare: {bare_cpu * 1e6:,.0f} µs, or {bare_cpu / cpu:.2f} of that."
-    )
+    print(f"Server CPU a call: {cpu * 1e6:,.0f} µs. Bare: {bare_cpu * 1e6:,.0f} µs, or {bare_cpu / cpu:.2f} of that.")
     print(f"Latency: median {cuts[49] * 1000:,.0f} ms, 99th percentile {cuts[98] * 1000:,.0f} ms.")
     print(f"Memory by quarter: {', '.join(f'{each:.1f}' for each in memory)} MiB.")
     return int(bool(load.errors) or memory[3] > memory[1] * 1.05)

@@ -19,6 +19,7 @@ from support import write
 
 from surehand import Context, DateRange, Media, Sensitive, Skill, SkillError, SkillSet, Workflow, skill
 from surehand.serve import create_app
+from surehand.serve.http.callers import Developer
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'</pre><script>alert(2)</script>&amp;{0}"
 NAME = "<img src=x onerror=alert(1)>/#?&%"
@@ -125,6 +126,20 @@ def test_signing_in_and_out_by_keyboard(browser):
             skills.store.tokens.revoke(each.id)
         press(page, "Refresh")
         expect(page.get_by_role("alert")).to_contain_text("no longer holds")
+
+
+def test_the_address_from_dev_signs_in_once(browser):
+    skills, announced = Shop().skills, []
+    developer = Developer(skills, announced.append)
+    with serving(create_app(skills, login=developer)) as client:
+        address = f"{client.base_url}/#code={developer.code}"
+        with tab(browser, address) as page:
+            expect(page.locator(".who")).to_have_text("developer")
+            assert "code" not in page.url
+        with tab(browser, address) as page:
+            expect(page.get_by_role("alert")).to_contain_text("works only once")
+            page.goto(f"{client.base_url}/#code={announced[0]}")
+            expect(page.locator(".who")).to_have_text("developer")
 
 
 def test_the_catalogue(browser):
