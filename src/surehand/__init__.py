@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from surehand import hooks as _hooks
+
 if TYPE_CHECKING:
     from surehand.agent.agent import Agent as Agent
     from surehand.agent.agent import Answer as Answer
@@ -82,6 +84,15 @@ _HOMES = {
     "read_number": "phrases.numbers",
     "skill": "defining.decorator",
 }
+
+
+def _open_gateway(*arguments: Any) -> Any:
+    from surehand.gateway.source import Gateway
+
+    return Gateway(*arguments)
+
+
+_hooks.open_gateway = _open_gateway
 
 if not TYPE_CHECKING:
     # Loading takes every skill that a module holds, so `import *` must bring none.

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from surehand.arguments.parse import CUT_OFF
@@ -31,7 +32,7 @@ from surehand.text import did_you_mean
 
 if TYPE_CHECKING:
     from surehand.dialects.base import ToolCall
-    from surehand.folders.collecting import Found
+    from surehand.folders.collecting import Found, Upstream
     from surehand.folders.problems import Problem
     from surehand.folders.source import Source, Sources
 
@@ -64,6 +65,7 @@ class SkillSet:
 
     Attributes:
         problems: The files that `load` or `reload` could not read.
+        upstreams: The MCP servers that its skills pass their calls on to. They are closed with it.
         revision: Goes up whenever the skills change.
     """
 
@@ -87,9 +89,10 @@ class SkillSet:
         self._scope = self._routes
         self._given = (limits, provide)
         self._sources: Sources | None = None
-        self._loaded: set[Route] = set()
+        self._loaded: set[Route | Upstream] = set()
         self._retired: list[Resources] = []
         self.problems: list[Problem] = []
+        self.upstreams: list[Upstream] = []
         self.revision = 0
         for thing in things:
             if isinstance(thing, SkillSet):
@@ -101,7 +104,7 @@ class SkillSet:
     def load(
         cls, source: Source, *more: Source, scripts: bool | Collection[str] = False, **options: Unpack[SetOptions]
     ) -> Self:
-        """Load the skills of `.py` files, folders, modules or packages by name, and `plugin:NAME` entry points.
+        """Load the skills of `.py` files, folders, modules or packages by name, `plugin:NAME` and gateway files.
 
         Where a source builds a `SkillSet`, the skills in it keep its providers and middleware. A broken skill folder
         is logged and listed in `problems`, and the others load.
@@ -109,21 +112,23 @@ class SkillSet:
         Args:
             scripts: The SKILL.md skills whose scripts a model may run, by name, or True for all.
         """
+        from surehand.folders.collecting import sets_in
         from surehand.folders.source import Sources
 
         sources = Sources([source, *more], scripts)
-        found = sources.collect(SkillSet)
-        store = _store_of(options.get("store"), found.sets)
+        store = _store_of(options.get("store"), sets_in(sources.modules, SkillSet))
         loaded = cls((), **options | {"store": store})
         loaded._sources = sources
-        loaded._take(found)
-        if not loaded._routes:
-            names = ", ".join(str(each) for each in (source, *more))
-            causes = "\n".join(map(str, found.problems))
-            raise DefinitionError(
-                causes or f"There is no skill in {names}. Mark a function with @skill, or add a folder."
-            )
-        loaded._report(found.problems)
+        with sources.lock, sources.connected(store, partial(loaded._refresh, files=False)):
+            found = sources.collect(SkillSet)
+            loaded._take(found)
+            if not loaded._routes and not any(upstream.is_usable for upstream in loaded.upstreams):
+                names = ", ".join(str(each) for each in (source, *more))
+                causes = "\n".join(map(str, found.problems))
+                raise DefinitionError(
+                    causes or f"There is no skill in {names}. Mark a function with @skill, or add a folder."
+                )
+            loaded._report(found.problems)
         return loaded
 
     def reload(self) -> bool:
@@ -132,14 +137,18 @@ class SkillSet:
         A skill whose files no longer load stays as it was, and the cause is in `problems`. Calls under way finish on
         the old code.
         """
+        return self._refresh(files=True)
+
+    def _refresh(self, *, files: bool) -> bool:
         if self._sources is None:
             return False
         with self._sources.lock:
-            if not self._sources.read():
+            if not self._sources.read_again(files=files):
                 return False
             added = {name: route for name, route in self._routes.items() if route not in self._loaded}
             fresh = copy(self)
             fresh._routes = dict(added)
+            fresh.upstreams = [each for each in self.upstreams if each not in self._loaded]
             try:
                 found = self._sources.collect(SkillSet)
                 fresh._take(found)
@@ -148,7 +157,7 @@ class SkillSet:
                 return False
             self._retired = self._resources()
             swap(self._routes, fresh._routes)
-            self._loaded = fresh._loaded
+            self._loaded, self.upstreams = fresh._loaded, fresh.upstreams
             self.revision += 1
             self._report(found.problems)
         return True
@@ -259,7 +268,7 @@ class SkillSet:
         """Close the resources that were made for the skills. A later call makes them anew."""
         for resources in self._resources():
             await resources.aclose()
-        await in_thread(self._close_stores)
+        await in_thread(self._disconnect)
 
     def close(self) -> None:
         """`aclose`, for code that is not async."""
@@ -269,7 +278,7 @@ class SkillSet:
             blocked = None
         for resources in self._resources():
             wait_for(resources.aclose(blocked))
-        self._close_stores()
+        self._disconnect()
 
     def __enter__(self) -> Self:
         return self
@@ -309,12 +318,14 @@ class SkillSet:
         )
 
     def _take(self, found: Found[SkillSet]) -> None:
-        before = set(self._routes.values())
+        before: set[Route | Upstream] = {*self._routes.values(), *self.upstreams}
         for inner in found.sets:
             self._adopt(inner, "", *self._given)
         for skill in found.skills:
             self.add(skill)
-        self._loaded = set(self._routes.values()) - before
+        self.upstreams = [*self.upstreams, *found.upstreams]
+        after: set[Route | Upstream] = {*self._routes.values(), *self.upstreams}
+        self._loaded = after - before
 
     def _report(self, problems: list[Problem]) -> None:
         known = set(map(str, self.problems))
@@ -323,12 +334,15 @@ class SkillSet:
                 logger.warning("Not loaded: %s", redact(str(problem)))
         self.problems = problems
 
-    def _close_stores(self) -> None:
+    def _disconnect(self) -> None:
+        for closing in [upstream.close() for upstream in self.upstreams]:
+            closing.result()
         for store in {resources.store for resources in self._resources()}:
             store.close()
 
     def _adopt(self, other: SkillSet, prefix: str, *given: Any) -> None:
         self._register(adopted(other._each(), self._host, self._scope, prefix, *given))
+        self.upstreams = list(dict.fromkeys([*self.upstreams, *other.upstreams]))
 
     def _register(self, routes: Iterable[Route]) -> None:
         register(self._routes, routes, self._scope)

@@ -15,6 +15,7 @@ from support import write
 
 from surehand import DefinitionError, SkillSet
 from surehand.adapters.mcp import mcp_skills
+from surehand.adapters.mcp_client import _connections
 from surehand.calling.terms import Terms
 
 SERVER = '''
@@ -63,6 +64,7 @@ async def test_a_command_is_pooled_restarted_and_closed_with_the_set():
         assert heard[0].total == 2
 
         os.kill(pid, signal.SIGKILL)  # While it is idle, so the next write is in no doubt.
+        await until(lambda: not is_running(pid) and not _connections)
         assert (await skills.call("pay", {"amount": 5})).value == {"result": 5}
 
         for _ in range(2):
@@ -77,7 +79,7 @@ async def test_two_lines_put_surehand_in_front_of_a_server():
     write({"server.py": SERVER, "skills.py": lines}, ".")
     with command() as transport:
         async with Client(transport) as client:
-            value = (await client.call_tool("status", {"count": "3"})).structured_content["value"]
+            value = (await client.call_tool("status", {"count": "3"})).structured_content
     assert value["count"] == 3
     await until(lambda: not is_running(value["pid"]))
 
@@ -132,17 +134,17 @@ class Remote:
 
 
 @pytest.mark.parametrize("is_legacy", [True, False])
-async def test_a_failed_write_is_in_doubt_unless_it_was_refused(is_legacy, caplog):
+async def test_a_failed_write_is_in_doubt_unless_the_error_is_the_tools_own(is_legacy, caplog):
     tools = {"look": {"effect": "read"}}
     async with Remote(is_legacy).up() as remote, await remote.skills(tools=tools, timeout=1) as skills:
         assert [(each.name, each.effect) for each in skills] == [("act", "write"), ("look", "read")]
         assert "'broken' is not loaded" in caplog.text
         assert (await skills.call("act", {})).value == "It is so."
-        assert (await skills.call("act", {"context": "draw"})).value[1]["mimeType"] == "image/png"
+        assert (await skills.call("act", {"context": "draw"})).value[1].mime_type == "image/png"
         for how, write_code, read_code in [
-            ("refuse", "failed", "failed"),
+            ("refuse", "outcome_unknown", "failed"),
             ("break", "outcome_unknown", "failed"),
-            ("fail", "outcome_unknown", "failed"),
+            ("fail", "failed", "failed"),
         ]:
             errors = [(await skills.call(name, {"context": how})).error for name in ("act", "look")]
             assert [error.code for error in errors] == [write_code, read_code]

@@ -1,38 +1,95 @@
 """The tools of an existing MCP server, as skills."""
 
-import asyncio
+import json
+import logging
 import os
+import re
 import shlex
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import partial
+from inspect import isawaitable, iscoroutinefunction
 from pathlib import Path
+from time import monotonic
 from typing import Any, Unpack
 
-from surehand.calling.faults import logger
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
-from surehand.core.handler import Inject
-from surehand.core.options import Effect, Options
-from surehand.core.skill import Skill, read_parameters
+from surehand.core.options import Effect, Options, check_options
+from surehand.core.skill import Skill, without_defaults
 from surehand.errors import DefinitionError, SkillError
-from surehand.runtime.loops import wait_for
+from surehand.runtime.threads import in_thread
 from surehand.secrets.redaction import learn_from, learn_url, learn_variables
 from surehand.skillset import SkillSet
 from surehand.text import did_you_mean
 
 with needs_extra("mcp", "Loading an MCP server"):
-    from mcp import ConnectionClosedError, MCPError, SessionNotFoundError, StdioServerParameters, types
+    from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, types
 
-    from surehand.adapters.mcp_link import Address, Link, cause_of
+    from surehand.adapters.mcp_client import Ask, FindCredentials, Offer, RemoteServer, answerable
+    from surehand.adapters.mcp_content import text_of, value_and_message
+    from surehand.adapters.mcp_transport import Credentials, cause_of
 
-# With these a server turns a request down before any tool runs.
-_REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.INVALID_REQUEST, types.PARSE_ERROR)
+Headers = Mapping[str, str] | Callable[[Context], Mapping[str, str] | Awaitable[Mapping[str, str]]]
+
+logger = logging.getLogger("surehand")
+
+# Only these prove that no tool ran. SDKs also use the codes for an invalid request when a reply is what was wrong.
+_BEFORE_ANY_TOOL = (
+    types.METHOD_NOT_FOUND,
+    types.HEADER_MISMATCH,
+    types.UNSUPPORTED_PROTOCOL_VERSION,
+    types.URL_ELICITATION_REQUIRED,
+)
+# Not a tool's own errors: a crash in Python's SDK, a bad result in TypeScript's, and another surehand's doubt.
+_MAY_HAVE_ACTED = re.compile(
+    r"Error executing tool \S+\Z"
+    r"|(MCP error -32602: )?Output validation error"
+    r'|\{"ok":false,"error":\{"code":"outcome_unknown"'
+)
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteTool:
+    """The tool behind a skill, and its definition when the skill was made."""
+
+    server: RemoteServer
+    definition: dict[str, Any]
+
+    @property
+    def hinted_effect(self) -> Effect:
+        """The effect that the server's annotations claim."""
+        hints = self.definition.get("annotations", {})
+        if hints.get("readOnlyHint") is True:
+            return "read"
+        return "idempotent" if hints.get("idempotentHint") is True else "write"
+
+
+@dataclass(slots=True)
+class Relay:
+    """What our own MCP server shares with a remote tool's handler during one call.
+
+    Attributes:
+        ask: Puts the remote server's questions to our client.
+        reply: The remote server's last reply, as JSON.
+        error: Or its protocol error.
+    """
+
+    ask: Ask | None = None
+    reply: str | None = None
+    error: MCPError | None = None
+
+
+relay: ContextVar[Relay | None] = ContextVar("mcp_relay", default=None)
 
 
 def mcp_skills(
     server: str | Sequence[str | os.PathLike[str]],
     *,
     env: Mapping[str, str] | None = None,
-    headers: Mapping[str, str] | None = None,
+    headers: Headers | None = None,
+    list_as: Context | None = None,
     trust_hints: bool = False,
     tools: Mapping[str, Options] | None = None,
     start_timeout: float = 60.0,
@@ -43,41 +100,66 @@ def mcp_skills(
     Args:
         server: A URL, or a command as a list of words or as one text. No shell reads it.
         env: Variables for the command. Of ours it gets only a few, such as PATH and HOME.
-        headers: HTTP headers for the URL.
+        headers: HTTP headers for the URL, or a function that gives each caller's own from the `Context`.
+        list_as: The caller whose headers list the tools. Default: one with no user, or no headers if that raises.
         trust_hints: Take each effect from the server's annotations. Otherwise every tool is a write.
         tools: Options by tool name, which win over `options`.
         start_timeout: Seconds that the server has to come up.
         options: Those of `@skill`, for every tool.
     """
-    address, tools = Address(_target(server, env or {}), dict(headers or {}), start_timeout), tools or {}
-    learn_from(address.headers)
+    tools = tools or {}
     learn_variables(env or {})
+    remote = RemoteServer(
+        "",
+        _target(server, env or {}),
+        credentials_from(headers, list_as) if headers else None,
+        start_timeout=start_timeout,
+        answerable=answerable(otherwise=types.ClientCapabilities()),
+    )
     try:
-        listed = wait_for(_list_tools(address))
-    except Exception as error:
-        raise DefinitionError(f"The MCP server did not list its tools. {cause_of(error)}") from None
+        remote.start().result()
+    finally:
+        remote.close().result()  # A set that is never called leaves nothing running.
+    if remote.offer is None:
+        raise DefinitionError(f"The MCP server did not list its tools. {remote.failure}")
     # A misspelt name would leave a tool without its approval or roles.
-    if unknown := min(tools.keys() - listed.keys(), default=None):
-        raise DefinitionError(f"The MCP server has no tool called {unknown!r}.{did_you_mean(unknown, listed)}")
-
-    async def link() -> AsyncIterator[Link]:
-        made = Link(address)
-        try:
-            await made.client()  # Here, a slow start is a plain timeout. In the handler it would put a write in doubt.
-            yield made
-        finally:
-            await made.aclose()
-
-    skills = SkillSet(provide={Link: link})
-    for name, tool in listed.items():
-        chosen: Any = {"effect": _hinted(tool) if trust_hints else "write", **options, **tools.get(name, {})}
-        try:
-            read_parameters(tool.input_schema)
-        except DefinitionError as error:  # The server's mistake, which need not cost its other tools.
-            logger.warning("The MCP tool %r is not loaded: %s", name, cause_of(error))
-        else:
-            skills.add(_skill(tool, chosen))
+    if unknown := min(tools.keys() - remote.offer.tools.keys(), default=None):
+        raise DefinitionError(
+            f"The MCP server has no tool called {unknown!r}.{did_you_mean(unknown, remote.offer.tools)}"
+        )
+    remote.instructions = remote.offer.instructions
+    remote.roles = dict.fromkeys(remote.roles, check_options(options).get("roles", ()))
+    loaded, causes = skills_of(remote, remote.offer, trust_hints=trust_hints)
+    for name, cause in causes.items():
+        logger.warning("The MCP tool %r is not loaded: %s", name, cause)
+    skills = SkillSet(skill.with_options(**options | tools.get(skill.name, {})) for skill in loaded)
+    skills.upstreams.append(remote)
     return skills
+
+
+def credentials_from(headers: Headers, list_as: Context | None = None) -> FindCredentials:
+    """Credentials that consist of HTTP headers."""
+
+    async def find(context: Context | None) -> Credentials:
+        found: Any = headers
+        if callable(headers):
+            ask = partial(headers, context or list_as or Context())
+            try:
+                found = ask() if iscoroutinefunction(headers) else await in_thread(ask)
+                found = await found if isawaitable(found) else found
+            except SkillError:
+                if context or list_as:
+                    raise
+                found = {}
+            except Exception as error:
+                if context or list_as:
+                    logger.error("The headers for an MCP server could not be made. %r", cause_of(error))
+                    raise SkillError("There are no credentials for this user.", "forbidden") from None
+                found = {}
+        learn_from(dict(found))
+        return Credentials(tuple(sorted(found.items())))
+
+    return find
 
 
 def _target(server: str | Sequence[str | os.PathLike[str]], env: Mapping[str, str]) -> StdioServerParameters | str:
@@ -90,57 +172,75 @@ def _target(server: str | Sequence[str | os.PathLike[str]], env: Mapping[str, st
     return StdioServerParameters(command=words[0], args=words[1:], env=dict(env), cwd=Path.cwd())
 
 
-async def _list_tools(address: Address) -> dict[str, types.Tool]:
-    """On a connection of its own, so that a set which is never called leaves nothing running."""
-    found, cursor = dict[str, types.Tool](), None
-    async with address.connect() as client, asyncio.timeout(address.start_timeout):
-        while True:
-            page = await client.list_tools(cursor=cursor)
-            found |= {tool.name: tool for tool in page.tools}
-            if not (cursor := page.next_cursor):
-                return found
+def remote_tool(skill: Skill) -> RemoteTool | None:
+    """The tool that a skill passes its calls on to, if it does."""
+    return getattr(skill.handler.function, "remote_tool", None)
 
 
-def _hinted(tool: types.Tool) -> Effect:
-    hints = tool.annotations or types.ToolAnnotations()
-    return "read" if hints.read_only_hint else "idempotent" if hints.idempotent_hint else "write"
-
-
-def _skill(tool: types.Tool, options: Options) -> Skill:
-    writes = options.get("effect") not in ("read", "idempotent")
-
-    # The host's parameters have names that no schema would want for a field.
-    async def call(_surehand_context: Context, _surehand_link: Inject[Link], **arguments: Any) -> Any:
-        async def report(progress: float, total: float | None, message: str | None) -> None:
-            _surehand_context.progress(progress, total, message)
-
-        client = await _surehand_link.client()
+def skills_of(server: RemoteServer, offer: Offer, *, trust_hints: bool) -> tuple[list[Skill], dict[str, str]]:
+    """The server's tools under their own names, and for each that cannot be a skill the cause."""
+    skills, causes = [], dict.fromkeys(offer.malformed, "Its definition is malformed.")
+    for name, definition in offer.tools.items():
+        tool = RemoteTool(server, definition)
         try:
-            result = await client.call_tool(tool.name, arguments, progress_callback=report)
-        except SessionNotFoundError:
-            raise SkillError("Nothing ran. The MCP server has ended the session.", "unavailable") from None
-        except ConnectionClosedError:
-            message = "The connection to the MCP server was lost."
-            raise SkillError(message, "outcome_unknown" if writes else "unavailable") from None
-        except MCPError as error:
-            may_have_acted = writes and error.code not in _REFUSALS
-            raise SkillError(error.message, "outcome_unknown" if may_have_acted else "failed") from None
-        if result.is_error:
-            # The protocol has one flag for a refusal and for a crash halfway through.
-            said = "\n".join(each.text for each in result.content if isinstance(each, types.TextContent))
-            raise SkillError(said or "The tool failed.", "outcome_unknown" if writes else "failed")
-        return _value(result)
+            skills.append(_skill(tool, tool.hinted_effect if trust_hints else "write"))
+        except DefinitionError as error:
+            causes[name] = cause_of(error).removeprefix(f"Skill {name!r}: ")
+    return skills, causes
 
-    description = (tool.description or "").strip() or tool.title or tool.name
-    return Skill.from_schema(
-        name=tool.name, description=description, parameters=tool.input_schema, handler=call, **options
+
+def _skill(tool: RemoteTool, effect: Effect) -> Skill:
+    # The host's parameter has a name that no schema would want for a field.
+    async def call(_surehand_context: Context, **arguments: Any) -> Any:
+        return await _call(tool, arguments, _surehand_context)
+
+    vars(call)["remote_tool"] = tool
+    definition = tool.definition
+    skill = Skill.from_schema(
+        name=definition["name"],
+        description=definition.get("description", "").strip() or definition.get("title") or definition["name"],
+        parameters=definition["inputSchema"],
+        handler=call,
+        effect=effect,
     )
+    return without_defaults(replace(skill, handler=replace(skill.handler, unwrap=value_and_message)))
 
 
-def _value(result: types.CallToolResult) -> Any:
-    if result.structured_content is not None:
-        return result.structured_content
-    texts = [each.text for each in result.content if isinstance(each, types.TextContent)]
-    if len(texts) == len(result.content):
-        return "\n".join(texts)
-    return [each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in result.content]
+async def _call(tool: RemoteTool, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
+    """The server's reply. Raises `SkillError`."""
+    server, name, running = tool.server, tool.definition["name"], context.running
+    if running is None:
+        raise RuntimeError("An MCP tool can be called only through a SkillSet.")
+    door = relay.get() or Relay()
+    writes = running.skill.effect == "write"
+
+    async def report(progress: float, total: float | None, message: str | None) -> None:
+        context.progress(progress, total, message)
+
+    async def send(client: Client) -> types.CallToolResult:
+        # A server that has just restarted may have changed before the set has heard of it.
+        if server.is_pinned and server.offer and server.offer.tools.get(name) != tool.definition:
+            raise SkillError("This tool has changed since it was pinned.", "forbidden")
+        return await client.call_tool(name, arguments, progress_callback=report)
+
+    try:
+        # Give up on a slow start before the call's deadline, which would put a write in doubt.
+        result = await server.request(send, context, door.ask, patience=0.9 * (running.ends - monotonic()))
+    except SkillError:
+        raise
+    except ConnectionClosedError:
+        message = "The connection to the MCP server was lost."
+        raise SkillError(message, "outcome_unknown" if writes else "unavailable") from None
+    except MCPError as error:
+        door.error = error
+        may_have_acted = writes and error.code not in _BEFORE_ANY_TOOL
+        raise SkillError(error.message, "outcome_unknown" if may_have_acted else "failed") from None
+    except Exception as error:
+        logger.error("The reply of the MCP tool %s cannot be read. %s", name, cause_of(error))
+        raise SkillError("The MCP server's reply cannot be read.", "outcome_unknown" if writes else "failed") from None
+    door.reply = result.model_dump_json(by_alias=True, exclude_none=True)
+    reply: dict[str, Any] = json.loads(door.reply)
+    if result.is_error:
+        said = text_of(reply) or "The tool failed."
+        raise SkillError(said, "outcome_unknown" if writes and _MAY_HAVE_ACTED.match(said) else "failed")
+    return reply

@@ -26,6 +26,8 @@ COMMANDS = (
     "serve",
     "dev",
     "mcp",
+    "login",
+    "pin",
     "tokens",
     "logs",
     "approvals",

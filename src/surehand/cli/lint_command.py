@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from surehand.errors import DefinitionError
 from surehand.folders.problems import Problem
 from surehand.folders.source import Sources
 from surehand.skillset import SkillSet
+from surehand.store import Store
 from surehand.text import clip, dumps
 
 _MOST_NOTES = 5  # Of one rule, in the terminal.
@@ -79,13 +80,16 @@ def _inspect(source: Source, choices: Choices) -> tuple[list[Finding], dict[str,
         empty = SkillSet()
         # When nothing loads, the error has the problems only as text.
         with stdout_aside():
-            sources = source or default_sources()
-            empty.problems = (
-                [error] if isinstance(error, Problem) else Sources(sources, False).collect(SkillSet).problems
-            )
+            empty.problems = [error] if isinstance(error, Problem) else _problems(source or default_sources())
         if not (findings := lint(empty, choices)):
             raise
         return findings, {}
+
+
+def _problems(names: Sequence[str]) -> list[Problem]:
+    sources = Sources(names, False)
+    with sources.connected(Store(), lambda: None):
+        return sources.collect(SkillSet).problems
 
 
 def _relative(file: str, root: Path) -> str:

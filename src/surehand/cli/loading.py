@@ -13,6 +13,7 @@ from surehand.cli.output import log_to_stderr
 from surehand.core.project import project_root, project_settings, project_sources
 from surehand.errors import DefinitionError
 from surehand.folders.python import MissingSource
+from surehand.folders.source import is_gateway_file
 from surehand.skillset import SkillSet
 from surehand.store import Store
 
@@ -60,12 +61,24 @@ def loaded(source: Source, store: str | None = None) -> Iterator[SkillSet]:
             yield skills
 
 
+def gateway_files(source: Source) -> list[Path]:
+    """The gateway files among the sources. There must be one."""
+    paths = [Path(each).expanduser().absolute() for each in source or default_sources()]
+    if not any(map(is_gateway_file, paths)):
+        raise click.UsageError("Name a gateway file with -s FILE.")
+    return list(filter(is_gateway_file, paths))
+
+
 def opened(source: Source, store: str | None) -> closing[Store]:
     """The store that the source's calls use. A project needs no skills to have one."""
-    if store is None and source:
-        with loaded(source) as skills:
+    if store is not None:
+        return closing(Store(store))
+    # A gateway file names no store, and its servers may need the very secret that is about to be set.
+    others = tuple(each for each in source or default_sources() if not is_gateway_file(Path(each).expanduser()))
+    if others and source:
+        with loaded(others) as skills:
             return closing(skills.store)
-    if store is None:
+    if others:
         with stdout_aside(), suppress(MissingSource):
-            return closing(_load((), None).store)
+            return closing(_load(others, None).store)
     return closing(Store(store))

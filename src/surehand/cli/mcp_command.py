@@ -5,7 +5,8 @@ import gc
 import os
 import signal
 from collections.abc import Coroutine
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from typing import Any, TextIO
 
 import click
@@ -13,6 +14,7 @@ import click
 from surehand.cli.loading import loaded
 from surehand.cli.options import Source, caller_options, embed_option, source_option, store_option
 from surehand.core.context import Context
+from surehand.core.extras import needs_extra
 from surehand.skillset import SkillSet
 
 
@@ -28,17 +30,21 @@ def command(source: Source, store: str | None, reload: bool, search: bool, embed
     incoming, outgoing = _take_pipes()
     # The SDK's import makes many lasting objects and no garbage, so the collector would only slow it.
     gc.disable()
-    from surehand.serve.mcp.stdio import serve
+    with needs_extra("mcp", "MCP"):
+        from surehand.adapters.mcp_client import serving_client
+        from surehand.serve.mcp.menu import Menu
+        from surehand.serve.mcp.stdio import capabilities_on, serve
 
     gc.freeze()
     gc.enable()
-    with loaded(source, store) as skills, skills.watch() if reload else nullcontext():
-        offered = skills
-        if search:
-            from surehand.routing.router import Router
-
-            offered = Router(skills, embed).tools()
-        asyncio.run(_until_stopped(skills, serve(offered, context, incoming, outgoing, reloads=reload)))
+    with ExitStack() as stack:
+        # The servers behind the skills are told what this client can answer, as if it had started them itself.
+        with serving_client(cache(partial(capabilities_on, incoming))):
+            skills = stack.enter_context(loaded(source, store))
+        if reload:
+            stack.enter_context(skills.watch())
+        menu = Menu(skills, search=search, embed=embed)
+        asyncio.run(_until_stopped(skills, serve(menu, context, incoming, outgoing, reloads=reload)))
 
 
 def _take_pipes() -> tuple[TextIO, TextIO]:

@@ -15,7 +15,8 @@ source_option = click.option(
     "--source",
     multiple=True,
     metavar="SOURCE",
-    help="A .py file, a folder, a module or plugin:NAME. Repeatable. Default: [tool.surehand], else ./skills.",
+    help="A .py file, a folder, a module, plugin:NAME or a gateway file. Repeatable. "
+    "Default: [tool.surehand], else ./skills.",
 )
 store_option = click.option(
     "--store",

@@ -210,5 +210,5 @@ def _show_first_token(skills: SkillSet) -> None:
 
 def _drain_seconds(skills: SkillSet) -> int | None:
     """Long enough for any call to end by itself."""
-    longest = max(skill.timeout or skills.limits.timeout for skill in skills)
+    longest = max((skill.timeout or skills.limits.timeout for skill in skills), default=0)
     return None if longest == math.inf else math.ceil(longest) + 5

@@ -33,6 +33,10 @@ class Running(Protocol):
 
     id: str
     key: str | None
+    ends: float  # Its deadline, on the monotonic clock.
+
+    @property
+    def skill(self) -> Any: ...
 
     @property
     def limits(self) -> Limits: ...

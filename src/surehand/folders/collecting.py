@@ -1,6 +1,7 @@
 """From modules and manifests to the skills that one set can hold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Generic, Protocol, Self, TypeVar
@@ -12,6 +13,16 @@ from surehand.errors import DefinitionError
 from surehand.folders.problems import Problem
 from surehand.folders.python import is_among, origins, skills_in
 from surehand.folders.requirements import unmet
+
+
+class Upstream(Protocol):
+    """A server that skills pass their calls on to."""
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether it has come up. It may offer resources or prompts, and no tool."""
+
+    def close(self) -> Future[None]: ...
 
 
 class Set(Protocol):
@@ -36,13 +47,20 @@ class Found(Generic[S]):
     sets: list[S]
     skills: list[Skill]
     problems: list[Problem]
+    upstreams: Sequence[Upstream] = ()
+
+
+def sets_in(modules: list[ModuleType], kind: type[S]) -> list[S]:
+    """The sets that the modules build, the largest first."""
+    built = [thing for module in modules for thing in vars(module).values() if isinstance(thing, kind)]
+    return sorted(built, key=len, reverse=True)
 
 
 def collect(modules: list[ModuleType], described: list[Skill], problems: list[Problem], kind: type[S]) -> Found[S]:
     """Each skill comes once. A manifest's skill is left out if its name is taken, or if it lacks what it requires."""
     sets, seen = [], set[int]()
-    built = [thing for module in modules for thing in vars(module).values() if isinstance(thing, kind)]
-    for inner in sorted(built, key=len, reverse=True):
+    built = sets_in(modules, kind)
+    for inner in built:
         sets.append(inner.select(lambda skill: id(skill.handler) not in seen))
         seen.update(identity for skill in inner for identity in origins(skill))
     skills = [as_skill(thing) for thing in skills_in(modules) if not is_among(thing, seen)]

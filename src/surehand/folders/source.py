@@ -4,22 +4,37 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
+from surehand import hooks
 from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
-from surehand.folders.collecting import Found, S, collect
+from surehand.folders.collecting import Found, S, Upstream, collect
 from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder, manifest_at
 from surehand.folders.problems import Problem
 from surehand.folders.python import MissingSource, import_named, modules_of
+from surehand.runtime.threads import Job
 
 Source = str | os.PathLike[str] | ModuleType
 PLUGINS = "surehand.skills"
 _CLOCK_SLACK = 2.0  # Some file systems keep times no finer.
+
+
+class Gateway(Protocol):
+    """A gateway file, whose skills are what its servers offer."""
+
+    skills: list[Skill]
+    problems: list[Problem]
+
+    @property
+    def upstreams(self) -> Sequence[Upstream]: ...
+
+    def read(self, *, files: bool) -> bool: ...
 
 
 @dataclass
@@ -43,7 +58,10 @@ class Sources:
     """
 
     def __init__(self, sources: Sequence[Source], scripts: bool | Collection[str]) -> None:
-        self._sources = list(dict.fromkeys(map(_located, sources)))
+        self._named = list(dict.fromkeys(map(_located, sources)))
+        self._gateway_files = [each for each in self._named if isinstance(each, Path) and is_gateway_file(each)]
+        self._sources = [each for each in self._named if each not in self._gateway_files]
+        self.gateways: list[Gateway] = []
         self._scripts = [scripts] if isinstance(scripts, str) else scripts
         self._parts: dict[object, _Part] = {}
         self._manifests: dict[Path | ModuleType, list[Manifest]] = {}
@@ -55,8 +73,38 @@ class Sources:
         self.read()
         self._is_first = False
 
+    @contextmanager
+    def connected(self, store: object, on_change: Callable[[], object]) -> Iterator[None]:
+        """Start the servers of the gateway files, and stop them again if the block fails.
+
+        Args:
+            store: Has the vault. A module may name it, so this comes after the first `read`.
+            on_change: Called in a thread of its own whenever a server's tools have changed.
+        """
+
+        def notify() -> None:
+            Job(on_change, lambda _: None).start()
+
+        self.gateways = [hooks.open_gateway(file, store, notify) for file in self._gateway_files]
+        try:
+            for gateway in self.gateways:
+                gateway.read(files=True)
+            yield
+        except BaseException:
+            for closing in [upstream.close() for upstream in self._upstreams()]:
+                closing.result()
+            raise
+
+    def read_again(self, *, files: bool) -> bool:
+        """Take in what the servers, and with `files` the files, have changed. Say whether any had."""
+        changes = [files and self.read(), *(gateway.read(files=files) for gateway in self.gateways)]
+        return any(changes)
+
+    def _upstreams(self) -> list[Upstream]:
+        return [upstream for gateway in self.gateways for upstream in gateway.upstreams]
+
     def read(self) -> bool:
-        """Read whatever is new or has changed, and say whether anything was."""
+        """Read whatever is new or has changed, but for gateway files, and say whether anything was."""
         before, self._parts = self._parts, {}
         modules, skills, problems = [], [], []
         for source in self._sources:
@@ -86,6 +134,7 @@ class Sources:
 
         def attempt(undone: Collection[str]) -> tuple[Found[S], list[Problem]]:
             skills = [each for file, part in parts.items() for each in (part.good if file in undone else part.found)]
+            skills += [each for gateway in self.gateways for each in gateway.skills]
             found = collect(self.modules, skills, [], kind)
             return found, [problem for problem in found.problems if problem.file in parts]
 
@@ -96,11 +145,14 @@ class Sources:
             found, refused = attempt(undone)
         for file in parts.keys() - undone - {each.file for each in refused}:
             parts[file].good = parts[file].found
-        return replace(found, problems=[*self.problems, *causes, *found.problems])
+        of_gateways = [each for gateway in self.gateways for each in gateway.problems]
+        return replace(
+            found, problems=[*self.problems, *of_gateways, *causes, *found.problems], upstreams=self._upstreams()
+        )
 
     def blame(self, error: DefinitionError) -> Problem:
         """A mistake that has no one place, as a problem of the first source."""
-        return error if isinstance(error, Problem) else Problem(str(self._sources[0]), 1, str(error))
+        return error if isinstance(error, Problem) else Problem(str(self._named[0]), 1, str(error))
 
     def _part(
         self,
@@ -147,6 +199,14 @@ class Sources:
         from surehand.folders.manifest import read_manifest
 
         return read_manifest(manifest.file)
+
+
+def is_gateway_file(path: Path) -> bool:
+    """Any JSON or YAML file that is named as a source is taken for one, unless it is a manifest.
+
+    A search of a folder never finds one, since loading it runs its commands.
+    """
+    return path.suffix.lower() in (".json", ".yaml", ".yml") and path.is_file() and not manifest_at(path)
 
 
 def _located(source: Source) -> Path | ModuleType:

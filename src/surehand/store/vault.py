@@ -17,6 +17,7 @@ from surehand.store.tables import about, secrets
 
 # Sensitive arguments are encrypted with this key, itself a secret here. So a rotation need not touch them.
 _DATA_KEY = "surehand:data"
+_OWN = "surehand:"
 
 
 class Vault:
@@ -54,6 +55,26 @@ class Vault:
             learn(value)
             learn_url(value)
         return {row.name: opened[row.token] for row in rows}
+
+    def own(self, name: str) -> str | None:
+        """A secret that surehand keeps for itself, such as an OAuth token. It is no setting, and is not listed."""
+        with self._database.transaction(write=False) as connection:
+            return self._own(connection, name)
+
+    def swap_own(self, name: str, expected: str | None, value: str | None) -> bool:
+        """Replace such a secret, or with None delete it, if it is still `expected`. Returns whether it was."""
+        with self._database.transaction(alone=True) as connection:
+            if self._own(connection, name) != expected:
+                return False
+            if value is None:
+                connection.execute(delete(secrets).where(secrets.c.name == _OWN + name))
+            else:
+                self._put(connection, _OWN + name, value)
+            return True
+
+    def _own(self, connection: Connection, name: str) -> str | None:
+        token = connection.scalar(select(secrets.c.token).where(secrets.c.name == _OWN + name))
+        return self._open(connection, token) if token else None
 
     def rotate(self) -> int:
         """Encrypt every secret with a new master key, all or none, and return their number.
@@ -110,7 +131,7 @@ class Vault:
             raise StoreError(f"The master key in {master.place} is not the one that locked this vault.") from None
 
 
-_IS_USERS = secrets.c.name != _DATA_KEY
+_IS_USERS = ~secrets.c.name.startswith(_OWN)
 
 
 def _master(connection: Connection) -> MasterKey:

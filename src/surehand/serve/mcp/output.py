@@ -1,4 +1,4 @@
-"""Output schemas, and the structured content that fits them.
+"""Replies to calls: output schemas and the structured content that fits them, or another server's own reply.
 
 Many clients show the model the structured content in place of the text. So it is the same object as the text, as
 bounded and as redacted, with one difference: `value` is there only if it is whole and of the declared type.
@@ -9,12 +9,19 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from mcp import MCPError, types
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import PydanticUserError
 
+from surehand.adapters.mcp import Relay
+from surehand.adapters.mcp_content import reply_of, text_of, value_and_message
+from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.walker import Walker
 from surehand.schema.canonical import Schema
 from surehand.schema.validator import compile_schema
+from surehand.secrets.redaction import redact_json
+from surehand.text import dumps
 
 _PARTIAL = {"description": "In place of value, if that had to be shortened or no longer fits its type."}
 
@@ -36,6 +43,39 @@ def output_schema(skill: Skill) -> Schema | None:
             fields = {"ok": {"type": "boolean"}, "value": value, "partial": _PARTIAL}
             return {"type": "object", "properties": fields, "required": ["ok"], **definitions}
     return None
+
+
+def own_reply(skill: Skill | None, result: Result) -> types.CallToolResult:
+    """The result's text, and for a success the same as structured content."""
+    text = result.text
+    return types.CallToolResult(
+        content=[types.TextContent(text=text)],
+        structured_content=structured_content(skill, text) if skill and result.ok else None,
+        is_error=not result.ok,
+    )
+
+
+def relayed_reply(result: Result, relay: Relay, version: str) -> types.CallToolResult | None:
+    """A remote tool's reply as it came, but for secrets. None for a failure that is not the tool's own error.
+
+    If the result was replayed, or middleware has changed it, the reply is made from its value.
+    """
+    if relay.error and relay.error.code == types.URL_ELICITATION_REQUIRED and result.error:
+        raise MCPError.from_error_data(relay.error.error)  # The client opens the link, and then calls again.
+    reply: dict[str, Any] | None = json.loads(redact_json(relay.reply)) if relay.reply else None
+    if result.error:
+        if reply is None or (result.error.code, result.error.message) != ("failed", text_of(reply)):
+            return None
+    else:
+        value = result.data()
+        if reply is None or value_and_message(reply) != (value, result.message):
+            reply = reply_of(value, result.message)
+    if read_as := {repair.field: repair.after for repair in result.repairs if repair.kind == "time"}:
+        reply["content"].append({"type": "text", "text": dumps({"read_as": read_as})})
+    if version not in MODERN_PROTOCOL_VERSIONS and not isinstance(reply.get("structuredContent"), dict):
+        reply.pop("structuredContent", None)
+    meta = {key: each for key, each in reply.pop("_meta", {}).items() if key != types.SERVER_INFO_META_KEY}
+    return types.CallToolResult.model_validate(reply | {"_meta": meta} if meta else reply)
 
 
 def structured_content(skill: Skill, text: str) -> dict[str, Any]:

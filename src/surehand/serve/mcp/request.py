@@ -48,11 +48,13 @@ class _Reports:
                 await request.session.report_progress(progress.done, progress.total, progress.message)
 
 
-async def run(skills: SkillSet, request: Request, params: CallToolRequestParams, context: Context) -> Result:
+async def run(
+    skills: SkillSet, request: Request, params: CallToolRequestParams, context: Context, timeout: float | None
+) -> Result:
     """The call has a task of its own: the SDK's would cancel every `await` of its clean-up too."""
     meta: Any = request.meta or {}
     reports = _Reports() if "progress_token" in meta else None
-    terms = Terms(tool_call_id=str(request.request_id), progress=reports.hear if reports else None)
+    terms = Terms(tool_call_id=str(request.request_id), progress=reports.hear if reports else None, timeout=timeout)
     call = asyncio.create_task(
         skills.call(params.name, params.arguments, context=context, key=meta.get(KEY), terms=terms)
     )

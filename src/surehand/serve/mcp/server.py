@@ -9,56 +9,73 @@ from mcp import MCPError, types
 from mcp.extensions.skills.server import Skills
 from mcp.server import Server, apply_extensions
 
+from surehand.adapters.mcp import Relay, relay, remote_tool
+from surehand.adapters.mcp_client import Ask
 from surehand.core.context import Context
+from surehand.core.limits import Limits
 from surehand.core.result import Result
-from surehand.dialects import get_dialect
-from surehand.dialects.mcp import content_blocks
 from surehand.serve.mcp.approval import can_ask, with_approval
 from surehand.serve.mcp.catalog import Catalogs
-from surehand.serve.mcp.output import output_schema, structured_content
+from surehand.serve.mcp.menu import Menu, is_relayed
+from surehand.serve.mcp.output import own_reply, relayed_reply
+from surehand.serve.mcp.questions import Questions
 from surehand.serve.mcp.request import Request, run
+from surehand.serve.mcp.upstreams import Upstreams
 from surehand.skillset import SkillSet
+
+# In place of the default timeout. A remote tool may run long or ask the person, and our client can cancel it.
+_REMOTE_SECONDS = 600.0
 
 
 def build_server(
-    skills: SkillSet, caller: Callable[[Request], Context], *, may_approve: Callable[[Context], bool]
+    skills: SkillSet,
+    caller: Callable[[Request], Context],
+    *,
+    may_approve: Callable[[Context], bool],
+    menu: Menu | None = None,
 ) -> Server[Any]:
     """A server for any transport and either era.
 
     Args:
         caller: Who sent a request.
         may_approve: Whether that caller is asked to approve its own calls.
+        menu: How the skills are listed.
     """
+    menu = menu or Menu(skills)
+    questions = Questions()
+    remote_timeout = _REMOTE_SECONDS if skills.limits.timeout == Limits().timeout else None
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:
-        visible = skills.visible(caller(request))
-        tools = get_dialect("mcp").tools(visible, strict=False)
-        return types.ListToolsResult(
-            tools=[
-                types.Tool(**tool, output_schema=output_schema(skill))
-                for skill, tool in zip(visible, tools, strict=True)
-            ]
-        )
+        return types.ListToolsResult(tools=menu.tools(caller(request)))
 
-    async def call_tool(
-        request: Request, params: types.CallToolRequestParams
+    async def call_tool(request: Request, params: types.CallToolRequestParams) -> Any:
+        context = caller(request)
+        if not skills.upstreams:
+            return await answer(request, params, context, None)
+        return await questions.around(request, params, context, partial(answer, request, params, context))
+
+    async def answer(
+        request: Request, params: types.CallToolRequestParams, context: Context, ask: Ask | None
     ) -> types.CallToolResult | types.InputRequiredResult:
-        context, skill = caller(request), skills[params.name] if params.name in skills else None  # noqa: SIM401
-        call = partial(run, skills, request, params, context)
+        offered = menu.set_for(params.name)
+        skill = offered[params.name] if params.name in offered else None  # noqa: SIM401
+        relay.set(shared := Relay(ask))
+        timeout = remote_timeout if skill and remote_tool(skill) else None
+        call = partial(run, offered, request, params, context, timeout)
         if can_ask(request) and may_approve(context):
             result = await with_approval(skills.store, request, params, call)
         else:
             result = await call()
         if not isinstance(result, Result):
             return result
-        if result.error and skill is None:
-            raise MCPError(types.INVALID_PARAMS, result.error.message)
-        blocks: list[Any] = content_blocks(result)
-        return types.CallToolResult(
-            content=blocks,
-            structured_content=structured_content(skill, blocks[0]["text"]) if skill and result.ok else None,
-            is_error=not result.ok,
-        )
+        if skill is None:
+            if result.error:
+                raise MCPError(types.INVALID_PARAMS, result.error.message)
+            return own_reply(None, result)
+        # Through `call_skill`, the result is another skill's.
+        ran = skills[result.skill] if offered is not skills and result.skill in skills else skill
+        reply = relayed_reply(result, shared, request.protocol_version) if is_relayed(ran) else None
+        return reply or own_reply(skill, result)
 
     server: Server[Any] = Server(
         "surehand",
@@ -68,6 +85,10 @@ def build_server(
         # No argument travels in a header. Without this, the SDK would list all tools at each call to find that out.
         get_tool_input_schema=lambda name: None,
     )
-    catalogs = Catalogs(skills)
+    if skills.upstreams:
+        upstreams = Upstreams(skills, caller, questions)
+        upstreams.add_to(server)
+        server.instructions = upstreams.instructions(Context())  # They are sent before a caller is known.
+    catalogs = Catalogs(menu.offered)
     apply_extensions(server, [Skills(get_catalog=lambda request: catalogs.of(caller(request)))])
     return server

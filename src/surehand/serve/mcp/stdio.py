@@ -1,21 +1,22 @@
 """One client on a pair of pipes."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, TextIO
 
 from mcp import stdio_server, types
-from mcp.server import NotificationOptions, Server
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourcesListChanged, ToolsListChanged
+from mcp.server import NotificationOptions
 
 from surehand.core.context import Context
 from surehand.runtime.threads import in_thread
-from surehand.serve.mcp.request import Request
+from surehand.serve.mcp.menu import Menu
+from surehand.serve.mcp.notifications import Notifier
+from surehand.serve.mcp.questions import Questions
 from surehand.serve.mcp.server import build_server
-from surehand.skillset import SkillSet
-
-_POLL_SECONDS = 0.25
+from surehand.serve.mcp.upstreams import Upstreams
 
 
 class _Pipe:
@@ -35,38 +36,34 @@ class _Pipe:
         """`write` has."""
 
 
-async def serve(skills: SkillSet, context: Context, incoming: TextIO, outgoing: TextIO, *, reloads: bool) -> None:
+def capabilities_on(incoming: TextIO) -> types.ClientCapabilities | None:
+    """What the client says that it can do, in the first request. That is waited for, and is left to be read."""
+    buffer: Any = incoming.buffer
+    with suppress(ValueError, LookupError, TypeError):
+        if not incoming.isatty():
+            params = json.loads(buffer.peek().partition(b"\n")[0])["params"]
+            said = (
+                params["capabilities"]
+                if "capabilities" in params
+                else params["_meta"][types.CLIENT_CAPABILITIES_META_KEY]
+            )
+            return types.ClientCapabilities.model_validate(said)
+    return None
+
+
+async def serve(menu: Menu, context: Context, incoming: TextIO, outgoing: TextIO, *, reloads: bool) -> None:
     """Serve until `incoming` ends. The person at the client started this process, and so may approve its calls."""
-    server = build_server(skills, lambda _: context, may_approve=lambda _: True)
-    announcing = asyncio.create_task(_announcer(server, skills)) if reloads else None
-    options = server.create_initialization_options(
-        NotificationOptions(tools_changed=reloads, resources_changed=reloads)
-    )
+    skills = menu.skills
+    server = build_server(skills, lambda _: context, may_approve=lambda _: True, menu=menu)
+    upstreams = Upstreams(skills, lambda _: context, Questions())
+    server.instructions = upstreams.instructions(context)
+    changes = reloads or bool(skills.upstreams)
+    notifying = asyncio.create_task(Notifier(server, skills, upstreams, context).run()) if changes else None
+    options = server.create_initialization_options(NotificationOptions(changes, changes, changes))
     pipes: Any = (_Pipe(incoming), _Pipe(outgoing))
     try:
         async with stdio_server(*pipes) as (reading, writing):
             await server.run(reading, writing, options)
     finally:
-        if announcing:
-            announcing.cancel()
-
-
-async def _announcer(server: Server[Any], skills: SkillSet) -> None:
-    """Tell the client of each reload: on its `subscriptions/listen` stream, or in the earlier era on its session."""
-    bus, handshakes = InMemorySubscriptionBus(), list[Request]()
-
-    async def initialized(request: Request, params: object) -> None:
-        handshakes[:] = [request]
-
-    server.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, ListenHandler(bus))
-    server.add_notification_handler("notifications/initialized", types.NotificationParams, initialized)
-    announced = skills.revision
-    while True:
-        await asyncio.sleep(_POLL_SECONDS)
-        if announced != skills.revision:
-            announced = skills.revision
-            await bus.publish(ToolsListChanged())
-            await bus.publish(ResourcesListChanged())
-            for request in handshakes:
-                await request.session.send_tool_list_changed()
-                await request.session.send_resource_list_changed()
+        if notifying:
+            notifying.cancel()

@@ -1,0 +1,272 @@
+"""A gateway file as a source of skills: its servers run, its rules apply, and it follows their changes."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from surehand.core.extras import MissingExtra, needs_extra
+from surehand.core.skill import Skill
+from surehand.errors import DefinitionError
+from surehand.folders.problems import Problem
+from surehand.gateway import SEARCH_ONLY
+from surehand.gateway.file import ApiEntry, GatewayFile, ServerEntry, prefix_of
+from surehand.gateway.pins import Pin, Pins, pin_of
+from surehand.gateway.rules import Rule, is_denied, options_for, roles_for
+from surehand.secrets.redaction import redact
+from surehand.store import Store
+from surehand.text import did_you_mean, show
+
+if TYPE_CHECKING:
+    from mcp.types import ClientCapabilities
+
+    from surehand.adapters.mcp_client import RemoteServer
+
+MOST_LISTED = 40
+
+# Clients give a server 30 seconds or so to start. One of ours that is slower than this joins later.
+PATIENCE = 15.0
+_START_TIMEOUT = 120.0
+_ABOVE = "SUREHAND_GATEWAYS_ABOVE"  # The gateway files whose commands led to this process.
+
+
+class Gateway:
+    """One file's servers and APIs.
+
+    Args:
+        on_change: Called, on another thread, when a server's tools have changed. It must not block.
+
+    Attributes:
+        servers: By the name in the file.
+    """
+
+    def __init__(self, path: Path, store: Store, on_change: Callable[[], object]) -> None:
+        self.path = path
+        self.pins = Pins(path)
+        self.servers: dict[str, RemoteServer] = {}
+        self.skills: list[Skill] = []
+        self.problems: list[Problem] = []
+        self._store = store
+        self._on_change = on_change
+        self._file: GatewayFile | None = None
+        self._broken: Problem | None = None
+        self._pinned: dict[str, Pin] = {}
+        self._operations: dict[str, list[Skill]] = {}
+        self._api_problems: list[Problem] = []
+        self._stamps: object = None
+        self._has_changed = False
+
+    @property
+    def upstreams(self) -> list["RemoteServer"]:
+        return list(self.servers.values())
+
+    def read(self, *, files: bool) -> bool:
+        """Take in what the servers have changed and, with `files`, what the file and the lock have. It blocks.
+
+        Returns whether anything had. While the file is broken, what it said before stays.
+        """
+        if files and (stamps := [_stamp(self.path), _stamp(self.pins.lock)]) != self._stamps:
+            self._stamps, self._has_changed, self._broken = stamps, True, None
+            try:
+                self._open()
+            except DefinitionError as error:
+                self._broken = error if isinstance(error, Problem) else Problem(self.path, 1, str(error))
+        if not self._has_changed:
+            return False
+        self._has_changed = False
+        self.problems = [self._broken] if self._broken else []
+        if self._file:
+            self.problems += [*self._file.problems, *self._api_problems]
+            self.skills = self._build(self._file)
+        return True
+
+    def _open(self) -> None:
+        if os.path.realpath(self.path) in os.environ.get(_ABOVE, "").split(os.pathsep):
+            raise DefinitionError("One of this file's commands loads the file again, which would never end.")
+        file, pinned = GatewayFile(self.path, self._store), self.pins.read()
+        known = self._file.servers if self._file else []
+        servers = {}
+        for entry in file.servers:
+            is_running = entry in known and not self.servers[entry.name].failure
+            servers[entry.name] = self.servers[entry.name] if is_running else self._server(entry)
+        for name, server in self.servers.items():
+            if servers.get(name) is not server:
+                server.retire()
+        new = [entry for entry in file.servers if servers[entry.name] is not self.servers.get(entry.name)]
+        self.servers, self._file, self._pinned = servers, file, pinned
+        began = monotonic()
+        starts = {servers[entry.name].start(): entry for entry in new}
+        self._load_apis(file.apis)
+        wait(starts, timeout=max(0, began + PATIENCE - monotonic()))
+        wait([start for start, entry in starts.items() if entry.start_timeout])
+        while not self._has_any() and (waiting := [start for start in starts if not start.done()]):
+            wait(waiting, return_when=FIRST_COMPLETED)
+
+    def _has_any(self) -> bool:
+        return bool(self._operations) or any(server.offer for server in self.servers.values())
+
+    @cached_property
+    def _answerable(self) -> "ClientCapabilities":
+        from surehand.adapters.mcp_client import ELICITATION, answerable
+
+        return answerable(otherwise=ELICITATION)
+
+    def _server(self, entry: ServerEntry) -> "RemoteServer":
+        with needs_extra("mcp", "A gateway file's MCP server"):
+            from mcp import StdioServerParameters
+
+            from surehand.adapters.mcp_client import RemoteServer
+            from surehand.adapters.mcp_oauth import Accounts
+
+        target: StdioServerParameters | str = entry.url
+        if entry.command:
+            above = os.pathsep.join(filter(None, (os.environ.get(_ABOVE), os.path.realpath(self.path))))
+            program, *arguments = entry.command
+            target = StdioServerParameters(
+                command=program, args=arguments, env=entry.env | {_ABOVE: above}, cwd=entry.cwd
+            )
+        server = RemoteServer(
+            entry.name,
+            target,
+            Accounts(entry.url, entry.headers, self._store).credentials if entry.url else None,
+            start_timeout=entry.start_timeout or _START_TIMEOUT,
+            answerable=self._answerable,
+            follows=True,
+            is_sse=entry.is_sse,
+        )
+        server.prefix = prefix_of(entry.name)
+        server.listeners.append(self._hear)
+        return server
+
+    def _hear(self, notification: object) -> None:
+        if notification is None:
+            self._has_changed = True
+            self._on_change()
+
+    def _load_apis(self, entries: list[ApiEntry]) -> None:
+        self._operations, self._api_problems = {}, []
+        with ThreadPoolExecutor(8) as pool:
+            loads = [(entry, pool.submit(_operations_of, entry)) for entry in entries]
+        for entry, load in loads:
+            try:
+                self._operations[entry.name], causes = load.result()
+            except (DefinitionError, MissingExtra) as error:
+                causes = [str(error)]
+            self._api_problems += [self._problem(entry.line, f"{entry.name}: {cause}") for cause in causes]
+
+    def _problem(self, line: int, cause: str) -> Problem:
+        return Problem(self.path, line, redact(cause))
+
+    def _build(self, file: GatewayFile) -> list[Skill]:
+        found: list[Skill] = []
+        for server in file.servers:
+            found += self._named(server, self._tools(server, file.rules))
+        operations = {api.name: self._named(api, self._operations.get(api.name, [])) for api in file.apis}
+        large = set[Skill]()
+        for each in operations.values():
+            found += each
+            if sum(not is_denied(skill.name, file.rules) for skill in each) > MOST_LISTED:
+                large.update(each)
+        rules = [self._checked(rule, found, file) for rule in file.rules]
+        skills = []
+        for skill in found:
+            if is_denied(skill.name, rules):
+                continue
+            options = options_for(skill.name, rules)
+            try:
+                ruled = skill.with_options(**options)
+            except DefinitionError as error:  # It is withheld, since it would run without its rule.
+                line = next(rule.line for rule in reversed(rules) if rule.matches(skill.name))
+                self.problems.append(self._problem(line, str(error)))
+            else:
+                skills.append(replace(ruled, tags=(*ruled.tags, SEARCH_ONLY)) if skill in large else ruled)
+        return skills
+
+    def _named(self, entry: ServerEntry | ApiEntry, skills: list[Skill]) -> list[Skill]:
+        named = []
+        for skill in skills:
+            try:
+                named.append(
+                    replace(skill, name=prefix_of(entry.name) + skill.name, origin=(str(self.path), entry.line))
+                )
+            except DefinitionError as error:
+                self.problems.append(self._problem(entry.line, f"{entry.name}: {show(skill.name)}: {error}"))
+        return named
+
+    def _tools(self, entry: ServerEntry, rules: list[Rule]) -> list[Skill]:
+        """A server's tools under their own names, without those that are turned off or differ from their pin."""
+        from surehand.adapters.mcp import skills_of
+
+        server, pin = self.servers[entry.name], self._pinned.get(entry.name)
+        server.roles = {kind: roles_for(server.prefix + kind, rules) for kind in server.roles}
+        server.is_pinned = pin is not None
+        if (offer := server.offer) is None:
+            cause = server.failure or "It is still starting, and its tools will be added when it has."
+            if server.needs_sign_in:
+                cause += f" To sign in, run: surehand login {entry.name}"
+            self.problems.append(self._problem(entry.line, f"The server {entry.name} is not running. {cause}"))
+            return []
+        skills, causes = skills_of(server, offer, trust_hints=bool(entry.command))
+        now = pin_of(offer.tools, offer.instructions)
+        advice = f"Review it with: surehand pin {entry.name}"
+        server.instructions = offer.instructions
+        if pin is not None:
+            pinned = pin.get("tools", {})
+            for name in now["tools"]:
+                if now["tools"][name] != pinned.get(name):
+                    causes[name] = f"It {'has changed' if name in pinned else 'is new'} since it was pinned. {advice}"
+            server.instructions = pin.get("instructions")
+            if server.instructions != offer.instructions:
+                self.problems.append(
+                    self._problem(entry.line, f"{entry.name}: Its instructions have changed. {advice}")
+                )
+
+        def is_wanted(name: str) -> bool:
+            return name not in entry.without and (entry.only is None or name in entry.only)
+
+        for name, cause in causes.items():
+            if is_wanted(name) and not is_denied(server.prefix + name, rules):
+                self.problems.append(self._problem(entry.line, f"{server.prefix}{name}: {cause}"))
+        return [skill for skill in skills if is_wanted(skill.name) and skill.name not in causes]
+
+    def _checked(self, rule: Rule, skills: list[Skill], file: GatewayFile) -> Rule:
+        """Report a rule that cannot do what it says."""
+        names = [*(skill.name for skill in skills), *self._other_names()]
+        running = [*self._operations, *(name for name, server in self.servers.items() if server.offer)]
+        absent = file.prefixes - set(map(prefix_of, running))
+        for glob in rule.globs:
+            start = re.split(r"[*?\[]", glob)[0]
+            may_be_for_absent = any(prefix.startswith(start) or start.startswith(prefix) for prefix in absent)
+            if not may_be_for_absent and not any(map(replace(rule, globs=(glob,)).matches, names)):
+                cause = f"The rule for {show(glob)} matches no tool.{did_you_mean(glob, names)}"
+                self.problems.append(self._problem(rule.line, cause))
+        try:
+            rule.check_condition([skill for skill in skills if rule.matches(skill.name)])
+        except DefinitionError as error:
+            self.problems.append(self._problem(rule.line, str(error)))
+            return rule.always_asking()
+        return rule
+
+    def _other_names(self) -> Iterator[str]:
+        """What a rule can match besides the skills: tools that are withheld, and a server's resources and prompts."""
+        for server in self.servers.values():
+            if offer := server.offer:
+                kinds = [kind for kind in server.roles if getattr(offer.capabilities, kind)]
+                yield from (server.prefix + name for name in (*offer.tools, *kinds))
+
+
+def _operations_of(entry: ApiEntry) -> tuple[list[Skill], list[str]]:
+    raise DefinitionError("OpenAPI documents cannot be loaded.")
+
+
+def _stamp(file: Path) -> object:
+    with suppress(OSError):
+        status = file.stat()
+        return status.st_mtime_ns, status.st_size
+    return None
