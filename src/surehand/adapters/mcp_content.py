@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from surehand.core.media import UNKNOWN_TYPE, Media
+from surehand.dialects.mcp import media_block
 
 _LONGEST_MESSAGE = 100_000
 
@@ -81,11 +82,9 @@ def _block(part: Any) -> Any:
         return part
     if not isinstance(part, Media):
         return {"type": "text", "text": part if isinstance(part, str) else _as_json(part)}
-    kind = part.essence.partition("/")[0]
-    if kind in ("image", "audio") and not part.name:
-        return {"type": kind, "data": part.base64, "mimeType": part.mime_type}
-    resource = {"uri": part.name or f"media:{part.id}", "mimeType": part.mime_type, "blob": part.base64}
-    return {"type": "resource", "resource": resource}
+    if part.name and ":" in part.name:  # It came as a resource, whose URI that is.
+        return {"type": "resource", "resource": {"uri": part.name, "mimeType": part.mime_type, "blob": part.base64}}
+    return media_block(part)
 
 
 def _as_json(value: Any) -> str:

@@ -262,7 +262,11 @@ class Gateway:
 
 
 def _operations_of(entry: ApiEntry) -> tuple[list[Skill], list[str]]:
-    raise DefinitionError("OpenAPI documents cannot be loaded.")
+    """An API's skills, and why any operation is not among them."""
+    from surehand.adapters.openapi import openapi_skills
+
+    skills = openapi_skills(entry.source, base_url=entry.base_url, headers=entry.headers)
+    return list(skills), [problem.cause for problem in skills.problems]
 
 
 def _stamp(file: Path) -> object:

@@ -17,6 +17,7 @@ from surehand.adapters.mcp import Relay
 from surehand.adapters.mcp_content import reply_of, text_of, value_and_message
 from surehand.core.result import Result
 from surehand.core.skill import Skill
+from surehand.dialects.mcp import content_blocks
 from surehand.dialects.walker import Walker
 from surehand.schema.canonical import Schema
 from surehand.schema.validator import compile_schema
@@ -46,11 +47,11 @@ def output_schema(skill: Skill) -> Schema | None:
 
 
 def own_reply(skill: Skill | None, result: Result) -> types.CallToolResult:
-    """The result's text, and for a success the same as structured content."""
-    text = result.text
+    """The result's text and media, and for a success that text as structured content."""
+    content: list[Any] = content_blocks(result)
     return types.CallToolResult(
-        content=[types.TextContent(text=text)],
-        structured_content=structured_content(skill, text) if skill and result.ok else None,
+        content=content,
+        structured_content=structured_content(skill, content[0]["text"]) if skill and result.ok else None,
         is_error=not result.ok,
     )
 
