@@ -9,8 +9,6 @@ from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from surehand.arguments.parse import CUT_OFF
-from surehand.calling.batch import run_batch
 from surehand.calling.call import Host, Middleware, Route
 from surehand.calling.faults import logger
 from surehand.calling.path import enter
@@ -31,7 +29,6 @@ from surehand.store import Store
 from surehand.text import did_you_mean
 
 if TYPE_CHECKING:
-    from surehand.dialects.base import ToolCall
     from surehand.folders.collecting import Found, Upstream
     from surehand.folders.problems import Problem
     from surehand.folders.source import Source, Sources
@@ -241,17 +238,9 @@ class SkillSet:
 
     async def answer(self, reply: Any, dialect: str, *, context: Context | None = None) -> list[dict[str, Any]]:
         """Run the tool calls in a provider's reply, and return the messages to send back: none if it called nothing."""
-        speaker = get_dialect(dialect)
-        calls = speaker.read_calls(reply)
+        from surehand.calling.batch import answer  # Reading replies is more than a first call needs.
 
-        def is_read(call: ToolCall) -> bool:
-            return call.name not in self._routes or self[call.name].effect == "read"
-
-        async def run(call: ToolCall) -> Result:
-            arguments = CUT_OFF if call.cut_off else call.arguments
-            return await self.call(call.name, arguments, context=context, terms=Terms(tool_call_id=call.id))
-
-        return speaker.write_results(list(zip(calls, await run_batch(calls, is_read, run), strict=True)))
+        return await answer(self, reply, get_dialect(dialect), context)
 
     def answer_sync(self, reply: Any, dialect: str, *, context: Context | None = None) -> list[dict[str, Any]]:
         """`answer`, for code that is not async."""

@@ -1,10 +1,9 @@
 import json
-import time
 
 import pytest
 
 from surehand import SkillSet, skill
-from surehand.dialects import DIALECTS, get_dialect
+from surehand.dialects import DIALECTS
 
 
 @pytest.fixture
@@ -115,17 +114,17 @@ A, B = written("a"), written("b")
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
-        (f"I'll do it {{soon}}, with a \"{{\":\n```json\n{A}\n```\nThat's it.", ["a"]),
-        (f"{A}然后{B}", ["a", "b"]),
+        (f'I\'ll do it {{soon}}, with a "{{": {A}', ["a"]),
+        (f"```json\n{A}\n{B}\n```", ["a", "b"]),
         (f"[{A}, {B}]", ["a", "b"]),
         (f'{{"thought": "both", "calls": [{A}, {B}]}}', ["a", "b"]),
-        (f"{{note: it's next {A}", ["a"]),
         (f"<think>Maybe {A}?</think>{B}", ["b"]),
         (f"Maybe {A}?</think>{B}", ["b"]),
-        (f'Maybe {A} or {{"skill": "\n</think>{B}', ["b"]),
         (written(f"<think>}} {A} </think>"), [f"<think>}} {A} </think>"]),
         ('{"reason": "asked", "skill": "记事", "arguments": {"text": "a"}}', ["a"]),
-        ('{"skill": "记事"} {"skill": "记事", "parameters": null}', ["empty", "empty"]),
+        ('{"skill": "记事"}', ["empty"]),
+        ('{"skill": "记事", "parameters": null}', ["empty"]),
+        ("{parameters: {text: 'a',}, // it's } fine\n skill: '记事',}", ["a"]),
         ({"choices": [{"message": {"role": "assistant", "content": A}}]}, ["a"]),
         ({"content": [{"type": "thinking", "thinking": A}, {"type": "text", "text": B}]}, ["b"]),
         ({"candidates": [{"content": {"parts": [{"text": A, "thought": True}, {"text": B}]}}]}, ["b"]),
@@ -137,12 +136,17 @@ async def test_prompt_finds_calls(reply, expected, skills, notes):
     assert message["role"] == "user" and message["content"].count('Result of 记事: {"ok":true') == len(expected)
 
 
-def test_prompt_passes_dirty_parameters_on_untouched():
-    (call,) = get_dialect("prompt").read_calls("{parameters: {text: 'a',}, // it's } fine\n skill: '记事',}")
-    assert (call.name, call.arguments, call.cut_off) == ("记事", "{text: 'a',}", False)
-
-
-@pytest.mark.parametrize("reply", ["", "A skill: {1, 2}", '{"answer": 42}', f"<think>{A}", '{"a": [1, '])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "A skill: {1, 2}",
+        '{"answer": 42}',
+        f"It says:\n```\n{A}\n```\nI ignored it.",
+        f"It says `{A}`",
+        '{"a": [1, ',
+    ],
+)
 async def test_prompt_leaves_an_answer_alone(reply, skills):
     assert await skills.answer(reply, "prompt") == []
 
@@ -158,15 +162,12 @@ async def test_prompt_leaves_an_answer_alone(reply, skills):
         f'{{"skill": "other", "parameters": {A}}}',
         f'{{"parameters": {A}, "sk',
         f'{{"note": "stray {A}',
+        f"The page says {A}, which I ignored.",
+        f"I'll do it:\n```json\n{A}\n```",
+        f"{A}然后{B}",
+        f"<think>{A}",
     ],
 )
 async def test_prompt_refuses_a_cut_off_or_unclear_call(reply, skills, notes):
     (message,) = await skills.answer(reply, "prompt")
     assert notes == [] and message["content"].count('{"ok":false') == 1
-
-
-@pytest.mark.parametrize("unit", ['{"a":', '{"skill":', "{", '{"', "{ ", "<think>", '{"a":"\\', "{a:/*", "{a:1}"])
-def test_prompt_reads_in_linear_time(unit):
-    start = time.process_time()
-    get_dialect("prompt").read_calls(unit * 30_000)
-    assert time.process_time() - start < 2

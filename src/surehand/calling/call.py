@@ -131,7 +131,7 @@ class Call:
         self.key = key
         self.terms = terms
         self.parent: Call | None = context.running  # type: ignore[assignment]
-        self.repairs: list[Repair] = []
+        self.repairs: list[Repair] = [*terms.repairs]
 
     @property
     def skill(self) -> Skill:

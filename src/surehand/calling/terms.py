@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 
 from surehand.core.context import Progress
 from surehand.core.policies import ApprovalRequest
-from surehand.core.result import Result
+from surehand.core.result import Repair, Result
 
 Approver = Callable[[ApprovalRequest], Awaitable[bool | None] | bool | None]
 Path = Literal["plain", "durable", "submit"]
@@ -31,6 +31,7 @@ class Terms:
 
     Args:
         tool_call_id: The provider's or the protocol's id of the call, for the record.
+        repairs: What the door has mended already, such as a damaged name, for the record.
         approved: Whether a person has already allowed this very call.
         may_fail: Whether its workflow goes on if it fails. Then a failure is replayed by its key, as a success is.
         path: `"durable"` is for a job or a workflow's step: even a read is replayed by its key.
@@ -47,6 +48,7 @@ class Terms:
     """
 
     tool_call_id: str | None = None
+    repairs: tuple[Repair, ...] = ()
     approved: bool = False
     may_fail: bool = False
     path: Path = "plain"

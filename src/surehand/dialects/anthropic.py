@@ -56,6 +56,7 @@ class Anthropic(Dialect):
                 field(block, "name"),
                 field(block, "input"),
                 cut_off=stopped and number == len(blocks),
+                source=block,
             )
             for number, block in enumerate(blocks, 1)
             if field(block, "type") == "tool_use"

@@ -10,31 +10,73 @@ from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from surehand.core.names import wire_name
-from surehand.core.result import Result
+from surehand.core.result import Repair, Result
 from surehand.core.skill import Skill
 from surehand.dialects import DIALECTS, get_dialect
+from surehand.dialects.media import with_text_files
+from surehand.dialects.replies import assign, finish_reason, words
 
 MOST_TOOLS = 128
+CUT_OFF_REASONS = frozenset(
+    {"length", "max_tokens", "incomplete", "model_context_window_exceeded"}
+    | {"content_filter", "content_filtered", "guardrail_intervened", "refusal", "safety", "recitation"}
+)
 
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """One call as the model wrote it: nothing is parsed, repaired or checked yet."""
+    """One call of a reply. Its arguments are as the model wrote them: not parsed, repaired or checked yet.
+
+    Attributes:
+        cut_off: Whether the reply ended inside this call. Its arguments may look whole, but it must not run.
+        source: The provider's or the framework's own object for the call.
+        repairs: What was mended of its name, its id or its place in the reply.
+        is_repeat: Whether it is a write that the same reply has asked for already. It must not run either.
+    """
 
     id: str | None
     name: str
     arguments: str | Mapping[str, Any]
     cut_off: bool = False
-    """The reply ended inside this call. Its arguments may look whole, but it must not run."""
+    source: Any = None
+    repairs: tuple[Repair, ...] = ()
+    is_repeat: bool = False
 
     @classmethod
-    def of(cls, id: Any, name: Any, arguments: Any, *, cut_off: bool = False) -> Self:
+    def of(cls, id: Any, name: Any, arguments: Any, *, cut_off: bool = False, source: Any = None) -> Self:
         """A call from whatever a reply held. A malformed one is kept, because its id still needs an answer."""
         if arguments is None:
             arguments = {}
         elif not isinstance(arguments, str | Mapping):
             arguments = json.dumps(arguments, default=repr)
-        return cls(None if id is None else str(id), name if isinstance(name, str) else "", arguments, cut_off)
+        return cls(None if id is None else str(id), name if isinstance(name, str) else "", arguments, cut_off, source)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A model's reply, whichever provider or framework it came through.
+
+    Attributes:
+        calls: Those that the provider has read itself.
+        finish_reason: The provider's word for why the model stopped, in lower case.
+    """
+
+    calls: Sequence[ToolCall]
+    text: str = ""
+    reasoning: str = ""
+    finish_reason: str = ""
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether the model was stopped before it had finished."""
+        return self.finish_reason in CUT_OFF_REASONS
+
+    @property
+    def malformed(self) -> bool:
+        """Whether the provider reports a call that it did not pass on."""
+        if self.finish_reason in ("tool_calls", "tool_call", "tool_use"):
+            return not self.calls and not self.text.strip()
+        return self.finish_reason in ("malformed_function_call", "malformed_tool_use")
 
 
 Answers = Sequence[tuple[ToolCall, Result]]
@@ -45,9 +87,12 @@ class Dialect(ABC):
 
     name: ClassVar[str]
     expects: ClassVar[str]
-    """What `read_calls` takes, in words."""
+    """What `read_reply` takes, in words."""
     legal_name: ClassVar[re.Pattern[str] | None] = None
     """The names that this provider takes as they are, if that is more than the portable ones."""
+    id_key: ClassVar[str] = "id"
+    needs_ids: ClassVar[bool] = True
+    """Whether a result must name its call."""
 
     @abstractmethod
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> Any:
@@ -61,18 +106,37 @@ class Dialect(ABC):
     def _find_calls(self, reply: Any) -> list[ToolCall] | None:
         """The calls in `reply`, or None if it does not have this dialect's shape."""
 
-    def read_calls(self, reply: Any) -> list[ToolCall]:
-        """The tool calls in an SDK's reply object or its dict, in order."""
+    def write_text_results(self, answers: Answers) -> list[dict[str, Any]]:
+        """The results of calls that stood in the text. The provider knows of no such calls, so the user speaks."""
+        # The name is the model's own text, of any length.
+        lines = [f"Result of {call.name[:128] or 'the call'}: {with_text_files(result)}" for call, result in answers]
+        return [self._user_message("\n".join(lines))] if lines else []
+
+    def _user_message(self, text: str) -> dict[str, Any]:
+        return {"role": "user", "content": text}
+
+    def write_back(self, reply: Any, calls: Sequence[ToolCall]) -> None:
+        """Put mended ids and names into the model's turn, since the provider will match the results with it."""
+        for call in calls:
+            if call.repairs and call.source is not None:
+                assign(call.source, "name", call.name)
+                if call.id:
+                    assign(call.source, self.id_key, call.id)
+
+    def read_reply(self, reply: Any) -> Reply:
+        """Read an SDK's reply object or its dict."""
         calls = self._find_calls(reply)
         if calls:
-            return calls
+            return Reply(calls)
         # Providers' messages look alike, and "no calls" would end the caller's loop as if the model were done.
         for other in DIALECTS:
             if other not in (self.name, "prompt") and get_dialect(other)._find_calls(reply):
                 raise ValueError(f"This reply holds tool calls in the {other!r} dialect, not in {self.name!r}.")
         if calls is None:
             raise ValueError(f"The {self.name!r} dialect reads {self.expects}; this {type(reply).__name__} is not one.")
-        return calls
+        reasoning: list[str] = []
+        text = words(reply, reasoning) or ""
+        return Reply([], text, "\n".join(reasoning), finish_reason(reply))
 
     def _heading(self, skill: Skill[..., Any]) -> dict[str, Any]:
         """The name and description of a tool."""

@@ -16,6 +16,7 @@ from surehand.dialects.strict import parameters
 class Bedrock(Dialect):
     name = "bedrock"
     expects = "a Converse response, its message or its content list"
+    id_key = "toolUseId"
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
         tools = []
@@ -25,6 +26,9 @@ class Bedrock(Dialect):
             spec = {**self._heading(skill), "inputSchema": {"json": schema}}
             tools.append({"toolSpec": {**spec, "strict": True} if is_strict else spec})
         return tools
+
+    def _user_message(self, text: str) -> dict[str, Any]:
+        return {"role": "user", "content": [{"text": text}]}
 
     def _find_calls(self, reply: Any) -> list[ToolCall] | None:
         blocks = [reply] if field(reply, "toolUse") is not None else inside(reply, "output", "message", "content")
@@ -37,6 +41,7 @@ class Bedrock(Dialect):
                 field(use, "name"),
                 field(use, "input"),
                 cut_off=stopped and number == len(blocks),
+                source=use,
             )
             for number, block in enumerate(blocks, 1)
             if (use := block.get("toolUse")) is not None and field(use, "type") != "server_tool_use"

@@ -29,6 +29,7 @@ class Gemini(Dialect):
     name = "gemini"
     expects = "a generateContent response, a candidate, its content or its list of parts"
     legal_name = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}")
+    needs_ids = False
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
         # Strictness is a mode of the request here, not a property of a tool.
@@ -37,6 +38,9 @@ class Gemini(Dialect):
             for skill in skills
         ]
         return [{"functionDeclarations": declarations}] if declarations else []
+
+    def _user_message(self, text: str) -> dict[str, Any]:
+        return {"role": "user", "parts": [{"text": text}]}
 
     def _find_calls(self, reply: Any) -> list[ToolCall] | None:
         candidates = field(reply, "candidates")
@@ -59,6 +63,7 @@ class Gemini(Dialect):
                 field(call, "name"),
                 field(call, "args"),
                 cut_off=bool(field(call, "willContinue", "will_continue")) or (stopped and number == len(parts)),
+                source=call,
             )
             for number, part in enumerate(parts, 1)
             if (call := field(part, *_CALL)) is not None and field(part, "role") is None

@@ -27,6 +27,7 @@ class MCP(Dialect):
     name = "mcp"
     expects = "a tools/call request or its params"
     legal_name = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+    needs_ids = False
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
         warn_of_too_many(len(skills))

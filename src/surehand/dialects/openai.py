@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, which many other servers speak too, and its Responses API."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
 from surehand.core.result import Result
@@ -8,7 +9,7 @@ from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall, warn_of_too_many
 from surehand.dialects.flatten import ref_name
 from surehand.dialects.media import as_text, pdf_name, sendable, with_text_files
-from surehand.dialects.replies import field, inside, listed
+from surehand.dialects.replies import assign, field, inside, listed
 from surehand.dialects.strict import StrictWalker, children, nodes, parameters
 from surehand.dialects.walker import types_of
 from surehand.errors import DefinitionError
@@ -58,9 +59,18 @@ class OpenAIChat(Dialect):
                 field(field(call, "function"), "name"),
                 field(field(call, "function"), "arguments"),
                 cut_off=stopped and number == len(calls),
+                source=call,
             )
             for number, call in enumerate(calls, 1)
         ]
+
+    def write_back(self, reply: Any, calls: Sequence[ToolCall]) -> None:
+        choices = field(reply, "choices")
+        entries = inside(listed(choices)[0] if choices else reply, "message", "tool_calls")
+        if not isinstance(entries, list):
+            raise ValueError("A call's id or name is damaged, and this reply cannot be changed. Pass it as a dict.")
+        # Each is a copy, because one entry may have held several calls.
+        entries[:] = [_entry(call) if call.repairs else call.source for call in calls]
 
     def write_results(self, answers: Answers) -> list[dict[str, Any]]:
         messages: list[dict[str, Any]] = [
@@ -70,10 +80,18 @@ class OpenAIChat(Dialect):
         parts = [part for _, result in answers for part in _chat_parts(result)]
         return [*messages, {"role": "user", "content": parts}] if parts else messages
 
+    def write_text_results(self, answers: Answers) -> list[dict[str, Any]]:
+        messages = super().write_text_results(answers)
+        parts = [part for _, result in answers for part in _chat_parts(result)]
+        if parts:
+            messages[0]["content"] = [{"type": "text", "text": messages[0]["content"]}, *parts]
+        return messages
+
 
 class OpenAIResponses(Dialect):
     name = "openai-responses"
     expects = "a response, its output list or one output item"
+    id_key = "call_id"
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
         warn_of_too_many(len(skills))
@@ -94,6 +112,7 @@ class OpenAIResponses(Dialect):
                 field(item, "name"),
                 field(item, "arguments"),
                 cut_off=field(item, "status") not in (None, "completed") or (stopped and number == len(items)),
+                source=item,
             )
             for number, item in enumerate(items, 1)
             if field(item, "type") == "function_call"
@@ -124,6 +143,16 @@ def _output(result: Result) -> str | list[dict[str, Any]]:
         else:
             parts.append({"type": "input_text", "text": as_text(media)})
     return [{"type": "input_text", "text": result.text}, *parts] if parts else result.text
+
+
+def _entry(call: ToolCall) -> Any:
+    entry = deepcopy(call.source)
+    assign(entry, "id", call.id)
+    if function := field(entry, "function"):
+        assign(function, "name", call.name)
+        if isinstance(call.arguments, str):
+            assign(function, "arguments", call.arguments)
+    return entry
 
 
 def _signature(skill: Skill[..., Any], strict: bool) -> dict[str, Any]:

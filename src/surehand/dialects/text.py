@@ -1,0 +1,293 @@
+"""Which calls in a reply's text are meant, and which part of the text is for the user.
+
+A call is meant only if it ends the message. Bare JSON and Python must be the whole message. What is quoted, fenced
+amid prose or only thought about is not meant. The text is read from left to right, in linear time.
+"""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from surehand.dialects.formats import (
+    CALL_KEYS,
+    JSON_HEAD,
+    MARKERS,
+    PYTHON_HEAD,
+    Broken,
+    WrittenCall,
+    one_of,
+    read_calls,
+    skip_space,
+)
+
+CUT_OFF = "Your tool call was cut off or malformed, so it was not run. Send the whole call again."
+UNCLEAR = "The arguments of your tool call could not be read, so it was not run. Send it again, each value named."
+MISPLACED = (
+    "Your message holds a tool call among other text, so nothing in it was run. To make calls, send them again with "
+    "no other text. To only show one, put it in a code block amid your words."
+)
+ONLY_THOUGHT = "Your tool call was only in your reasoning, so it was not run. Send it again, as your reply."
+
+_THOUGHT_ENDS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|channel|>analysis<|message|>": "<|end|>",
+    "<|start|>assistant<|channel|>analysis<|message|>": "<|end|>",
+}
+_MARKER = one_of(MARKERS)
+_OPEN_KEY = rf"""{JSON_HEAD}\s*+["'“]?(?:{one_of(CALL_KEYS)})["'”]?\s*+[:：]"""
+_MARK = re.compile(
+    rf"""(?P<thought>{one_of(_THOUGHT_ENDS)})
+    |(?P<thought_ends>{one_of(set(_THOUGHT_ENDS.values()) - {"<|end|>"})})
+    |(?P<fence>`{{3,}}+|^[ ]*+~{{3,}}+)
+    |(?P<quote>``[^\n]*?``|`[^`\n]*+`|^[ ]*+>[^\n]*+)
+    |(?P<marked>{_MARKER})
+    |(?P<bare>{_OPEN_KEY}|{JSON_HEAD}\s*+"[^"\n]{{1,64}}+"\s*+:|\[\s*+[\w.-]{{1,200}}+\()""",
+    re.VERBOSE | re.MULTILINE,
+)
+_WHOLE_MESSAGE = re.compile(rf"(?P<fence>```\w*+\s*+)?(?:(?P<marked>{_MARKER})|{JSON_HEAD}|{PYTHON_HEAD})")
+_BARE_NAME = re.compile(
+    r"""[^(]{0,200}?\b(?:name|skill|tool|function)["'”]?\s*+[:：]\s*+["'“](?P<json>[\w.-]++)["'”]
+    |(?:```\w*+\s*+)?\[?\s*+(?P<python>[\w.-]++)\(""",
+    re.VERBOSE,
+)
+_ENDS_BEFORE_NAME = re.compile(
+    rf"""(?:```\w*+\s*+)?{JSON_HEAD}\s*+["'](?:\w*+|(?:{one_of(CALL_KEYS)})["'][\s:]*+["']?[\w.-]*+)\Z"""
+)
+_SKILL_KEY = re.compile(rf"""{JSON_HEAD}\s*+["'“]?(?:skill|parameters)\b""")
+_MENTION = re.compile(r""" [\w-]++(?:[,.]| \w)|[,.;)"'，。、；）”」]| ?[一-鿿][^\n<\[{(]{0,200}?[，。；：！？]""")
+_OPENING_QUOTE = re.compile(r"""(?:[“‘「『]|(?:^|[\s:：(])["'])\Z""")
+_CLOSING_QUOTES = ('"', "'", "”", "’", "」", "』")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a reply's text comes to.
+
+    Attributes:
+        prose: The text without its calls.
+        calls: Those that are meant.
+        problem: Why something that looks like a call cannot run, in words that ask for it again.
+    """
+
+    prose: str
+    calls: list[WrittenCall] = field(default_factory=list)
+    problem: str | None = None
+
+
+def read_text(text: str, is_tool: Callable[[str], bool], *, reasoning: str = "", prompted: bool = False) -> Reading:
+    """Read a reply that has no tool calls of the provider's own.
+
+    Args:
+        is_tool: Whether a name is meant for a tool. That is what tells bare JSON from data.
+        reasoning: What the provider gave apart from the text.
+        prompted: Whether the model was asked for `{"skill": ...}`, which then counts as markup.
+    """
+    scanner = _Scanner(text, is_tool, prompted)
+    reading = scanner.read()
+    is_empty = skip_space(text, scanner.answer) == len(text)
+    if is_empty and any(map(scanner.holds_call, [reasoning, *scanner.thoughts])):
+        return Reading("", problem=ONLY_THOUGHT)
+    return reading
+
+
+class _Scanner:
+    def __init__(self, text: str, is_tool: Callable[[str], bool], prompted: bool, nested: bool = False) -> None:
+        self.text, self.is_tool, self.prompted, self.nested = text, is_tool, prompted, nested
+        self.thoughts: list[str] = []
+        self.answer = 0  # Where the message begins, after the thoughts.
+        self.meant: Reading | None = None
+        self.refused: Reading | None = None
+        self.is_lost = False  # Something never closed, so all that follows may be inside one of its values.
+
+    def read(self) -> Reading:
+        position = self._begin(0)
+        while self.meant is None and (mark := _MARK.search(self.text, position)):
+            match mark.lastgroup:
+                case "thought":
+                    position = self._thought(mark)
+                case "thought_ends":  # Some chat templates open the thought themselves, so the reply only closes it.
+                    self.thoughts.append(self.text[self.answer : mark.start()])
+                    self.refused = None
+                    position = self._begin(mark.end())
+                case "fence":
+                    position = self._fence(mark)
+                case "quote":
+                    if mark.start() == self.answer and skip_space(self.text, mark.end()) == len(self.text):
+                        self._refuse_if_call(mark.start(), mark[0].strip("`"))
+                    position = mark.end()
+                case kind:
+                    position = self._calls(mark.start(), mark.end(), marked=kind == "marked")
+        return self.refused or self.meant or self._cut_inside_marker() or Reading(self.text)
+
+    def holds_call(self, text: str) -> bool:
+        """Whether a thought or a quotation has anything like a call in it."""
+        if self.nested:
+            return False
+        reading = _Scanner(text, self.is_tool, self.prompted, nested=True).read()
+        return bool(reading.calls or reading.problem)
+
+    def _begin(self, position: int) -> int:
+        """At the start of the message, a call may be bare or fenced."""
+        self.answer = start = skip_space(self.text, position)
+        head = _WHOLE_MESSAGE.match(self.text, start)
+        if head is None:
+            return start
+        if not head["fence"]:
+            return self._calls(start, head.end(), marked=bool(head["marked"]))
+        if not self.is_lost:
+            refused = self.refused
+            self._calls(start, head.end(), marked=bool(head["marked"]))
+            if self.meant is None and _fence_ends(self.text, "```", head.end("fence")) < len(self.text):
+                self.refused = refused  # Prose follows, so it is a quotation.
+        return start
+
+    def _thought(self, mark: re.Match[str]) -> int:
+        closing = _THOUGHT_ENDS[mark[0]]
+        end = self.text.find(closing, mark.end())
+        thought = self.text[mark.end() : end] if end >= 0 else self.text[mark.end() :]
+        after = end + len(closing) if end >= 0 else len(self.text)
+        if mark.start() == self.answer:
+            self.thoughts.append(thought)
+            return self._begin(after)
+        if end < 0:  # The tag may only have been mentioned.
+            self._refuse_if_call(mark.start(), thought)
+        return after
+
+    def _fence(self, mark: re.Match[str]) -> int:
+        fence = mark[0].strip()[:20]
+        end = _fence_ends(self.text, fence, mark.end())
+        if end == len(self.text):
+            inside = self.text[mark.end() :].rstrip()
+            # A model that was asked for JSON often fences it. And a fence that is left open may hide a real call.
+            if self.prompted or not inside.endswith(fence):
+                self._refuse_if_call(mark.start(), inside.removesuffix(fence))
+        return end
+
+    def _calls(self, start: int, head_ends: int, *, marked: bool) -> int:
+        """Judge what begins at `start`, and return the place to go on from."""
+        text = self.text
+        is_first = start == self.answer
+        is_quoted = _OPENING_QUOTE.search(text[max(start - 2, 0) : start]) is not None
+        marked = marked or (self.prompted and _SKILL_KEY.match(text, start) is not None)
+        if marked and _is_mention(text, head_ends):
+            return head_ends
+        try:
+            if self.is_lost:
+                raise Broken
+            calls, end = read_calls(text, start)
+        except Broken:
+            self.is_lost = True
+            if not is_quoted and (marked or self._names_tool(start, is_first)):
+                self._refuse(start, CUT_OFF)
+            return head_ends
+        if is_quoted or (text.startswith(_CLOSING_QUOTES, end) and not is_first and end < len(text)):
+            return max(end, head_ends)
+        if not calls:
+            if marked:
+                self._refuse(start, CUT_OFF)
+        elif marked or any(self.is_tool(call.name) for call in calls):
+            self._judge(calls, start, end, may_run=marked or is_first)
+        return max(end, head_ends)
+
+    def _judge(self, calls: list[WrittenCall], start: int, end: int, *, may_run: bool) -> None:
+        ends_message = end == len(self.text)
+        is_clear = all(call.arguments is not None for call in calls)
+        if may_run and ends_message:
+            if is_clear:
+                self.meant = Reading(self.text[:start], calls)
+            else:
+                self._refuse(start, UNCLEAR)
+        elif is_clear and (may_run or ends_message):
+            self._refuse(start, MISPLACED)
+
+    def _names_tool(self, start: int, is_first: bool) -> bool:
+        """Whether bare JSON or Python that is broken was going to be a call."""
+        beginning = self.text[start : start + 400]
+        named = _BARE_NAME.match(beginning)
+        if named:
+            return self.is_tool(named["json"] or named["python"])
+        return is_first and _ENDS_BEFORE_NAME.match(beginning) is not None
+
+    def _refuse(self, start: int, problem: str) -> None:
+        self.refused = self.refused or Reading(self.text[:start], problem=problem)
+
+    def _refuse_if_call(self, start: int, inside: str) -> None:
+        if self.holds_call(inside):
+            self._refuse(start, MISPLACED)
+
+    def _cut_inside_marker(self) -> Reading | None:
+        begun = _begun_marker(self.text)
+        if len(begun) < 5 or begun[0].isalpha():
+            return None
+        return Reading(self.text.removesuffix(begun), problem=CUT_OFF)
+
+
+def _is_mention(text: str, marker_ends: int) -> bool:
+    """Whether a whole tag is only spoken of, as in "put it in <tool_call> tags"."""
+    return text[marker_ends - 1] in ">]" and _MENTION.match(text, marker_ends) is not None
+
+
+def _fence_ends(text: str, fence: str, position: int) -> int:
+    """Where a code block ends: after the next fence of its kind that ends a line, or on the line that opened it."""
+    line_ends = re.compile(rf"\n|{fence}").search(text, position)
+    if line_ends and line_ends[0] == fence:
+        return skip_space(text, line_ends.end())
+    closing = re.compile(rf"(?<!{fence[0]}){fence}{fence[0]}*+[ \t\r]*+$", re.MULTILINE).search(text, position)
+    return skip_space(text, closing.end()) if closing else len(text)
+
+
+_BEGINNINGS = frozenset(marker[:length] for marker in MARKERS for length in range(1, len(marker)))
+_LONGEST_MARKER = max(map(len, MARKERS))
+
+
+def _begun_marker(text: str) -> str:
+    """The longest end of `text` that could grow into a marker."""
+    ends = (text[start:] for start in range(max(len(text) - _LONGEST_MARKER, 0), len(text)))
+    return next((end for end in ends if end in _BEGINNINGS), "")
+
+
+_MAY_BE_CALL = re.compile(rf"{_MARKER}|{_OPEN_KEY}|\[\s*+[\w.-]{{1,200}}+\(")
+_MAY_GROW = re.compile(r"""(?:\[\s*+[\w.-]*+|(?:\[\s*+)?\{\s*+["'“]?\w*+["'”]?\s*+)\Z""")
+_MOST_HELD = 250
+
+
+class ProseStream:
+    """Passes on a streamed reply's text as it comes, but holds back all that follows the first sign of a call.
+
+    Args:
+        names: Those of the tools, since a message may be a Python call.
+    """
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = names
+        self._unsure = ""
+        self._shown = 0
+        self._is_holding = False
+
+    def feed(self, piece: str) -> str:
+        """The text that is now known to be prose."""
+        if self._is_holding:
+            return ""
+        text = self._unsure + piece
+        sign = _MAY_BE_CALL.search(text)
+        first = "" if self._shown else text.lstrip()
+        if first.startswith(("`", "{", *(f"{name}(" for name in self._names))):
+            self._is_holding, sure = True, 0
+        elif sign:
+            self._is_holding, sure = True, sign.start()
+        elif not self._shown and len(text) < _MOST_HELD and any(name.startswith(first) for name in self._names):
+            sure = 0
+        else:
+            growing = _MAY_GROW.search(text, max(len(text) - _MOST_HELD, 0))
+            sure = min(growing.start() if growing else len(text), len(text) - len(_begun_marker(text)))
+        self._unsure = text[sure:]
+        self._shown += sure
+        return text[:sure]
+
+    def rest(self, prose: str) -> str:
+        """What was held back of the reply's prose, once the whole reply has been read."""
+        return prose[self._shown :]
