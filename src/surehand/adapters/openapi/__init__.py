@@ -80,8 +80,10 @@ def openapi_skills(
         except (DefinitionError, RecursionError) as error:
             cause = "Its schema nests too deeply." if isinstance(error, RecursionError) else error
             skills.problems.append(Problem(label, 1, f"{method.upper()} {clip(path, 200)}: {cause}"))
+    if not skills and skills.problems:
+        raise skills.problems[0]
     if not skills:
-        raise skills.problems[0] if skills.problems else DefinitionError(f"{label}: It describes no operation.")
+        logger.warning("%s: It describes no operation.", label)
     for problem in skills.problems:
         logger.warning("Not loaded: %s", problem)
     if document.unresolved:

@@ -51,7 +51,7 @@ class Api:
         """The skill of one operation. Raises `DefinitionError`."""
         self._paths.append((method, path))
         operation = self._reader.read(method, path, item)
-        server = self._base_url or self._server(operation.node, item)
+        server = self._base_url or self.server(operation.node, item)
         schema, is_whole = self._reader.schemas.complete(operation.schema, LARGEST_SCHEMA)
 
         # The host's parameters have names that no schema would want for a field.
@@ -78,7 +78,7 @@ class Api:
         made = build(name, operation.description, schema, schema, handler, own | dict(options))
         return made
 
-    def _server(self, *nodes: Node) -> str:
+    def server(self, *nodes: Node) -> str:
         """The address that the document gives for an operation."""
         data = self.document.data
         if self.document.is_swagger:
@@ -134,9 +134,9 @@ class Api:
 
     async def _request(self, server: str, operation: Operation, parts: Parts, context: Context) -> httpx2.Request:
         supplied = await self._supplied(context)
+        learn(*(supplied[name] for _, name in self._reader.credentials if name in supplied))
         for name, place in operation.api_keys.items():
             if (key := supplied.pop(name.lower(), None)) is not None:
-                learn(key)
                 (parts.query if place == "query" else parts.cookies).append((escape(name), escape(key)))
         headers = {"accept": operation.accept, "user-agent": "surehand"} | supplied | parts.headers
         headers |= {name: value for name, value in supplied.items() if name != "content-type"}

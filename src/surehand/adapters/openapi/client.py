@@ -61,7 +61,7 @@ class Connections:
 
 
 async def exchange(
-    connections: Connections, request: httpx2.Request, app: Any = None, most: int = LARGEST_RESPONSE
+    connections: Connections, request: httpx2.Request, app: Any, most: int
 ) -> tuple[httpx2.Response, bytes | None]:
     """The final response, and its body unless that is over `most` bytes or broke off. Raises `httpx2.HTTPError`.
 
@@ -71,8 +71,7 @@ async def exchange(
     first = request.url
     for redirects in range(MOST_REDIRECTS + 1):
         if app is not None and is_same_origin(first, request.url):
-            response = await httpx2.ASGITransport(app).handle_async_request(request)
-            response.request = request
+            response = await _ask_app(app, request)
         else:
             response = await connections.send(request)
         following = _redirected(request, response) if redirects < MOST_REDIRECTS else None
@@ -92,6 +91,15 @@ async def exchange(
     finally:
         await response.aclose()
     return response, bytes(content)
+
+
+async def _ask_app(app: Any, request: httpx2.Request) -> httpx2.Response:
+    try:
+        response = await httpx2.ASGITransport(app).handle_async_request(request)
+    except Exception as error:  # The app's own `ConnectError` must not pass for a request of ours that was never sent.
+        raise RuntimeError("The ASGI app failed.") from error
+    response.request = request
+    return response
 
 
 def is_same_origin(one: httpx2.URL, other: httpx2.URL) -> bool:
@@ -121,7 +129,7 @@ async def call(connections: Connections, request: httpx2.Request, effect: Effect
     """Send an operation's request. Raises `SkillError` unless it succeeded."""
     in_doubt: ErrorCode = "outcome_unknown" if effect == "write" else "unavailable"
     try:
-        response, content = await exchange(connections, request, app)
+        response, content = await exchange(connections, request, app, LARGEST_RESPONSE)
     except _NEVER_SENT as error:
         raise SkillError(f"The API cannot be reached: {_cause(error)}", "unavailable") from error
     except httpx2.HTTPError as error:

@@ -120,6 +120,9 @@ class OperationReader:
 
     Args:
         supplied: The headers that the host sends, in lower case. None if they are known only at each call.
+
+    Attributes:
+        credentials: The place and the name, in lower case, of each API key.
     """
 
     def __init__(self, document: Document, supplied: Collection[str] | None) -> None:
@@ -134,7 +137,7 @@ class OperationReader:
             for name, scheme in resolved.items()
             if scheme.get("type") == "apiKey"
         }
-        self._credentials = {(place, folded) for place, folded, _ in self._keys.values()}
+        self.credentials = {(place, folded) for place, folded, _ in self._keys.values()}
 
     def read(self, method: str, path: str, item: Node) -> Operation:
         """Read one method of a path item. Raises `DefinitionError`."""
@@ -170,7 +173,7 @@ class OperationReader:
         return declared
 
     def _is_for_the_model(self, place: str, name: str) -> bool:
-        if place not in ("query", "header", "cookie") or (place, name.lower()) in self._credentials:
+        if place not in ("query", "header", "cookie") or (place, name.lower()) in self.credentials:
             return False
         if place != "query" and not _HEADER_NAME.fullmatch(name):
             return False
