@@ -19,6 +19,7 @@ from surehand.core.limits import Limits
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.defining.decorator import as_skill
+from surehand.defining.foreign import from_toolset, is_toolset
 from surehand.dialects import get_dialect
 from surehand.errors import DefinitionError
 from surehand.inject.resources import Resources
@@ -52,7 +53,7 @@ class SkillSet:
 
     Args:
         skills: Skills, or what `@skill` could make one of: functions, bound methods, classes and instances.
-            Other sets are merged in.
+            Also the tools of other frameworks. Other sets, and those frameworks' toolsets and servers, are merged in.
         store: A SQLAlchemy URL or a `Store`. Default: that of a merged set, else `SUREHAND_STORE`, else a file.
         limits: The bounds on each call.
         provide: What `Inject[T]` supplies, by `T`: an object, or a factory of one.
@@ -77,7 +78,7 @@ class SkillSet:
         approver: Approver | None = None,
         record: bool = False,
     ) -> None:
-        things = [skills] if isinstance(skills, SkillSet) else list(skills)
+        things = [_as_set(thing) for thing in ([skills] if isinstance(skills, SkillSet) else skills)]
         store = _store_of(store, things)
         self._host = Host(
             limits or Limits(), Resources(provide or {}, store), tuple(middleware), store, approver, record
@@ -183,13 +184,13 @@ class SkillSet:
         self._register([Route(made, self._host, self._scope)])
         return made
 
-    def merge(self, other: SkillSet, *, prefix: str = "") -> None:
+    def merge(self, other: SkillSet | Any, *, prefix: str = "") -> None:
         """Add the skills of another set, as `prefix_name` if a prefix is given.
 
         They keep their own set's limits, resources and middleware, and call one another by their own names. This
         set's middleware goes around them too. They use this set's store, unless only theirs was given one.
         """
-        self._adopt(other, prefix)
+        self._adopt(_as_set(other), prefix)
 
     def filter(self, *tags: str) -> Self:
         """The skills that have any of these tags. The new set shares everything else with this one."""
@@ -336,6 +337,13 @@ class SkillSet:
     def _register(self, routes: Iterable[Route]) -> None:
         register(self._routes, routes, self._scope)
         self.revision += 1
+
+
+def _as_set(thing: Any) -> Any:
+    """Another framework's toolset or server as a set. Anything else is returned as it is."""
+    if isinstance(thing, Skill | SkillSet) or not is_toolset(thing):
+        return thing
+    return SkillSet(from_toolset(thing))
 
 
 def _store_of(given: str | Store | None, things: Iterable[Any]) -> Store:

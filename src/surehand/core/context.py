@@ -105,6 +105,11 @@ class Context:
         if isinstance(self.timezone, str):
             find_zone(self.timezone)
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> Any:
+        """To Pydantic it is an object to pass on, and never data to read. So a LangChain tool can ask for it."""
+        return {"type": "is-instance", "cls": cls, "serialization": {"type": "function-plain", "function": repr}}
+
     @property
     def owner(self) -> Owner:
         """The user within the tenant. Whatever is kept for a caller is kept under this."""

@@ -9,6 +9,7 @@ from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from surehand.core.context import Context
+from surehand.core.hidden import why_hidden
 from surehand.errors import DefinitionError
 
 T = TypeVar("T")
@@ -109,13 +110,15 @@ class Signature:
             try:
                 annotation = self.resolve(annotation, f"the parameter {name!r}")
             except DefinitionError:
-                if not lenient or "Context" in str(annotation) or "Inject" in str(annotation):
+                if not lenient or any(word in str(annotation) for word in ("Context", "Inject", "Depends")):
                     raise
-            bare = _without_none(annotation)
+            bare = without_none(annotation)
             if get_origin(bare) is Annotated and _INJECTED in bare.__metadata__:
-                self.injected[name] = _without_none(get_args(bare)[0])
+                self.injected[name] = without_none(get_args(bare)[0])
             elif (get_args(bare)[0] if get_origin(bare) is Annotated else bare) is Context:
                 self.contexts.append(name)
+            elif cause := why_hidden(annotation, parameter.default):
+                raise DefinitionError(f"Another framework fills in {name!r} {cause}")
             else:
                 rest.append(parameter.replace(annotation=annotation))
         return rest
@@ -143,7 +146,8 @@ class Signature:
         return Handler(self.function, self.is_async, tuple(self.contexts), self.injected, **how)
 
 
-def _without_none(annotation: Any) -> Any:
+def without_none(annotation: Any) -> Any:
+    """`T` for `T | None`."""
     members = [member for member in get_args(annotation) if member is not NoneType]
     return members[0] if get_origin(annotation) in (Union, UnionType) and len(members) == 1 else annotation
 

@@ -6,6 +6,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 from surehand.core.options import Options
 from surehand.core.skill import Skill
 from surehand.defining.classes import OPTIONS, check_class, from_class, from_instance, is_class_form
+from surehand.defining.foreign import from_tool, is_toolset
 from surehand.errors import DefinitionError
 
 P = ParamSpec("P")
@@ -56,7 +57,7 @@ def skill(**options: Unpack[SkillOptions]) -> _Decorator: ...
 
 
 def skill(target: Any = None, /, **options: Any) -> Any:
-    """Make a skill of a function, a method, a class or an instance.
+    """Make a skill of a function, a method, a class, an instance, or a tool of another framework.
 
     A function or an instance becomes a `Skill`. A class stays a class: put it, or an instance of it, in a `SkillSet`.
     """
@@ -77,6 +78,10 @@ def as_skill(thing: Any, options: Mapping[str, Any] | None = None) -> Skill:
     """Whatever can be read as a skill, as a `Skill`."""
     if isinstance(thing, Skill):
         return thing
+    if made := from_tool(thing, options or {}):
+        return made
+    if is_toolset(thing):
+        raise DefinitionError(f"A {type(thing).__name__} holds several tools. Give it to SkillSet([...]) or to merge.")
     if is_class_form(thing):
         return (from_class if isinstance(thing, type) else from_instance)(thing, options or {})
     if isinstance(thing, type) or not callable(thing):

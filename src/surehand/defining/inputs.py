@@ -16,6 +16,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from typing_extensions import TypedDict
 
 from surehand.core.handler import EMPTY, Convert
+from surehand.core.hidden import why_hidden
 from surehand.defining.generator import Generator
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema, map_subschemas
@@ -36,6 +37,8 @@ class Inputs:
 
 def model_inputs(model: Any, descriptions: Mapping[str, str]) -> Inputs:
     """The inputs of a Pydantic model, a dataclass or a TypedDict."""
+    if cause := why_hidden(model):
+        raise DefinitionError(f"Another framework fills in a field of {getattr(model, '__name__', model)} {cause}")
     adapter, parameters = _read(model, repr(model))
     _describe(parameters, descriptions)
     return Inputs(parameters, lambda: _converter(adapter, parameters), field_names(model))
