@@ -1,5 +1,6 @@
 """`surehand lint`."""
 
+import gc
 import logging
 import os
 import sys
@@ -71,11 +72,24 @@ def _unlogged() -> Iterator[None]:
         logger.setLevel(before)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Loading makes many lasting objects and little garbage, so the collector would only slow it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @_unlogged()
+@_without_collections()
 def _inspect(source: Source, choices: Choices) -> tuple[list[Finding], dict[str, int]]:
     try:
         with loaded(source) as skills:
-            return lint(skills, choices), tokens_of(skills)
+            tokens = tokens_of(skills)
+            return lint(skills, choices, tokens=tokens), tokens
     except DefinitionError as error:
         empty = SkillSet()
         # When nothing loads, the error has the problems only as text.

@@ -10,7 +10,7 @@ from surehand.core.skill import Skill
 from surehand.dialogue.denials import denial
 from surehand.dialogue.fields import Field
 from surehand.dialogue.tokens import Token, any_of, fillers, fold, has_han, tokens_of, words_of
-from surehand.routing.terms import terms_of
+from surehand.routing.terms import words_of as stems_of
 
 Words = tuple[str, ...]
 _SAME = dict.fromkeys("去往至", "到") | {"into": "to", "an": "a"}
@@ -20,7 +20,7 @@ _REACH = 4
 def stem(word: str) -> str:
     """The form in which two words are compared."""
     word = _SAME.get(word, word)
-    return "".join(terms_of(word).words).lstrip("_") if word.isascii() and word.isalpha() else word
+    return "".join(stems_of(word)).lstrip("_") if word.isascii() and word.isalpha() else word
 
 
 class Templates:

@@ -1,20 +1,28 @@
 """Ranking by shared terms: a cosine of TF-IDF vectors for each view of the text, from 0 to about 1."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import count, repeat
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from surehand.core.skill import Skill
-from surehand.routing.contrast import contrast
-from surehand.routing.postings import Postings, Scores, Vector
-from surehand.routing.profiles import parameter_words, requests_of
-from surehand.routing.terms import FILLER, Terms, terms_of
+from surehand.routing.contrast import Contrast
+from surehand.routing.sparse import Postings, Rows, Scores
+from surehand.routing.terms import (
+    FILLER,
+    is_unspaced,
+    parameter_words,
+    pieces_of,
+    requests_of,
+    runs_of,
+    stem_of,
+    unspaced_terms,
+)
 
-_SHARES = np.array([0.385, 0.385, 0.23])  # Of words, pieces and pairs.
-_NAME, _PARAMETER, _PARAMETER_NOTE = 1.5, 0.6, 0.4  # Beside 1 for the description.
+_WORDS, _PIECES, _PAIRS = range(3)
+_SHARES = np.array([0.385, 0.385, 0.23])  # Of those three views.
+_VIEWS = len(_SHARES)
 _USUAL_REQUEST = 8  # In words. A longer example counts for less in each of them.
 _SATURATION = 3.0
 _FILLER = 0.7
@@ -22,115 +30,226 @@ _PIVOT = 0.2  # Spares a skill a little of the cost of saying much.
 _AVOIDED = 0.8
 _CONTRAST = 0.33
 _MOST_SAMPLES = 40
+_BATCH = 200  # Skills or queries. Arrays of this size stay in the processor's cache.
+
+# The weights of a skill's first texts: its name, its parameters' names, their descriptions, its avoid_when and its
+# description. Its requests follow.
+_WEIGHTS = (1.5, 0.6, 0.4, 0.0, 1.0)
+_DESCRIPTION = 4
+
+
+class _Numbers(dict[str, int]):
+    """The numbers of one view's terms. Once it is closed, all new terms share one: that of the view."""
+
+    def __init__(self, view: int, views: "array[int]") -> None:
+        self.is_closed = False
+        self._view = view
+        self._views = views
+
+    def __missing__(self, term: str) -> int:
+        if self.is_closed:
+            return self._view
+        number = self[term] = len(self._views)
+        self._views.append(self._view)
+        return number
+
+
+class _Vocabulary:
+    """Turns texts into the numbers of their terms.
+
+    Attributes:
+        numbers: Of the terms of each view.
+        views: The view of each number.
+    """
+
+    def __init__(self) -> None:
+        self.views = array("b", range(_VIEWS))
+        self.numbers = [_Numbers(view, self.views) for view in range(_VIEWS)]
+        self._words: dict[str, tuple[str, array[int]]] = {}
+
+    def close(self) -> None:
+        """Learn no more terms, so that queries change nothing."""
+        for numbers in self.numbers:
+            numbers.is_closed = True
+
+    def select(self, is_wanted: Callable[[str], bool]) -> list[int]:
+        """The numbers of some terms."""
+        return [number for numbers in self.numbers for term, number in numbers.items() if is_wanted(term)]
+
+    def count(self, texts: Iterable[str]) -> Rows:
+        """How often each text has each term."""
+        found, ends = array("q"), [0]
+        words, pairs = self._words, self.numbers[_PAIRS]
+        for text in texts:
+            before = "^"
+            for run in runs_of(text):
+                stem, numbers = words.get(run) or self._read(run)
+                found += numbers
+                if stem:
+                    found.append(pairs[f"{before} {stem}"])
+                    before = stem
+            ends.append(len(found))
+        lengths = np.subtract(ends[1:], ends[:-1]).astype(np.intp)
+        rows = np.arange(len(lengths)).repeat(lengths)
+        return Rows.summed(rows, np.asarray(found, np.intp), None, len(lengths))
+
+    def _read(self, run: str) -> "tuple[str, array[int]]":
+        """A run's stem, unless it is Chinese, and the terms that do not depend on its neighbours."""
+        stem = "" if is_unspaced(run) else stem_of(run)
+        views = ([stem], pieces_of(run), []) if stem else unspaced_terms(run)
+        found = array("q")
+        for numbers, terms in zip(self.numbers, views, strict=True):
+            found.extend(map(numbers.__getitem__, terms))
+        if stem and not self.numbers[_WORDS].is_closed:
+            self._words[run] = stem, found
+        return stem, found
+
+
+class _Counted(NamedTuple):
+    """A batch of skills.
+
+    Attributes:
+        terms: How much each skill says of each term. It says 0 of those that only its `avoid_when` has.
+        samples: How often each description and request has each term.
+        sample_counts: How many of those each skill has.
+    """
+
+    terms: Rows
+    samples: Rows
+    sample_counts: list[int]
 
 
 class Lexical:
     """An inverted index of some skills. Its constants are the same for every catalogue."""
 
     def __init__(self, skills: Sequence[Skill]) -> None:
-        numbers = count()
-        self._ids: list[dict[str, int]] = [defaultdict(numbers.__next__) for _ in _SHARES]
-        counted = [self._count(skill) for skill in skills]
-        known, size = next(numbers), len(skills)
-        self._views, damping = np.zeros(known, np.intp), np.ones(known)
-        for view, ids in enumerate(self._ids):
-            self._views[list(ids.values())] = view
-            damping[[at for term, at in ids.items() if term[0] == FILLER]] = _FILLER
-        terms, counts = _joined(counted)
-        own = np.maximum(counts, 0)
-        # How many skills a term belongs to, where one that uses it far less than the others hardly counts.
-        spread = np.bincount(terms, own, known) ** 2 / np.maximum(np.bincount(terms, own**2, known), 1e-9)
-        self._rarity: list[float] = ((np.log((size + 1) / (spread + 0.5)) + 0.3) * damping).tolist()
-        self._unseen = math.log((size + 1) / 0.5) + 0.3
-        profiles = self._weigh(counted)
-        self._postings = _postings(profiles, known)
-        if taught := [at for at, skill in enumerate(skills) if len(skill.examples) > 1 and size > 1]:
-            samples = [
-                [self._sample(text) for text in (s.description, *requests_of(s)[:_MOST_SAMPLES])] for s in skills
-            ]
-            # Samples are weighed by the root of a term's rarity, and queries by all of it.
-            scale = _CONTRAST * np.sqrt(_SHARES[self._views] * np.mean(self._rarity) / self._rarity)
-            for at in taught:
-                plain, sharp = profiles[at], contrast(at, profiles[at], samples, self._postings)
-                kept = np.where(plain.weights > 0, 1 - _CONTRAST, 1)
-                added = Vector(sharp.terms, sharp.weights * scale[sharp.terms])
-                profiles[at] = _joined([Vector(plain.terms, plain.weights * kept), added])
-            self._postings = _postings(profiles, known)
+        self._vocabulary = _Vocabulary()
+        groups = [skills[at : at + _BATCH] for at in range(0, len(skills) or 1, _BATCH)]
+        wants_samples = len(skills) > 1 and any(map(_is_taught, skills))
+        counted = [self._count(group, wants_samples) for group in groups]
+        self._vocabulary.close()
+        self._views = np.asarray(self._vocabulary.views, np.intp)
+        known = len(self._views)
+        self._rarity = self._rarities([batch.terms for batch in counted])
+        profiles = self._weigh([batch.terms for batch in counted])
+        self._postings = Postings(profiles, known)
+        if wants_samples:
+            samples = []
+            for batch in counted:
+                samples += self._sample_vectors(batch.samples).split(batch.sample_counts)
+            del counted
+            contrast = Contrast(samples, self._postings, known)
+            self._postings = Postings(self._sharpened(skills, profiles, contrast), known)
 
-    def scores(self, query: str) -> Scores:
-        """One for each skill."""
-        return self._postings.times(self._vector(terms_of(query)))
+    def scores(self, queries: Sequence[str]) -> Iterator[Scores]:
+        """For each query, one for each skill."""
+        for start in range(0, len(queries), _BATCH):
+            vectors = self._vectors(self._vocabulary.count(queries[start : start + _BATCH]))
+            for at in range(len(vectors)):
+                yield self._postings.times(*vectors.row(at))
 
     def shared(self, query: str, skill: int) -> dict[str, float]:
         """What each word, or pair of characters, adds to a skill's score or takes from it."""
-        words, _, pairs = terms = terms_of(query)
-        named = {self._ids[0].get(word): word for word in words if word[0] != FILLER}
-        named |= {self._ids[2].get(pair): pair for pair in pairs if pair.isalpha()}
-        vector = self._vector(terms)
-        parts = {
-            named[term]: float(self._postings.times(Vector(vector.terms[[at]], vector.weights[[at]]))[skill])
-            for at, term in enumerate(vector.terms.tolist())
-            if term in named
-        }
+        named = {}
+        for run in runs_of(query):
+            words, _, pairs = unspaced_terms(run) if is_unspaced(run) else ([stem_of(run)], [], [])
+            named |= {self._vocabulary.numbers[_WORDS][word]: word for word in words if word[0] != FILLER}
+            named |= {self._vocabulary.numbers[_PAIRS][pair]: pair for pair in pairs if pair.isalpha()}
+        terms, weights = self._vectors(self._vocabulary.count([query])).row(0)
+        places = {term: at for at, term in enumerate(terms.tolist())}
+        parts = {}
+        for term in sorted(named, key=lambda term: self._views[term]):
+            at = places[term]
+            parts[named[term]] = float(self._postings.times(terms[[at]], weights[[at]])[skill])
         return {term: part for term, part in parts.items() if abs(part) > 0.002}
 
-    def _count(self, skill: Skill) -> Vector:
-        """How much the skill says of each term. It is -1 for those that only `avoid_when` has."""
-        names, notes = parameter_words(skill)
-        texts = (skill.name, " ".join((skill.description, *skill.tags)), names, notes)
-        weighed = list(zip(map(terms_of, texts), (_NAME, 1, _PARAMETER, _PARAMETER_NOTE), strict=True))
-        for request in map(terms_of, requests_of(skill)):
-            weighed.append((request, math.sqrt(_USUAL_REQUEST / max(len(request.words), 2))))
-        counts: dict[int, float] = {}
-        for terms, weight in weighed:
-            for ids, view in zip(self._ids, terms, strict=True):
-                for at in map(ids.__getitem__, dict.fromkeys(view)):
-                    counts[at] = counts.get(at, 0.0) + weight
-        for ids, view in zip(self._ids, terms_of("\n".join(skill.avoid_when)), strict=True):
-            counts = {ids[term]: -1.0 for term in view if FILLER not in term} | counts
-        return Vector(np.fromiter(counts, np.intp), np.fromiter(counts.values(), np.float64))
+    def _count(self, skills: Sequence[Skill], wants_samples: bool) -> _Counted:
+        texts: list[str] = []
+        sizes = []
+        for skill in skills:
+            description = " ".join((skill.description, *skill.tags))
+            own = [skill.name, *parameter_words(skill), "\n".join(skill.avoid_when), description, *requests_of(skill)]
+            texts += own
+            sizes.append(len(own))
+        counted = self._vocabulary.count(texts)
+        rows = counted.row_of_cells()
+        owners = np.arange(len(skills)).repeat(sizes)
+        places = np.arange(len(texts)) - owners.searchsorted(owners)  # Of each text, among those of its skill.
+        is_word = np.array(self._vocabulary.views)[counted.columns] == _WORDS
+        words = np.bincount(rows, counted.values * is_word, len(texts))
+        of_requests = np.sqrt(_USUAL_REQUEST / np.maximum(words, 2))
+        weights = np.where(places <= _DESCRIPTION, np.take(_WEIGHTS, places, mode="clip"), of_requests)
+        profiles = Rows.summed(owners[rows], counted.columns, weights[rows], len(skills))
+        is_sample = (places >= _DESCRIPTION) & (places <= _DESCRIPTION + _MOST_SAMPLES) & wants_samples
+        return _Counted(profiles, counted.take(is_sample.nonzero()[0]), np.bincount(owners[is_sample]).tolist())
 
-    def _weigh(self, counted: list[Vector]) -> list[Vector]:
-        terms, counts = _joined(counted)
-        sizes = [len(each.terms) for each in counted]
-        weights = abs(counts) * (_SATURATION + 1) / (abs(counts) + _SATURATION) * np.sqrt(self._rarity)[terms]
-        views = self._views[terms]
-        parts = np.arange(len(counted)).repeat(sizes) * len(_SHARES) + views
-        own, against = (
-            np.sqrt(np.bincount(parts, weights**2 * side, len(counted) * len(_SHARES)))
-            for side in (counts > 0, counts < 0)
-        )
-        usual = own.reshape(-1, len(_SHARES)).sum(axis=0) / max(len(counted), 1)
-        lengths = np.where(counts > 0, own[parts] ** (1 - _PIVOT) * usual[views] ** _PIVOT, -against[parts] / _AVOIDED)
-        pieces = np.split(weights * _SHARES[views] / lengths, np.cumsum(sizes, dtype=np.intp))
-        return [Vector(each.terms, piece) for each, piece in zip(counted, pieces, strict=False)]
+    def _rarities(self, batches: list[Rows]) -> Scores:
+        """The inverse document frequency of each term. That of an unknown term is the highest."""
+        sums, squares = np.zeros((2, len(self._views)))
+        for counts in batches:
+            np.add.at(sums, counts.columns, counts.values)
+            np.add.at(squares, counts.columns, counts.values**2)
+        # How many skills a term belongs to, where one that uses it far less than the others hardly counts.
+        spread = sums**2 / np.maximum(squares, 1e-9)
+        rarity: Scores = np.log((sum(map(len, batches)) + 1) / (spread + 0.5)) + 0.3
+        rarity[self._vocabulary.select(lambda term: term[0] == FILLER)] *= _FILLER
+        return rarity
 
-    def _sample(self, text: str) -> Vector:
-        vector = self._vector(terms_of(text), power=0.5)
-        return Vector(vector.terms, vector.weights * np.sqrt(_SHARES)[self._views[vector.terms]])
+    def _weigh(self, batches: list[Rows]) -> list[Rows]:
+        """Each view of a skill gets about unit length, and so does the negative part from its `avoid_when`."""
+        roots = np.sqrt(self._rarity)
+        roots_against = roots.copy()
+        if not all(counts.values.all() for counts in batches):
+            roots_against[self._vocabulary.select(lambda term: FILLER in term)] = 0
+        weighed = []
+        for counts in batches:
+            terms, is_own = counts.columns, counts.values > 0
+            saturated = counts.values * (_SATURATION + 1) / (counts.values + _SATURATION)
+            weights = np.where(is_own, saturated * roots[terms], roots_against[terms])
+            # A part is one side, against or own, of one view of one skill.
+            parts = (counts.row_of_cells() * _VIEWS + self._views[terms]) * 2 + is_own
+            lengths = np.sqrt(np.bincount(parts, weights**2, len(counts) * _VIEWS * 2)).reshape(-1, _VIEWS, 2)
+            weighed.append((counts.with_values(weights), parts, lengths))
+        usual = sum(lengths[..., 1].sum(axis=0) for _, _, lengths in weighed) / max(sum(map(len, batches)), 1)
+        for profiles, parts, lengths in weighed:
+            against = -_AVOIDED * _SHARES / np.maximum(lengths[..., 0], 1e-9)
+            own = _SHARES / np.maximum(lengths[..., 1] ** (1 - _PIVOT) * usual**_PIVOT, 1e-9)
+            profiles.values = profiles.values * np.stack([against, own], axis=-1).take(parts)
+        return [profiles for profiles, _, _ in weighed]
 
-    def _vector(self, terms: Terms, power: float = 1) -> Vector:
+    def _vectors(self, counts: Rows, power: float = 1) -> Rows:
         """Of unit length in each view. Terms that no skill has weaken the others."""
-        found: list[int] = []
-        weights: list[float] = []
-        rarity = self._rarity
-        for ids, view in zip(self._ids, terms, strict=True):
-            counts = Counter(map(ids.get, view, repeat(-1)))
-            unseen = counts.pop(-1, 0) * self._unseen ** (2 * power)
-            own = [rarity[at] if times == 1 else rarity[at] * (1 + math.log(times)) for at, times in counts.items()]
-            own = own if power == 1 else [weight**power for weight in own]
-            length = math.sqrt(math.hypot(*own) ** 2 + unseen)
-            found += counts
-            weights += [weight / length for weight in own]
-        return Vector(np.array(found, np.intp), np.array(weights))
+        terms, is_unknown = counts.columns, counts.columns < _VIEWS
+        weights = (self._rarity[terms] * (1 + np.log(np.where(is_unknown, 1, counts.values)))) ** power
+        squares = weights**2 * np.where(is_unknown, counts.values, 1)
+        parts = counts.row_of_cells() * _VIEWS + self._views[terms]
+        return counts.with_values(weights / np.sqrt(np.bincount(parts, squares))[parts])
+
+    def _sample_vectors(self, counts: Rows) -> Rows:
+        vectors = self._vectors(counts, power=0.5)
+        return vectors.with_values(vectors.values * np.sqrt(_SHARES)[self._views[vectors.columns]])
+
+    def _sharpened(self, skills: Sequence[Skill], batches: list[Rows], contrast: Contrast) -> list[Rows]:
+        """The profiles, where a part of each taught skill's gives way to what its examples teach."""
+        # Samples are weighed by the root of a term's rarity, and queries by all of it.
+        scale = _CONTRAST * np.sqrt(_SHARES[self._views] * self._rarity[_VIEWS:].mean() / self._rarity)
+        sharpened = []
+        for number, profiles in enumerate(batches):
+            terms, weights, lengths = [], [], profiles.lengths.copy()
+            for row in range(len(profiles)):
+                at = number * _BATCH + row
+                own_terms, own_weights = profiles.row(row)
+                if _is_taught(skills[at]):
+                    learnt_terms, learnt_weights = contrast.learn(at, own_terms, own_weights)
+                    terms.append(learnt_terms)
+                    weights.append(learnt_weights * scale.take(learnt_terms))
+                    lengths[row] += len(learnt_terms)
+                    own_weights = np.minimum(own_weights, own_weights * (1 - _CONTRAST))  # What is against it stays.
+                terms.append(own_terms)
+                weights.append(own_weights)
+            sharpened.append(Rows(np.concatenate(terms), np.concatenate(weights), lengths))
+        return sharpened
 
 
-def _joined(vectors: list[Vector]) -> Vector:
-    terms, weights = zip(Vector(np.zeros(0, np.intp), np.zeros(0)), *vectors, strict=True)
-    return Vector(np.concatenate(terms), np.concatenate(weights))
-
-
-def _postings(profiles: list[Vector], known: int) -> Postings:
-    terms, weights = _joined(profiles)
-    skills = np.arange(len(profiles)).repeat([len(each.terms) for each in profiles])
-    return Postings(terms, skills, weights, (known, len(profiles)))
+def _is_taught(skill: Skill) -> bool:
+    return len(skill.examples) > 1

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ with needs_extra("search", "Search"):
     import numpy as np
 
     from surehand.routing.lexical import Lexical
-    from surehand.routing.postings import Scores
+    from surehand.routing.sparse import Scores
 
 if TYPE_CHECKING:
     from surehand.routing.semantic import Semantic
@@ -31,6 +32,7 @@ _TIE = 0.97
 _CLOSE = 0.88
 _LEAST, _LEAST_WITH_MODEL = 0.12, 0.2
 _DEPRECATED = 0.8
+_NOTHING = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,7 @@ class _Index:
         self.lexical = Lexical(self.skills)
         self.semantic = semantic(self.skills) if semantic and self.skills else None
         self.factors = np.array([_DEPRECATED if skill.deprecated else 1.0 for skill in self.skills])
-        self.priorities = np.array([skill.priority for skill in self.skills])
+        self.priorities = [skill.priority for skill in self.skills]
         self.restricted = [at for at, skill in enumerate(self.skills) if skill.roles]
         self.patterns = [(at, pattern) for at, skill in enumerate(self.skills) for pattern in skill.patterns]
 
@@ -88,21 +90,28 @@ class Router:
 
     def search(self, query: str, k: int = 5, *, context: Context | None = None) -> list[Match]:
         """Up to `k` of the skills that this caller may see, best first. One with nothing in common is left out."""
-        if len(query) > LONGEST_QUERY:
+        return next(self.search_each([query], k, context=context))
+
+    def search_each(
+        self, queries: Sequence[str], k: int = 5, *, context: Context | None = None
+    ) -> Iterator[list[Match]]:
+        """What `search` gives for each query. It is quicker than one search after another."""
+        if any(len(query) > LONGEST_QUERY for query in queries):
             raise ValueError(f"A query can have at most {LONGEST_QUERY:,} characters.")
         index = self._index()
-        scores: Scores = index.lexical.scores(query)
-        if index.semantic and query.strip():
-            scores = index.semantic.blend(query, scores)
-        matched = index.matched(query)
-        for at in matched:
-            scores[at] = max(scores[at], 0) + 1
-        scores *= index.factors
-        scores[[at for at in index.restricted if not index.skills[at].allows(context)]] = 0
-        return [
-            Match(index.skills[at].name, float(scores[at]), index.skills[at], _groups(matched.get(at)))
-            for at in _best(scores, index.priorities, k)
-        ]
+        factors = index.factors.copy()
+        factors[[at for at in index.restricted if not index.skills[at].allows(context)]] = 0
+        for query, scores in zip(queries, index.lexical.scores(queries), strict=True):
+            if index.semantic and query.strip():
+                scores = index.semantic.blend(query, scores)
+            matched = index.matched(query)
+            for at in matched:
+                scores[at] = max(scores[at], 0) + 1
+            scores *= factors
+            yield [
+                Match(index.skills[at].name, score, index.skills[at], _groups(matched.get(at)))
+                for at, score in _best(scores, index.priorities, k)
+            ]
 
     def route(self, query: str, *, context: Context | None = None) -> Match | None:
         """The skill that fits, or None if none does."""
@@ -152,13 +161,16 @@ def _groups(found: re.Match[str] | None) -> dict[str, str]:
     return {name: text for name, text in found.groupdict().items() if text} if found else {}
 
 
-def _best(scores: Scores, priorities: Any, k: int) -> list[int]:
-    """Among those that tie with the best, a higher priority goes first."""
+def _best(scores: Scores, priorities: list[int], k: int) -> list[tuple[int, float]]:
+    """Places and their scores. Among those that tie with the best, a higher priority goes first."""
     if k < 1 or not len(scores):
         return []
-    tied = scores.max() * _TIE
-    least = np.partition(scores, -k)[-k] if k < len(scores) else 0
-    wanted = np.flatnonzero((scores >= min(least, tied)) & (scores > 0))
-    ranks = np.where(scores[wanted] >= tied, priorities[wanted], -np.inf)
-    best: list[int] = wanted[np.lexsort((-priorities[wanted], -scores[wanted].round(9), -ranks))[:k]].tolist()
-    return best
+    top = np.partition(scores, -k)[-k:].tolist() if k < len(scores) else scores.tolist()
+    tied = max(top) * _TIE
+    wanted = (scores >= max(min(*top, tied), _NOTHING)).nonzero()[0]
+
+    def rank(found: tuple[int, float]) -> tuple[float, float, int]:
+        at, score = found
+        return priorities[at] if score >= tied else -math.inf, round(score, 9), priorities[at]
+
+    return sorted(zip(wanted.tolist(), scores[wanted].tolist(), strict=True), key=rank, reverse=True)[:k]

@@ -12,8 +12,8 @@ import numpy as np
 
 from surehand.core.project import make_own_folder
 from surehand.core.skill import Skill
-from surehand.routing.postings import Scores
-from surehand.routing.profiles import parameter_words, requests_of
+from surehand.routing.sparse import Scores
+from surehand.routing.terms import parameter_words, requests_of
 
 if TYPE_CHECKING:
     from surehand.routing.encoder import Encoder

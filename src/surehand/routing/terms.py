@@ -1,17 +1,29 @@
-"""The terms by which a request and a skill are compared. Neither language needs a dictionary."""
+"""The terms by which a request and a skill are compared. Neither language needs a dictionary.
+
+A text has three views, which are scored apart:
+
+- words: stems, and single Chinese characters.
+- pieces: three or four letters of a word, or one or two characters. They bridge typos and compounds.
+- pairs: neighbouring words, or neighbouring characters.
+"""
 
 import re
 import threading
 import unicodedata
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 import snowballstemmer
 
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+from surehand.core.examples import plain
+from surehand.core.skill import Skill
+from surehand.schema.canonical import map_subschemas
+
+_HUMP = re.compile(r"[A-Z](?:(?<=[a-z].)|(?<=[A-Z].)(?=[a-z]))")  # The W of getWeather, and the S of HTTPServer.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|([^\W\d_{_UNSPACED}]+|\d+)")
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_RUN = re.compile(rf"[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+|\d+")
+_ASCII_RUN = re.compile("[a-z]+|[0-9]+")
 _NUMERAL = re.compile("[〇零一二两三四五六七八九十百]+(?=[点分秒月号年天])")  # 三点 and 五点 ask for the same skill.
 _PARTICLES = re.compile("[的了吗呢吧啊请帮给个把]|一下")
 _FILLER = frozenset(
@@ -27,53 +39,83 @@ _FILLER = frozenset(
 )
 FILLER = "_"
 """Begins a term that says little by itself."""
+FILLERS = frozenset(FILLER + word for word in _FILLER)
 
 _stemmer = snowballstemmer.stemmer("english")
 _stemming = threading.Lock()
 
 
-class Terms(NamedTuple):
-    """Three views of a text, which are scored apart.
-
-    Attributes:
-        words: Stems, and single Chinese characters.
-        pieces: Three or four letters of a word, or one or two characters. They bridge typos and compounds.
-        pairs: Neighbouring words, or characters once the particles are out, so that 设个闹钟 meets 设闹钟.
-    """
-
-    words: list[str]
-    pieces: list[str]
-    pairs: list[str]
+def runs_of(text: str) -> list[str]:
+    """Its words, and its stretches of Chinese or Japanese. Names are split as in `getWeather` and `get_weather`."""
+    if text.isascii():
+        return _ASCII_RUN.findall(_split_humps(text).lower())
+    return _RUN.findall(_split_humps(unicodedata.normalize("NFKC", text)).casefold())
 
 
-def terms_of(text: str) -> Terms:
-    """Names are split as in `getWeather` and `get_weather`."""
-    words: list[str] = []
-    pieces: list[str] = []
-    pairs: list[str] = []
-    before = "^"
-    for unspaced, word in _RUN.findall(_HUMP.sub(" ", unicodedata.normalize("NFKC", text)).casefold()):
-        if word:
-            term, own_pieces = _word(word)
-            words.append(term)
-            pieces += own_pieces
-            pairs.append(f"{before} {term}")
-            before = term
-        else:
-            unspaced = _NUMERAL.sub("#", unspaced)
-            characters = [FILLER + each if each in _FILLER else each for each in unspaced]
-            couples = [one + other for one, other in pairwise(unspaced)]
-            words += characters
-            pieces += characters + couples
-            pairs += [one + other for one, other in pairwise("<" + _PARTICLES.sub("", unspaced) + ">")]
-    return Terms(words, pieces, pairs)
+def words_of(text: str) -> list[str]:
+    """Its stems, and its single Chinese characters."""
+    if text.isascii():
+        return list(map(stem_of, runs_of(text)))
+    words = []
+    for run in runs_of(text):
+        words += _characters(_NUMERAL.sub("#", run)) if is_unspaced(run) else [stem_of(run)]
+    return words
+
+
+def is_unspaced(run: str) -> bool:
+    """Whether a run is in a script that has no spaces between its words."""
+    return bool(_UNSPACED_CHARACTER.match(run))
 
 
 @lru_cache(maxsize=65_536)
-def _word(word: str) -> tuple[str, tuple[str, ...]]:
+def stem_of(word: str) -> str:
     if word in _FILLER:
-        return FILLER + word, ()
+        return FILLER + word
     with _stemming:
-        stem = _stemmer.stemWord(word)
-    marked = "" if word.isdigit() else f"<{word[:40]}>"
-    return stem, tuple(marked[at : at + size] for size in (3, 4) for at in range(len(marked) - size + 1))
+        stem: str = _stemmer.stemWord(word)
+    return stem
+
+
+def pieces_of(word: str) -> list[str]:
+    """Each three and four letters in a row, counting its two ends as letters."""
+    if word in _FILLER or word.isdigit():
+        return []
+    marked = f"<{word[:40]}>"
+    return [marked[at : at + size] for size in (3, 4) for at in range(len(marked) - size + 1)]
+
+
+def unspaced_terms(run: str) -> tuple[list[str], list[str], list[str]]:
+    """The words, pieces and pairs of a stretch of Chinese. Pairs skip particles, so that 设个闹钟 meets 设闹钟."""
+    run = _NUMERAL.sub("#", run)
+    characters = _characters(run)
+    couples = [one + other for one, other in pairwise(run)]
+    pairs = [one + other for one, other in pairwise("<" + _PARTICLES.sub("", run) + ">")]
+    return characters, characters + couples, pairs
+
+
+def _characters(run: str) -> list[str]:
+    return [FILLER + each if each in _FILLER else each for each in run]
+
+
+def _split_humps(text: str) -> str:
+    return text if text[1:].islower() else _HUMP.sub(r" \g<0>", text)
+
+
+def requests_of(skill: Skill) -> list[str]:
+    """What a skill says of the requests that it serves."""
+    return [*map(plain, skill.examples), *skill.use_when]
+
+
+def parameter_words(skill: Skill) -> tuple[str, str]:
+    """The names and choices of a skill's parameters, and their descriptions."""
+    names: list[str] = []
+    descriptions: list[str] = []
+    parts = [skill.schema]
+    for part in parts:
+        names += part.get("properties", ())
+        names += [choice for choice in part.get("enum", ()) if isinstance(choice, str)]
+        for aliases in part.get("x-aliases", {}).values():
+            names += aliases
+        descriptions.append(str(part.get("description", "")))
+        map_subschemas(part, parts.append)
+    return " ".join(names), " ".join(descriptions[1:])

@@ -1,6 +1,6 @@
 """Run the rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -10,7 +10,7 @@ from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.instructions import against_spec
 from surehand.checks.lint.manifests import disagreements
 from surehand.checks.lint.parameters import about_parameters
-from surehand.checks.lint.providers import about_catalogue, refusals
+from surehand.checks.lint.providers import about_catalogue, refusals, tokens_of
 from surehand.checks.lint.rivals import rivals, shared_examples
 from surehand.checks.lint.subject import Files, Subject
 from surehand.checks.lint.wording import about_wording
@@ -21,12 +21,15 @@ from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 
 
-def lint(skills: SkillSet, choices: Choices | None = None, *, imports: bool = True) -> list[Finding]:
+def lint(
+    skills: SkillSet, choices: Choices | None = None, *, imports: bool = True, tokens: Mapping[str, int] | None = None
+) -> list[Finding]:
     """The faults of a set and of the files that it could not load, by file and line. It blocks, and calls no skill.
 
     Args:
         choices: Default: the project's.
         imports: Whether the code that manifests name is imported, and so checked too.
+        tokens: What `tokens_of` gives, if it is at hand.
     """
     choices, files = choices or Choices.of_project(), Files()
     subjects = {skill.name: each for skill in skills if not (each := Subject(skill, files)).is_generated}
@@ -43,7 +46,7 @@ def lint(skills: SkillSet, choices: Choices | None = None, *, imports: bool = Tr
             found += rivals(skills, subjects, shared)
         except MissingExtra:
             unchecked.append(Finding("SH002", f"Looking for rivals (SH102) needs {how_to_install('search')}"))
-    found += about_catalogue(skills, choices.max_tokens)
+    found += about_catalogue(skills, tokens or tokens_of(skills), choices.max_tokens)
     comments = cache(commented)
 
     def is_wanted(finding: Finding) -> bool:

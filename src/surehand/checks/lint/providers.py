@@ -1,7 +1,8 @@
 """What a provider would refuse, and what the tool list costs."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.subject import Subject
@@ -12,9 +13,13 @@ from surehand.dialects.anthropic import AnthropicWalker
 from surehand.dialects.openai import OpenAIWalker
 from surehand.dialects.strict import Inexpressible, StrictWalker
 from surehand.errors import DefinitionError
+from surehand.schema.canonical import Schema
 from surehand.text import dumps, show
 
 _MOST_TOOLS = 128
+_SCALARS = ("string", "integer", "number", "boolean")
+_OF_SIMPLE_OBJECTS = {"type", "title", "description", "properties", "required", "additionalProperties"}
+_OF_SIMPLE_VALUES = {"type", "title", "description", "default", "format", "minimum", "maximum"}
 
 
 def estimate(text: str) -> int:
@@ -37,6 +42,8 @@ def refusals(subject: Subject) -> Iterator[Finding]:
         return
     if (sent := wire_name(skill.name)) != skill.name:
         yield subject.finding("SH401", f"Some providers refuse this name, so it is sent as {show(sent)}.", "name")
+    if _is_simple(skill.schema):
+        return
     if skill.schema.get("properties") and (reason := _why_plain(skill, AnthropicWalker)):
         who = "Strict mode" if _why_plain(skill, OpenAIWalker) else "Anthropic's strict mode"
         yield subject.finding("SH403", f"{who} cannot express {reason}, so the tool is sent plain.", "parameters")
@@ -47,10 +54,9 @@ def refusals(subject: Subject) -> Iterator[Finding]:
         yield subject.finding("SH403", str(error), "parameters")
 
 
-def about_catalogue(skills: Iterable[Skill], max_tokens: int) -> Iterator[Finding]:
+def about_catalogue(skills: Iterable[Skill], costs: Mapping[str, int], max_tokens: int) -> Iterator[Finding]:
     """Limits that hold for a request's tools together."""
     listed = [skill for skill in skills if not skill.hidden]
-    costs = tokens_of(listed)
     if (total := sum(costs.values())) > max_tokens:
         dearest = ", ".join(f"{name} ({costs[name]:,})" for name in sorted(costs, key=lambda name: -costs[name])[:3])
         yield Finding(
@@ -58,10 +64,22 @@ def about_catalogue(skills: Iterable[Skill], max_tokens: int) -> Iterator[Findin
         )
     if len(listed) > _MOST_TOOLS:
         yield Finding("SH404", f"There are {len(listed):,} tools, and some providers take at most {_MOST_TOOLS}.")
+    strict = (skill for skill in listed if not _why_plain(skill, AnthropicWalker))
     try:
-        get_dialect("anthropic").tools([s for s in listed if not _why_plain(s, AnthropicWalker)], strict=True)
+        get_dialect("anthropic").tools(list(islice(strict, _MOST_TOOLS)), strict=True)  # Its limit is far lower.
     except DefinitionError as error:
         yield Finding("SH403", str(error))
+
+
+def _is_simple(schema: Schema) -> bool:
+    """Whether it is a short list of plain values. Most are, and every strict mode takes those."""
+    fields = schema.get("properties", {})
+    if schema.get("additionalProperties") is not False or not schema.keys() <= _OF_SIMPLE_OBJECTS:
+        return False
+    for field in fields.values():
+        if not isinstance(field, dict) or field.get("type") not in _SCALARS or not field.keys() <= _OF_SIMPLE_VALUES:
+            return False
+    return len(fields) < 100 and sum(map(len, fields)) < 10_000
 
 
 def _why_plain(skill: Skill, walker: type[StrictWalker]) -> str | None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from surehand.checks.lint.findings import Finding
@@ -13,7 +14,7 @@ from surehand.checks.lint.vocabulary import telling_words
 from surehand.core.context import Context
 from surehand.core.examples import pieces, plain
 from surehand.core.skill import Skill
-from surehand.routing.terms import terms_of
+from surehand.routing.terms import words_of
 from surehand.skillset import SkillSet
 from surehand.text import show
 
@@ -27,6 +28,7 @@ _MOST_PROBES = 40
 _LONGEST_PROBE = 1000
 _PUNCTUATION = re.compile(r"[\s.,!?;:'\"。、“”‘’~]+")
 
+_SENTENCE_END = re.compile(r"[.;]\s|[。；\n]")
 _MANY = re.compile(r"\blists?\b|\ball\b|所有|全部|列表|列出", re.IGNORECASE)
 _ONE = re.compile(r"\b(?:a (?:specific|single)|by (?:its )?id)\b|单个|某一?个|详情", re.IGNORECASE)
 
@@ -80,25 +82,34 @@ def _contests(skills: SkillSet, subjects: Mapping[str, Subject]) -> Iterator[_Co
 
     router = Router(skills)
     everyone = Context(roles=tuple({role for skill in skills for role in skill.roles}))
-    for skill in (each.skill for each in subjects.values() if not each.skill.hidden):
-        for text in (*_requests(skill), skill.description):
-            words, is_description = plain(text)[:_LONGEST_PROBE], text is skill.description
-            matches = router.search(words, _NEAREST, context=everyone)
-            own = next((match.score for match in matches if match.skill is skill), 0)
-            least = max((_ALIKE if is_description else _CLOSE) * own, router.threshold)
-            for match in (each for each in matches if each.skill is not skill and each.name in subjects):
-                # In a small set the router gives shared words so little weight that it scores twins far apart.
-                is_near = match.score >= least or _says_the_same(text, skill, match.skill)
-                if is_near and not _is_settled(skill, match.skill) and not _tells_apart(words, skill, match.skill):
-                    yield _Contest(skill.name, match.name, text, match.score >= _SURE * own)
+    listed = [subject.skill for subject in subjects.values() if not subject.skill.hidden]
+    texts = [(skill, text) for skill in listed for text in (*_requests(skill), skill.description)]
+    queries = [plain(text)[:_LONGEST_PROBE] for _, text in texts]
+    results = router.search_each(queries, _NEAREST, context=everyone)
+    request_words = cache(lambda name: [telling_words(plain(text)) for text in _requests(skills[name])])
+    for (skill, text), query, matches in zip(texts, queries, results, strict=True):
+        is_description = text is skill.description
+        own_score = next((match.score for match in matches if match.skill is skill), 0)
+        least = max((_ALIKE if is_description else _CLOSE) * own_score, router.threshold)
+        words = telling_words(_gist(skill) if is_description else plain(text))
+        for match in matches:
+            other = match.skill
+            if other is skill or other.name not in subjects:
+                continue
+            # In a small set the router gives shared words so little weight that it scores twins far apart.
+            theirs = [telling_words(_gist(other))] if is_description else request_words(other.name)
+            is_near = match.score >= least or _says_the_same(words, theirs)
+            if is_near and not _is_settled(skill, other) and not _tells_apart(query, skill, other):
+                yield _Contest(skill.name, other.name, text, match.score >= _SURE * own_score)
 
 
-def _says_the_same(text: str, skill: Skill, other: Skill) -> bool:
-    """Whether the other has a text of the same kind with mostly the same words."""
-    is_description = text is skill.description
-    own = telling_words(_gist(skill) if is_description else plain(text))
-    texts = [_gist(other)] if is_description else map(plain, _requests(other))
-    return any(len(own & theirs) > _OVERLAP * len(own | theirs) for theirs in map(telling_words, texts))
+def _says_the_same(words: frozenset[str], texts: list[frozenset[str]]) -> bool:
+    """Whether one of the texts has mostly the same words."""
+    for theirs in texts:
+        shared = len(words & theirs)
+        if shared > _OVERLAP * (len(words) + len(theirs) - shared):
+            return True
+    return False
 
 
 def _requests(skill: Skill) -> tuple[str, ...]:
@@ -114,7 +125,7 @@ def _tells_apart(request: str, skill: Skill, other: Skill) -> bool:
         return True
     own, theirs = telling_words(_gist(skill)), telling_words(f"{other.name} {_gist(other)}")
     named = telling_words(skill.name)
-    if named == telling_words(other.name) and "_to" in terms_of(skill.name).words:  # As in km_to_miles.
+    if named == telling_words(other.name) and "_to" in words_of(skill.name):  # As in km_to_miles.
         return True
     one, two = sorted((_gist(skill), _gist(other)), key=lambda gist: bool(_MANY.search(gist)))
     if _MANY.search(two) and _ONE.search(one) and not _MANY.search(one):  # One item, and the list of them.
@@ -128,7 +139,7 @@ def _tells_apart(request: str, skill: Skill, other: Skill) -> bool:
 
 def _gist(skill: Skill) -> str:
     """Its first sentence. Later ones may well speak of its neighbours."""
-    return re.split(r"[.;]\s|[。；\n]", skill.description, maxsplit=1)[0]
+    return _SENTENCE_END.split(skill.description, maxsplit=1)[0]
 
 
 def _names(text: str, skill: Skill) -> bool:

@@ -2,16 +2,17 @@
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 
-from surehand.routing.terms import FILLER, terms_of
+from surehand.routing.terms import FILLERS, words_of
 
 
 def stems(words: str) -> frozenset[str]:
     """The words of a text, as the router knows them."""
-    return frozenset(terms_of(words).words)
+    return frozenset(words_of(words))
 
 
-_EMPTY = stems(
+_EMPTY = FILLERS | stems(
     """tool function skill helper utility plugin api method handler handle process manage perform run execute use useful
     data information info stuff thing something anything everything various general generic misc operation task action
     request input output result return user given specified related work job simple basic description here goes other
@@ -30,12 +31,13 @@ _PHRASES = re.compile("(?i:looks?[ _]up)|查询|查看|查找|搜索|检索|显�
 
 def specific_words(text: str) -> frozenset[str]:
     """Those that could not stand in the description of any skill."""
-    return frozenset(word for word in stems(_EMPTY_CHINESE.sub(" ", text)) if word[0] != FILLER) - _EMPTY
+    return stems(text if text.isascii() else _EMPTY_CHINESE.sub(" ", text)) - _EMPTY
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def telling_words(text: str) -> frozenset[str]:
     """Those that can tell two skills apart, which one more way to say "look up" cannot."""
     text = _PHRASES.sub(" ", text)
-    words = specific_words(f"{text} {text.lower()}" if " " in text else text)  # NUnit is also one word.
-    return frozenset(word for word in words - _SYNONYMS if not word.isdigit())
+    if " " in text and not text[1:].islower():
+        text = f"{text} {text.lower()}"  # NUnit is also one word.
+    return frozenset(filterfalse(str.isdigit, specific_words(text) - _SYNONYMS))

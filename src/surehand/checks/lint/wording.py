@@ -7,7 +7,7 @@ from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.subject import Subject
 from surehand.checks.lint.vocabulary import specific_words, stems
 from surehand.core.skill import Skill
-from surehand.routing.terms import FILLER, terms_of
+from surehand.routing.terms import FILLER, words_of
 from surehand.text import show
 
 _PLACEHOLDER = re.compile(
@@ -77,13 +77,13 @@ def _why_vague(skill: Skill) -> str | None:
     words = specific_words(skill.description)
     if not words:
         return "could be that of any skill"
-    is_short = len(terms_of(skill.description).words) <= (3 if skill.description.isascii() else 6)
+    is_short = len(words_of(skill.description)) <= (3 if skill.description.isascii() else 6)
     return "only repeats the name" if is_short and words <= stems(skill.name) else None
 
 
 def _sounds_harmless(text: str) -> bool:
     """No list holds every verb of change, so the description must also open with one that tells of none."""
     opening = _CLAUSE.split(text, 1)[0]
-    verb = next(iter(terms_of(opening).words), "")
+    verb = next(iter(words_of(opening)), "")
     by_chinese = re.match(rf"(?:(?:根据|按照?|通过|用于|用来).{{0,12}}?)?(?:{_READS_CHINESE.pattern})", opening)
     return bool(verb in _READS or by_chinese) and not _CHANGES.search(text)
