@@ -150,7 +150,7 @@ class Lexical:
 
     def shared(self, query: str, skill: int) -> dict[str, float]:
         """What each word, or pair of characters, adds to a skill's score or takes from it."""
-        named = {}
+        named: dict[int, str] = {}
         for run in runs_of(query):
             words, _, pairs = unspaced_terms(run) if is_unspaced(run) else ([stem_of(run)], [], [])
             named |= {self._vocabulary.numbers[_WORDS][word]: word for word in words if word[0] != FILLER}
