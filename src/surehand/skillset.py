@@ -31,7 +31,7 @@ from surehand.text import did_you_mean
 
 if TYPE_CHECKING:
     from surehand.folders.collecting import Found, Upstream
-    from surehand.folders.problems import Problem
+    from surehand.folders.problems import FileProblem
     from surehand.folders.source import Source, Sources
 
 _NOBODY = Context()
@@ -89,7 +89,7 @@ class SkillSet:
         self._sources: Sources | None = None
         self._loaded: set[Route | Upstream] = set()
         self._retired: list[Resources] = []
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
         self.upstreams: list[Upstream] = []
         self.revision = 0
         for thing in things:
@@ -317,7 +317,7 @@ class SkillSet:
         after: set[Route | Upstream] = {*self._routes.values(), *self.upstreams}
         self._loaded = after - before
 
-    def _report(self, problems: list[Problem]) -> None:
+    def _report(self, problems: list[FileProblem]) -> None:
         known = set(map(str, self.problems))
         for problem in problems:
             if str(problem) not in known:

@@ -10,10 +10,10 @@ from support import from_fields, write
 
 from surehand import Context, Inject, SkillSet, skill
 from surehand.checks.evals import Case, Runner, find_cases, run_case
-from surehand.checks.evals.accuracy import accuracy_of
-from surehand.checks.evals.breaking import breaks
-from surehand.checks.evals.comparing import holds, wrong_arguments
-from surehand.folders.problems import Problem
+from surehand.checks.evals.baseline import breaks
+from surehand.checks.evals.outcome import holds, wrong_arguments
+from surehand.checks.evals.report import accuracy_of
+from surehand.folders.problems import FileProblem
 from surehand.schema.shape import Shape
 from surehand.sharing.scaffold import scaffold
 
@@ -217,7 +217,7 @@ async def test_finds_each_file_with_its_own_skill():
     ],
 )
 def test_a_broken_trigger_file_is_not_passed_over(text, cause):
-    with pytest.raises(Problem, match=cause):
+    with pytest.raises(FileProblem, match=cause):
         find_cases(SkillSet.load(write({"pdf/SKILL.md": GUIDE, "pdf/evals/triggers.json": text})))
 
 

@@ -163,8 +163,13 @@ def test_a_settled_pair(way):
 
 
 def test_many_twins_cost_one_search_each(monkeypatch):
-    searches, search = [], Router.search
-    monkeypatch.setattr(Router, "search", lambda *given, **named: searches.append(1) or search(*given, **named))
+    searches, search = [], Router.search_each
+
+    def counted(router, queries, *rest, **options):
+        searches.extend(queries)
+        return search(router, queries, *rest, **options)
+
+    monkeypatch.setattr(Router, "search_each", counted)
     found = lint(SkillSet(made(f"tides_{number}") for number in range(1000)), Choices(select=["SH102"]))
     assert len(searches) == 1000 and 999 <= len(found) <= 4000
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import write
 
 from surehand.folders.documents import Document
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(st.characters(exclude_categories=["C", "Zl", "Zp"])),
@@ -58,6 +58,6 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
 )
 def test_a_file_that_cannot_be_read_names_the_line_and_the_cause(content, line, cause):
     write({"a.yaml": content}, ".")
-    with pytest.raises(Problem, match=cause) as caught:
+    with pytest.raises(FileProblem, match=cause) as caught:
         Document("a.yaml")
     assert (caught.value.file, caught.value.line) == ("a.yaml", line)

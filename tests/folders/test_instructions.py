@@ -6,8 +6,7 @@ import pytest
 from support import write
 
 from surehand import Limits, SkillSet
-from surehand.folders.front_matter import read_front_matter
-from surehand.folders.instructions import is_instructions
+from surehand.folders.instructions import is_instructions, read_front_matter
 from surehand.secrets.redaction import learn
 
 PDF = "---\nname: pdf\ndescription: 填写 PDF forms.\n---\n\n# Steps\n\n---\nFill it.\n"

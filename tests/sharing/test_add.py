@@ -7,7 +7,7 @@ from support import write
 
 from surehand.sharing.adding import RECORD, add
 from surehand.sharing.archive import Archive, File
-from surehand.sharing.paths import Refused
+from surehand.sharing.paths import SharingError
 
 OLD = {"a/same": "1", "a/changed": "1", "a/old/dropped": "1", "b/only": "1"}
 NEW = {"a/same": "1", "a/changed": "2", "a/fresh": "2"}
@@ -29,7 +29,7 @@ def everything():
 
 def refused(cause, *arguments, **options):
     before = everything()
-    with pytest.raises(Refused, match=cause):
+    with pytest.raises(SharingError, match=cause):
         adding(*arguments, **options)
     assert everything() == before
 

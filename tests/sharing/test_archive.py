@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from surehand.sharing.archive import INDEX, MOST_BYTES, MOST_FILES, Archive, File, checksum, read_zip, zipped
-from surehand.sharing.paths import Refused
+from surehand.sharing.paths import SharingError
 
 
 def made(files, members=None, method=zipfile.ZIP_DEFLATED, entry=None, **index):
@@ -32,7 +32,7 @@ def made(files, members=None, method=zipfile.ZIP_DEFLATED, entry=None, **index):
     ids=ascii,
 )
 def test_paths_that_cannot_be_written_safely(paths):
-    with pytest.raises(Refused, match=r"cannot hold|one file|longer"):
+    with pytest.raises(SharingError, match=r"cannot hold|one file|longer"):
         read_zip(made(dict.fromkeys(paths, b"x")))
 
 
@@ -52,7 +52,7 @@ def test_an_archive_must_match_its_index():
         ("format 2", {"format": 2}),
         ("10,000 files", {"members": dict.fromkeys(range(MOST_FILES + 1), b""), "method": zipfile.ZIP_STORED}),
     ]:
-        with pytest.raises(Refused, match=cause):
+        with pytest.raises(SharingError, match=cause):
             read_zip(made({"a": b"x"}, **changes))
 
 
@@ -61,8 +61,8 @@ def test_damage_is_refused_or_harmless():
     data, chance, file = zipped(archive), random.Random(1), Path("a.zip")
     for at in range(len(data)):
         file.write_bytes(data[:at] + bytes([data[at] ^ chance.randrange(1, 256)]) + data[at + 1 :])
-        with suppress(Refused):
+        with suppress(SharingError):
             assert read_zip(file) == archive
     file.write_bytes(data[:-30])
-    with pytest.raises(Refused, match="damaged"):
+    with pytest.raises(SharingError, match="damaged"):
         read_zip(file)

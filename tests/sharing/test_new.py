@@ -6,7 +6,7 @@ from support import python, surehand, write
 
 from surehand import SkillSet
 from surehand.folders.evals import read_cases
-from surehand.sharing.paths import Refused
+from surehand.sharing.paths import SharingError
 from surehand.sharing.scaffold import scaffold
 
 NAMES = ["weather", "查天气", "math.power", "math-power", "math_power", "110", "no", "tests"]
@@ -37,7 +37,7 @@ def test_the_eval_set_is_true_of_the_skill():
     ["", "..", "../up", "a/b", "a\\b", ".a", "_a", "a.", "CON", "nul.x", "a b", 'a"', "venv", "skill.yaml", "a\n"],
 )
 def test_unsafe_names(name):
-    with pytest.raises(Refused):
+    with pytest.raises(SharingError):
         scaffold(name, Path("skills"))
     assert not list(Path().iterdir())
 
@@ -46,9 +46,9 @@ def test_unsafe_names(name):
 def test_what_exists_is_not_replaced(name):
     write({"mine/notes": "x", "shop.py": "", "other/main.py": ""})
     write({"other/skill.yaml": "{name: taken, description: x, parameters: {}}"})
-    with pytest.raises(Refused, match="exists already"):
+    with pytest.raises(SharingError, match="exists already"):
         scaffold(name, Path("skills"))
-    with pytest.raises(Refused, match="one skill's own folder"):
+    with pytest.raises(SharingError, match="one skill's own folder"):
         scaffold(name, Path("skills/other"))
 
 

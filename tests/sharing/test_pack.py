@@ -9,7 +9,7 @@ from surehand import SkillSet
 from surehand.sharing import archive
 from surehand.sharing.archive import Archive, zipped
 from surehand.sharing.packing import Packing
-from surehand.sharing.paths import Refused
+from surehand.sharing.paths import SharingError
 
 KEY = "-----BEGIN PRIVATE " + "KEY-----\n" + "A" * 64
 SHOP = "from surehand import skill\nfrom lib.rates import R\n@skill(effect='read')\ndef price():\n 'Price.'\n return R"
@@ -54,9 +54,9 @@ def test_named_skills_bring_what_they_require():
     write(folder("a", "requires: [b]") | folder("b", "requires: [c]") | folder("c") | folder("d", "requires: [price]"))
     write({"shop.py": SHOP, "lib/rates.py": "R = 7"})
     assert set(packing("a").files) == {*folder("a"), *folder("b"), *folder("c")}
-    with pytest.raises(Refused, match="'price', which d requires, has no folder"):
+    with pytest.raises(SharingError, match="'price', which d requires, has no folder"):
         packing("d")
-    with pytest.raises(Refused, match='Did you mean "price"'):
+    with pytest.raises(SharingError, match='Did you mean "price"'):
         packing("prize")
 
 
@@ -79,7 +79,7 @@ def test_what_is_private_stays():
     assert set(packed.files) == {*folder("a"), "a/data/rows.csv", "a/copy/rows.csv"}
     assert packed.left_out["a/out"] == "a link that leads outside"
     write({"a/main.py": f'KEY = """{KEY}"""'})
-    with pytest.raises(Refused, match="private key"):
+    with pytest.raises(SharingError, match="private key"):
         packing()
 
 
@@ -93,8 +93,8 @@ def test_a_broken_folder_is_not_passed_on():
 def test_limits(monkeypatch):
     write(folder("a") | {"a/big": ""})
     os.truncate("skills/a/big", archive.MOST_BYTES)
-    with pytest.raises(Refused, match="100 MiB"):
+    with pytest.raises(SharingError, match="100 MiB"):
         packing()
     monkeypatch.setattr(archive, "MOST_FILES", 0)
-    with pytest.raises(Refused, match="0 files"):
+    with pytest.raises(SharingError, match="0 files"):
         packing()

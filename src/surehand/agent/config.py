@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
 from surehand.folders.documents import Document, read_text
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.skillset import SkillSet
 from surehand.text import did_you_mean, show
 
@@ -40,7 +40,7 @@ def read_config(file: str | os.PathLike[str]) -> tuple[SkillSet, dict[str, Any]]
     try:
         config = _Config.model_validate(document.data if document else tomllib.loads(read_text(path)))
     except tomllib.TOMLDecodeError as error:
-        raise Problem(path, 1, f"This is not TOML: {error}.") from None
+        raise FileProblem(path, 1, f"This is not TOML: {error}.") from None
     except ValidationError as error:
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         key = str(first["loc"][0]) if first["loc"] else "The file"
@@ -50,7 +50,7 @@ def read_config(file: str | os.PathLike[str]) -> tuple[SkillSet, dict[str, Any]]
             cause = f"There is no key {show(key)}.{did_you_mean(key, _Config.model_fields)}"
         else:
             cause = f"{key}: {first['msg']}."
-        raise Problem(path, document.line(key) if document else 1, cause) from None
+        raise FileProblem(path, document.line(key) if document else 1, cause) from None
     named = [config.skills] if isinstance(config.skills, str) else config.skills
     sources = [path.parent / each if (path.parent / each).exists() else each for each in named]
     skills = (

@@ -5,7 +5,7 @@ import traceback
 from typing import Any
 
 from surehand.errors import DefinitionError, SkillError
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 
 _MACHINERY = sys.stdlib_module_names | {"surehand", "pydantic"}
 
@@ -16,14 +16,14 @@ def cause_of(error: BaseException) -> dict[str, Any]:
         error = (error.split(SkillError)[1] or error).exceptions[0]
     file, line = _place(error)
     kind = type(error)
-    if isinstance(error, Problem):  # The skill's code could not be loaded.
+    if isinstance(error, FileProblem):  # The skill's code could not be loaded.
         kind = type(error.__cause__) if error.__cause__ else DefinitionError
     return {"type": kind.__name__, "file": file, "line": line}
 
 
 def _place(error: BaseException) -> tuple[str | None, int | None]:
     """The last line of the author's own code, and not of a library that it called."""
-    if isinstance(error, Problem):
+    if isinstance(error, FileProblem):
         return error.file, error.line
     places = [
         (frame.f_code.co_filename, line)

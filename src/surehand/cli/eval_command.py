@@ -11,11 +11,10 @@ import click
 from surehand.chat import model_settings
 from surehand.checks.evals import Case, Runner, find_cases, saved
 from surehand.checks.evals.baseline import compared, read_baseline
-from surehand.checks.evals.junit import as_junit
 from surehand.checks.evals.logged import add_case
-from surehand.checks.evals.page import as_html
 from surehand.checks.evals.recording import Recording
-from surehand.checks.evals.report import Report, report_of
+from surehand.checks.evals.rendering import as_html, as_junit
+from surehand.checks.evals.report import EvalReport, report_of
 from surehand.cli.loading import loaded
 from surehand.cli.options import (
     Source,
@@ -145,7 +144,7 @@ def add(
     click.echo(cell(file))
 
 
-def _report(runner: Runner, cases: list[Case], trials: int, concurrency: int) -> Report:
+def _report(runner: Runner, cases: list[Case], trials: int, concurrency: int) -> EvalReport:
 
     started = perf_counter()
     is_hidden = not sys.stderr.isatty()
@@ -154,7 +153,7 @@ def _report(runner: Runner, cases: list[Case], trials: int, concurrency: int) ->
     return report_of(runner, cases, outcomes, perf_counter() - started)
 
 
-def _print(report: Report) -> None:
+def _print(report: EvalReport) -> None:
     click.echo(cell(f"Target: {report.target_text}") + "\n")
     for case in report.cases:
         if (label := report.label(case)) != "passed":

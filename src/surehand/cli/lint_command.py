@@ -17,7 +17,7 @@ from surehand.cli.loading import default_sources, loaded, stdout_aside
 from surehand.cli.options import Source, json_option, source_option
 from surehand.cli.output import cell, print_json
 from surehand.errors import DefinitionError
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.folders.source import Sources
 from surehand.skillset import SkillSet
 from surehand.store import Store
@@ -94,13 +94,13 @@ def _inspect(source: Source, choices: Choices) -> tuple[list[Finding], dict[str,
         empty = SkillSet()
         # When nothing loads, the error has the problems only as text.
         with stdout_aside():
-            empty.problems = [error] if isinstance(error, Problem) else _problems(source or default_sources())
+            empty.problems = [error] if isinstance(error, FileProblem) else _problems(source or default_sources())
         if not (findings := lint(empty, choices)):
             raise
         return findings, {}
 
 
-def _problems(names: Sequence[str]) -> list[Problem]:
+def _problems(names: Sequence[str]) -> list[FileProblem]:
     sources = Sources(names, False)
     with sources.connected(Store(), lambda: None):
         return sources.collect(SkillSet).problems

@@ -10,7 +10,7 @@ from surehand.core.names import wire_name
 from surehand.core.skill import Skill
 from surehand.defining.decorator import as_skill
 from surehand.errors import DefinitionError
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.folders.python import is_among, origins, skills_in
 from surehand.folders.requirements import unmet
 
@@ -28,7 +28,7 @@ class Upstream(Protocol):
 class Set(Protocol):
     """What loading needs of a `SkillSet`."""
 
-    problems: list[Problem]
+    problems: list[FileProblem]
 
     def __iter__(self) -> Iterator[Skill]: ...
 
@@ -46,7 +46,7 @@ class Found(Generic[S]):
 
     sets: list[S]
     skills: list[Skill]
-    problems: list[Problem]
+    problems: list[FileProblem]
     upstreams: Sequence[Upstream] = ()
 
 
@@ -56,7 +56,7 @@ def sets_in(modules: list[ModuleType], kind: type[S]) -> list[S]:
     return sorted(built, key=len, reverse=True)
 
 
-def collect(modules: list[ModuleType], described: list[Skill], problems: list[Problem], kind: type[S]) -> Found[S]:
+def collect(modules: list[ModuleType], described: list[Skill], problems: list[FileProblem], kind: type[S]) -> Found[S]:
     """Each skill comes once. A manifest's skill is left out if its name is taken, or if it lacks what it requires."""
     sets, seen = [], set[int]()
     built = sets_in(modules, kind)
@@ -74,24 +74,24 @@ def collect(modules: list[ModuleType], described: list[Skill], problems: list[Pr
             skills.append(skill)
         elif skill.origin not in taken:
             place = f"in {other.origin[0]}" if other.origin else "by a skill in Python"
-            problems.append(Problem(*skill.origin, f"The name {skill.name!r} is already used {place}."))
+            problems.append(FileProblem(*skill.origin, f"The name {skill.name!r} is already used {place}."))
     by_name = {skill.name: skill for skill in named.values()}
     broken = _link([skill for skill in skills if skill.graph], by_name)
     causes = unmet(by_name.values(), {skill.name for skill in in_sets}, broken)
     for name, cause in causes.items():
         if (origin := named[wire_name(name)].origin) is None:
             raise DefinitionError(f"Skill {name!r}: {cause}")
-        problems.append(broken.get(name) or Problem(*origin, cause))
+        problems.append(broken.get(name) or FileProblem(*origin, cause))
     return Found(sets, [by_name[skill.name] for skill in skills if skill.name not in causes], problems)
 
 
-def _link(workflows: list[Skill], skills: dict[str, Skill]) -> dict[str, Problem]:
+def _link(workflows: list[Skill], skills: dict[str, Skill]) -> dict[str, FileProblem]:
     """Link each workflow that a file describes, in `skills`. Returns those that cannot be."""
     if not workflows:
         return {}
     from surehand.folders.workflows import FiledWorkflow
 
-    broken: dict[str, Problem] = {}
+    broken: dict[str, FileProblem] = {}
     before = None
     # One may be a step of another.
     while before != (before := [(skills[each.name].effect, skills[each.name].schema) for each in workflows]):
@@ -99,6 +99,6 @@ def _link(workflows: list[Skill], skills: dict[str, Skill]) -> dict[str, Problem
             try:
                 if isinstance(skill.graph, FiledWorkflow):
                     skills[skill.name] = skill.graph.linked(skill, skills)
-            except Problem as problem:
+            except FileProblem as problem:
                 broken[skill.name] = problem
     return broken

@@ -1,15 +1,20 @@
-"""The files that come with a `SKILL.md`, as far as a model may see them."""
+"""The files that come with a `SKILL.md`: which a model may see, and their text in pages that fit its budget."""
 
 import os
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
+from typing import Any
 
+from surehand.core.context import Context
+from surehand.core.limits import Limits
 from surehand.errors import SkillError
 from surehand.folders.documents import LARGEST_FILE, read_text
-from surehand.folders.problems import Problem
-from surehand.text import clip, did_you_mean, show
+from surehand.folders.problems import FileProblem
+from surehand.secrets.redaction import redact
+from surehand.text import clip, did_you_mean, dumps, show
 
 MOST_LISTED = 2_000
 _UNLISTED = ("__pycache__", "node_modules", "venv")
@@ -45,7 +50,7 @@ def read_file(folder: Path, name: str) -> str:
         raise SkillError(f"The file has {size:,} bytes, and at most {LARGEST_FILE:,} can be read.", "too_large")
     if not os.access(path, os.R_OK):
         raise SkillError("The file's permissions do not let it be read.", "forbidden")
-    with suppress(Problem):
+    with suppress(FileProblem):
         if "\0" not in (text := read_text(path)):
             return text
     raise SkillError(f"The file ({size:,} bytes) is binary, or text that is not in Unicode, so it cannot be shown.")
@@ -61,3 +66,44 @@ def _walk(root: Path, start: Path) -> Iterator[str]:
         for path in (Path(parent, name) for name in sorted(files) if name[0] != "."):
             if not path.is_symlink() or (_is_open(root, Path(os.path.realpath(path))) and path.is_file()):
                 yield clip(path.relative_to(root).as_posix(), 4096)
+
+
+_ENVELOPE = 40  # What `Result.text` puts around a value, and a little to spare.
+_SHORTEST_PAGE = 20
+
+
+def reader(folder: Path, body: str, runner: str | None) -> Callable[..., dict[str, Any]]:
+    """The handler of a `SKILL.md` skill. `runner` is the skill that runs its scripts, if there is one."""
+
+    def read(context: Context | None = None, file: str = "", offset: int = 0) -> dict[str, Any]:
+        budget = (context.running.limits if context and context.running else Limits()).text - _ENVELOPE
+        if file:
+            return _page(read_file(folder, file), {"file": file}, int(offset), {}, budget)
+        about = {} if offset else _about(folder, runner, budget // 4)
+        return _page(body, {}, int(offset), about, budget)
+
+    return read
+
+
+def _about(folder: Path, runner: str | None, room: int) -> dict[str, Any]:
+    files = [name for name in list_files(folder) if name.lower() != "skill.md"]
+    fitting = bisect_right(list(accumulate(len(dumps(name)) + 1 for name in files[: MOST_LISTED - 1])), room)
+    about: dict[str, Any] = {"folder": str(folder), "files": files[:fitting]}
+    if fitting < len(files):
+        about["all_files"] = {"file": "."}
+    return about | ({"run_scripts_with": runner} if runner else {})
+
+
+def _page(text: str, arguments: dict[str, Any], offset: int, about: dict[str, Any], budget: int) -> dict[str, Any]:
+    """`next` holds the arguments that give the following page."""
+    text = redact(text)  # Before it is cut: half of a secret could no longer be found.
+    if offset > len(text):
+        raise SkillError(f"The offset is past the end: the text has {len(text)} characters.", "invalid_arguments")
+    room = budget - len(dumps({"text": "", "next": arguments | {"offset": len(text)}} | about))
+    rest = text[offset : offset + budget]
+    length = bisect_right(range(1, len(rest) + 1), room, key=lambda count: len(dumps(rest[:count])))
+    length = max(length, _SHORTEST_PAGE)
+    if offset + length >= len(text):
+        return {"text": rest} | about
+    length = rest.rfind("\n", length // 2, length) + 1 or length
+    return {"text": rest[:length], "next": arguments | {"offset": offset + length}} | about

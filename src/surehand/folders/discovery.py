@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 
 DEEPEST = 6
 MOST_FOLDERS = 20_000
@@ -31,7 +31,7 @@ class Manifest:
     kind: Kind = field(compare=False)  # A file that is half written may look like another kind.
 
 
-def find_manifests(root: str, hidden: bool = False) -> Iterator[Manifest | Problem]:
+def find_manifests(root: str, hidden: bool = False) -> Iterator[Manifest | FileProblem]:
     """In the order of their paths. A skill's own folder is not searched further, and links are followed once.
 
     Args:
@@ -44,7 +44,7 @@ def find_manifests(root: str, hidden: bool = False) -> Iterator[Manifest | Probl
             with os.scandir(folder) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)
         except OSError as error:
-            yield Problem(folder, 1, f"The folder cannot be read: {error.strerror}.")
+            yield FileProblem(folder, 1, f"The folder cannot be read: {error.strerror}.")
             continue
         found = list(_in_folder(entries, depth))
         yield from (each for each in found if not _is_export(each, root))
@@ -54,13 +54,13 @@ def find_manifests(root: str, hidden: bool = False) -> Iterator[Manifest | Probl
             if _is_passed_over(entry, hidden) or (entry.is_symlink() and not _is_new(entry, seen)):
                 continue
             if entry.is_symlink() and not Path(entry).exists():  # `is_dir` would raise for a loop of links.
-                yield Problem(entry.path, 1, "The link leads nowhere.")
+                yield FileProblem(entry.path, 1, "The link leads nowhere.")
             elif not entry.is_dir():
                 continue
             elif depth == DEEPEST:
-                yield Problem(entry.path, 1, f"Folders more than {DEEPEST} levels down are not searched.")
+                yield FileProblem(entry.path, 1, f"Folders more than {DEEPEST} levels down are not searched.")
             elif (count := count + 1) > MOST_FOLDERS:
-                yield Problem(root, 1, f"The search stopped after {MOST_FOLDERS:,} folders. Name a smaller source.")
+                yield FileProblem(root, 1, f"The search stopped after {MOST_FOLDERS:,} folders. Name a smaller source.")
                 return
             else:
                 waiting.append((entry.path, depth + 1))
@@ -75,7 +75,7 @@ def manifest_at(file: Path) -> list[Manifest]:
 
 def is_whole_folder(manifest: Manifest) -> bool:
     """Whether the file's folder is the skill's own. An intent manifest may also lie among others."""
-    return manifest.kind != "intents" or os.path.basename(manifest.file).lower() in _JSON  # noqa: PTH119
+    return manifest.kind != "intents" or os.path.basename(manifest.file).lower() in _JSON
 
 
 def would_load_exports(root: Path, folder: Path) -> bool:
@@ -84,9 +84,9 @@ def would_load_exports(root: Path, folder: Path) -> bool:
     return steps is not None and not any(step in _PASSED_OVER or step.startswith((".", "_")) for step in steps)
 
 
-def _is_export(found: Manifest | Problem, root: str) -> bool:
+def _is_export(found: Manifest | FileProblem, root: str) -> bool:
     """What `surehand export` wrote for coding agents stands for a skill that the source already has."""
-    if isinstance(found, Problem) or found.kind != "instructions":
+    if isinstance(found, FileProblem) or found.kind != "instructions":
         return False
     return any(name in found.file.removeprefix(root) for name in _AGENTS) and _EXPORTED in _start(found.file)
 
@@ -95,7 +95,7 @@ def _is_passed_over(entry: os.DirEntry[str], hidden: bool) -> bool:
     if hidden and entry.name.startswith("."):
         return entry.name in (".git", ".venv", ".tox", ".surehand")
     if entry.name in ("tests", "evals"):  # Unless a skill is called so.
-        return not any(os.path.exists(f"{entry.path}/{name}") for name in (*_NAMED, "SKILL.md"))  # noqa: PTH110
+        return not any(os.path.exists(f"{entry.path}/{name}") for name in (*_NAMED, "SKILL.md"))
     return entry.name in _PASSED_OVER or (entry.name.startswith((".", "_")) and entry.name not in _AGENTS)
 
 
@@ -104,14 +104,14 @@ def _is_new(link: os.DirEntry[str], seen: set[str]) -> bool:
     target = os.path.realpath(link.path)
     is_new = not any(f"{target}{os.sep}".startswith(f"{folder}{os.sep}") for folder in seen)
     seen.add(target)
-    return is_new or not os.path.exists(target)  # noqa: PTH110
+    return is_new or not os.path.exists(target)
 
 
-def _in_folder(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Manifest | Problem]:
+def _in_folder(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Manifest | FileProblem]:
     named = [Manifest(entry.path, kind) for entry in entries if (kind := _NAMED.get(entry.name.lower()))]
     # A SKILL.md beside a manifest is that skill's description for other tools.
     if len(named := [each for each in named if each.kind != "instructions"] or named) > 1:
-        yield Problem(named[1].file, 1, f"The folder also has {os.path.basename(named[0].file)}. Keep one.")  # noqa: PTH119
+        yield FileProblem(named[1].file, 1, f"The folder also has {os.path.basename(named[0].file)}. Keep one.")
         return
     found = named
     if not named or named[0].kind == "instructions":
@@ -121,10 +121,12 @@ def _in_folder(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Manifest
     names = {entry.name.lower(): entry for entry in entries} if not found else {}
     for name, entry in names.items():
         if (depth and name in _MISNAMED) or (name.endswith((".yaml", ".yml")) and _is_like_a_manifest(entry)):
-            yield Problem(entry.path, 1, "Rename this file: a skill has a folder, with a skill.yaml or SKILL.md.")
+            yield FileProblem(entry.path, 1, "Rename this file: a skill has a folder, with a skill.yaml or SKILL.md.")
             return
     if depth and "main.py" in names and "__init__.py" not in names:
-        yield Problem(names["main.py"].path, 1, "There is no skill.yaml beside it, nor a JSON file with a skill_name.")
+        yield FileProblem(
+            names["main.py"].path, 1, "There is no skill.yaml beside it, nor a JSON file with a skill_name."
+        )
 
 
 def _json(entry: os.DirEntry[str], is_alone: bool) -> Manifest | None:

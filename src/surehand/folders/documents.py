@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from surehand.errors import DefinitionError
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.text import show
 
 LARGEST_FILE = 2**20
@@ -41,23 +41,23 @@ _OWN_TAG = "tag:yaml.org,2002:"
 def read_text(file: str | os.PathLike[str]) -> str:
     """The text of a file in UTF-8, UTF-16 or UTF-32, with plain line ends."""
     try:
-        if not os.path.isfile(file):  # noqa: PTH113 (A pipe would never end.)
-            raise Problem(file, 1, "There is no such file.")
-        with open(file, "rb") as stream:  # noqa: PTH123
+        if not os.path.isfile(file):  # A pipe would never end.
+            raise FileProblem(file, 1, "There is no such file.")
+        with open(file, "rb", buffering=0) as stream:
             if os.fstat(stream.fileno()).st_size > LARGEST_FILE:
-                raise Problem(file, 1, f"The file is larger than {LARGEST_FILE // 2**20} MiB.")
+                raise FileProblem(file, 1, f"The file is larger than {LARGEST_FILE // 2**20} MiB.")
             data = stream.read()
         return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        raise Problem(
+        raise FileProblem(
             file, data.count(b"\n", 0, error.start) + 1, "The file is not Unicode. Save it as UTF-8."
         ) from None
     except OSError as error:
-        raise Problem(file, 1, f"The file cannot be read: {error.strerror}.") from None
+        raise FileProblem(file, 1, f"The file cannot be read: {error.strerror}.") from None
 
 
 class Document:
-    """One file's data. Raises `Problem`.
+    """One file's data. Raises `FileProblem`.
 
     Args:
         text: The YAML, if it is only a part of the file.
@@ -83,20 +83,20 @@ class Document:
             line, holder = self._lines[id(holder), step], holder[step]
         return line + self._first_line
 
-    def problem(self, cause: str, *place: str | int) -> Problem:
+    def problem(self, cause: str, *place: str | int) -> FileProblem:
         """A problem at a member."""
-        return Problem(self.file, self.line(*place), cause)
+        return FileProblem(self.file, self.line(*place), cause)
 
-    def problem_in(self, holder: Any, key: str, cause: str) -> Problem:
+    def problem_in(self, holder: Any, key: str, cause: str) -> FileProblem:
         """A problem at a member of one of the data's mappings."""
-        return Problem(self.file, self._lines.get((id(holder), key), 0) + self._first_line, cause)
+        return FileProblem(self.file, self._lines.get((id(holder), key), 0) + self._first_line, cause)
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
         """Blame a member for any mistake that is found inside the block."""
         try:
             yield
-        except Problem:
+        except FileProblem:
             raise
         except DefinitionError as error:
             raise self.problem(str(error), *place) from error.__cause__
@@ -128,7 +128,7 @@ class Document:
             with suppress(RecursionError):
                 json.loads(text, parse_int=str)
         except json.JSONDecodeError as error:
-            raise Problem(self.file, error.lineno, _explain_json(error)) from None
+            raise FileProblem(self.file, error.lineno, _explain_json(error)) from None
         pairs = re.compile(r"\\\\|(?:\\ud[89ab]..\\ud[c-f]..)", re.IGNORECASE)
         return pairs.sub(lambda m: m[0] if len(m[0]) == 2 else json.loads(f'"{m[0]}"'), text.replace("\t", " "))
 
@@ -148,17 +148,23 @@ class Document:
             return data
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
-            raise Problem(self.file, (mark.line if mark else 0) + self._first_line, _explain(error, text)) from None
+            raise FileProblem(self.file, (mark.line if mark else 0) + self._first_line, _explain(error, text)) from None
         except yaml.YAMLError as error:
-            raise Problem(self.file, self._first_line, f"This is not YAML: {str(error).splitlines()[0]}.") from None
+            raise FileProblem(self.file, self._first_line, f"This is not YAML: {str(error).splitlines()[0]}.") from None
         finally:
             del self._next, self._anchors
 
-    def _refuse(self, event: Any, cause: str) -> Problem:
-        return Problem(self.file, event.start_mark.line + self._first_line, cause)
+    def _refuse(self, event: Any, cause: str) -> FileProblem:
+        return FileProblem(self.file, event.start_mark.line + self._first_line, cause)
 
     def _value(self, event: Any, depth: int) -> Any:
-        kind, count, reach = type(event), self._count, self._reach
+        kind = type(event)
+        if kind is yaml.ScalarEvent and not event.anchor and not event.tag and self._count < MOST_VALUES:  # Most are.
+            self._count += 1 + len(event.value) // 32
+            if depth > self._reach:
+                self._reach = depth
+            return event.value if event.style else plain_scalar(event.value)
+        count, reach = self._count, self._reach
         self._reach = depth
         value: Any
         if kind is yaml.AliasEvent:

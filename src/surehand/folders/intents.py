@@ -10,9 +10,9 @@ from typing import Any
 from surehand.core.handler import Signature
 from surehand.core.skill import Skill, read_parameters
 from surehand.errors import DefinitionError
-from surehand.folders.code import Code, is_in, split
 from surehand.folders.documents import Document
 from surehand.folders.manifest import deferred_skill
+from surehand.folders.python import Code, is_in, split
 from surehand.folders.slots import Slots, read_slots, schema_of_slots
 from surehand.text import did_you_mean, listing, show
 

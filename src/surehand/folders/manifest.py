@@ -1,21 +1,32 @@
 """`skill.yaml`."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from surehand.core.deferred import Deferred
 from surehand.core.handler import Handler
 from surehand.core.skill import Skill, build, read_parameters
 from surehand.errors import DefinitionError
-from surehand.folders.code import Code, is_in, split
 from surehand.folders.documents import Document
-from surehand.folders.formats import check_format
+from surehand.folders.formats import check_format, refuse_slips
 from surehand.folders.manifest_options import TEXTS, read_options
+from surehand.folders.python import Code, is_in, split
 from surehand.folders.requirements import needed_by
-from surehand.folders.schema_slips import refuse_slips
 from surehand.schema.canonical import Schema, map_subschemas
+
+
+class ManifestHandler(Deferred[Skill]):
+    """The handler of a skill that a manifest describes, until its first call.
+
+    Attributes:
+        document: The manifest, as it was loaded.
+    """
+
+    def __init__(self, load: Callable[[], Skill], document: Document) -> None:
+        super().__init__(load)
+        self.document = document
 
 
 def read_manifest(file: str) -> list[Skill]:
@@ -24,7 +35,7 @@ def read_manifest(file: str) -> list[Skill]:
     tidy(document)
     check_format(document, "skill")
     refuse_slips(document, document.data["parameters"])
-    data, folder = document.data, str(Path(file).parent)
+    data, folder = document.data, os.path.dirname(file)
     module, function = split(data.get("entrypoint", "run"))
     if len(ways := [key for key in ("entrypoint", "command", "steps") if key in data]) > 1:
         raise document.problem(f"A skill cannot have both {ways[0]} and {ways[1]}.", ways[1])
@@ -41,7 +52,7 @@ def read_manifest(file: str) -> list[Skill]:
     def target() -> Any:
         if "command" not in data:
             return code.find(f"{module}:{function}")
-        from surehand.folders.command import command_handler
+        from surehand.folders.programs import command_handler
 
         return command_handler(
             data["command"], folder, [data["env"]] if type(data.get("env")) is str else data.get("env", [])
@@ -87,7 +98,7 @@ def deferred_skill(
     *place: str | int,
 ) -> Skill:
     """A skill that can be listed, and that `load` makes runnable."""
-    deferred = Deferred(lambda: load(listed))
+    deferred = ManifestHandler(lambda: load(listed), document)
     try:
         origin = (document.file, document.line(*place, "name"))
         listed = build(name, description.strip(), *parameters, Handler(deferred, False), options, origin=origin)

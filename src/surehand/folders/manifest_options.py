@@ -5,8 +5,8 @@ from typing import Any
 from surehand.core.options import OPTION_NAMES, check_options
 from surehand.core.policies import AllowList, Approval, Cache, RateLimit, Retry
 from surehand.errors import ERROR_CODES, DefinitionError
-from surehand.folders.code import Code
 from surehand.folders.documents import Document
+from surehand.folders.python import Code
 
 TEXTS = ("name", "description", "version", "schema_version", "roles", "examples", "use_when", "avoid_when", "tags")
 _IN_CODE = ("input_model", "output_model", "summary", "say")

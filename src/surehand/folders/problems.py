@@ -5,7 +5,7 @@ import os
 from surehand.errors import DefinitionError
 
 
-class Problem(DefinitionError):
+class FileProblem(DefinitionError):
     """A file that could not be loaded. `SkillSet.problems` lists them.
 
     Attributes:

@@ -1,20 +1,103 @@
-"""Find the skills in Python files, modules and packages."""
+"""A source's Python: importing a folder as a package of its own, and finding skills and handlers in it."""
 
+import builtins
 import importlib
 import inspect
+import os
+import sys
 import traceback
-from collections.abc import Callable, Collection, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial, reduce
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec
+from itertools import count
 from pathlib import Path
 from pkgutil import iter_modules
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from surehand.core.skill import Skill
 from surehand.defining.classes import OPTIONS, is_class_form
 from surehand.errors import DefinitionError
-from surehand.folders.imports import Package
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
+from surehand.text import did_you_mean
+
+_PREFIX = "_surehand_source_"
+_numbers = count(1)
+
+
+class Package:
+    """One import of a folder. Another `Package` of the same folder reads its files afresh.
+
+    Two folders can so each have a `main.py` and a `helpers.py`. A plain `import helpers` finds the neighbour, as it
+    would in a script, yet nothing is added to `sys.path`.
+    """
+
+    def __init__(self, folder: str | Path) -> None:
+        self.name = f"{_PREFIX}{next(_numbers)}"
+        spec = ModuleSpec(self.name, None, is_package=True)
+        location = os.path.realpath(folder)
+        spec.submodule_search_locations = [location]
+        sys.modules[self.name] = module_from_spec(spec)
+        sys.path_importer_cache.pop(location, None)
+        if _Finder not in sys.meta_path:
+            sys.meta_path.insert(0, _Finder)
+
+    def start(self) -> ModuleType:
+        """Run the folder's `__init__.py`, if it has one."""
+        module = sys.modules[self.name]
+        if (file := Path(module.__path__[0], "__init__.py")).is_file():
+            module.__file__ = str(file)
+            _Loader(self.name, str(file)).exec_module(module)
+        return module
+
+    def load(self, module: str) -> ModuleType:
+        """Import one of the folder's modules, by its dotted name."""
+        return importlib.import_module(f"{self.name}.{module}")
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name.startswith(_PREFIX) else None
+        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _Loader(name, spec.origin)
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        # Cached bytecode is matched by size and by the second, so it can hide a quick edit.
+        source = self.get_data(self.path)
+        if b"\0" in source:  # Python's own error names no file.
+            cause = "The file holds null bytes, as one in UTF-16 does. Save it as UTF-8."
+            raise SyntaxError(cause, (self.path, 1, None, None))
+        return self.source_to_code(source, self.path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        package, _, own_name = module.__name__.partition(".")
+
+        def find(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
+            folder = Path(sys.modules[package].__path__[0])
+            top, dot, rest = name.partition(".")
+            # `from skills.a import x` inside `skills/` must not run the file a second time.
+            if not level and top == folder.name and rest and _holds(folder, rest.partition(".")[0]):
+                return builtins.__import__(f"{package}{dot}{rest}", globals, locals, fromlist)
+            # A skill file called `calendar.py` or `openai.py` must not hide the library that it imports.
+            if level or top == own_name or top in sys.stdlib_module_names or not _holds(folder, top):
+                return builtins.__import__(name, globals, locals, fromlist, level)
+            found = builtins.__import__(f"{package}.{name}", globals, locals, fromlist)
+            return found if fromlist else sys.modules[f"{package}.{top}"]
+
+        module.__dict__["__builtins__"] = vars(builtins) | {"__import__": find}
+        super().exec_module(module)
+
+
+def _holds(folder: Path, name: str) -> bool:
+    if (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file():
+        return True
+    return (folder / name).is_dir() and name not in sys.modules and PathFinder.find_spec(name) is None
 
 
 class MissingSource(DefinitionError):
@@ -54,15 +137,15 @@ def _is_public(name: str) -> bool:
 
 
 def imported(label: str, load: Callable[[], ModuleType]) -> ModuleType:
-    """Run an import. Its failure is raised as a `Problem` at the line of the author's module that was running."""
+    """Run an import. Its failure is raised as a `FileProblem` at the line of the author's module that was running."""
     try:
         return load()
     except (Exception, SystemExit) as error:
         if isinstance(error, SyntaxError):
-            raise Problem(error.filename or label, error.lineno or 1, _cause(error)) from error
+            raise FileProblem(error.filename or label, error.lineno or 1, _cause(error)) from error
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
         if own := [frame for frame in frames if "site-packages" not in frame.filename] or frames[:1]:
-            raise Problem(own[-1].filename, own[-1].lineno or 1, _cause(error)) from error
+            raise FileProblem(own[-1].filename, own[-1].lineno or 1, _cause(error)) from error
         raise DefinitionError(f"{label}: {_cause(error)}") from error
 
 
@@ -112,3 +195,57 @@ def _is_skill_class(cls: type) -> bool:
     # A database connection has `execute` too, so the class must also be marked, or describe its parameters.
     marks = (OPTIONS, "parameters_schema", "input_model")
     return is_class_form(cls) and any(hasattr(cls, mark) for mark in marks)
+
+
+def split(reference: str, module: str = "main") -> tuple[str, str]:
+    """The module and the name in `main:run`, `main.py:run`, `main.run`, `main.py` or `run`."""
+    if ":" in reference or reference.endswith(".py"):
+        module, _, name = reference.partition(":")
+        return module.removeprefix("./").removesuffix(".py").replace("/", "."), name or "run"
+    within, _, name = reference.rpartition(".")
+    return within or module, name
+
+
+def is_in(folder: str, module: str) -> bool:
+    """Whether the folder has this module."""
+    path = os.sep.join([folder, *module.split(".")])
+    return os.path.isfile(f"{path}.py") or os.path.isfile(f"{path}{os.sep}__init__.py")
+
+
+class Code:
+    """One import of a folder, shared by the skills in it. A bare name is looked for in `module`."""
+
+    def __init__(self, folder: str, module: str = "main") -> None:
+        self.folder = folder
+        self.module = module
+
+    @cached_property
+    def _package(self) -> Package:
+        return Package(self.folder)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """If the block fails, the next one reads the files afresh."""
+        try:
+            yield
+        except DefinitionError:
+            vars(self).pop("_package", None)
+            raise
+
+    def module_named(self, name: str) -> ModuleType:
+        """The folder's own module, else an installed one."""
+        load = self._package.load if is_in(self.folder, name) else importlib.import_module
+        return imported(name, partial(load, name))
+
+    def find(self, reference: str) -> Any:
+        """What a manifest names, in the folder or in an installed package."""
+        module, name = split(reference, self.module)
+        found = self.module_named(module)
+        try:
+            return reduce(getattr, name.split("."), found)
+        except AttributeError:
+            raise DefinitionError(f"{module}.py has no {name}.{did_you_mean(name, vars(found))}") from None
+
+    def find_exception(self, reference: str) -> Any:
+        """An exception type, built in or not."""
+        return getattr(builtins, reference, None) or self.find(reference)

@@ -16,7 +16,7 @@ from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
 from surehand.folders.collecting import Found, S, Upstream, collect
 from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder, manifest_at
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.folders.python import MissingSource, import_named, modules_of
 from surehand.runtime.threads import Job
 
@@ -29,7 +29,7 @@ class Gateway(Protocol):
     """A gateway file, whose skills are what its servers offer."""
 
     skills: list[Skill]
-    problems: list[Problem]
+    problems: list[FileProblem]
 
     @property
     def upstreams(self) -> Sequence[Upstream]: ...
@@ -43,7 +43,7 @@ class _Part:
 
     found: list[Any] = field(default_factory=list)
     good: list[Any] = field(default_factory=list)  # The last of `found` that a set could take.
-    problem: Problem | None = None
+    problem: FileProblem | None = None
     read_at: float = 0.0
     stamp: list[tuple[str, float, int]] | None = None
 
@@ -67,7 +67,7 @@ class Sources:
         self._manifests: dict[Path | ModuleType, list[Manifest]] = {}
         self.modules: list[ModuleType] = []
         self.skills: list[Skill] = []
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
         self.lock = threading.Lock()
         self._is_first = True
         self.read()
@@ -112,7 +112,7 @@ class Sources:
             manifests = [each for each in found if isinstance(each, Manifest)]
             manifests += _still_there(self._manifests.get(source, []), manifests)
             self._manifests[source] = manifests
-            problems += [each for each in found if isinstance(each, Problem)]
+            problems += [each for each in found if isinstance(each, FileProblem)]
             files = partial(_python_files, source, manifests)
             modules += self._part(source, before, partial(_modules, source, manifests), files)
             for manifest in manifests:
@@ -132,7 +132,7 @@ class Sources:
         # A new folder, such as a copy, must not take the name of a skill that is in use.
         parts = dict(sorted(parts.items(), key=lambda item: not item[1].good))
 
-        def attempt(undone: Collection[str]) -> tuple[Found[S], list[Problem]]:
+        def attempt(undone: Collection[str]) -> tuple[Found[S], list[FileProblem]]:
             skills = [each for file, part in parts.items() for each in (part.good if file in undone else part.found)]
             skills += [each for gateway in self.gateways for each in gateway.skills]
             found = collect(self.modules, skills, [], kind)
@@ -150,9 +150,9 @@ class Sources:
             found, problems=[*self.problems, *of_gateways, *causes, *found.problems], upstreams=self._upstreams()
         )
 
-    def blame(self, error: DefinitionError) -> Problem:
+    def blame(self, error: DefinitionError) -> FileProblem:
         """A mistake that has no one place, as a problem of the first source."""
-        return error if isinstance(error, Problem) else Problem(str(self._named[0]), 1, str(error))
+        return error if isinstance(error, FileProblem) else FileProblem(str(self._named[0]), 1, str(error))
 
     def _part(
         self,
@@ -183,7 +183,7 @@ class Sources:
             if self._is_first and not isinstance(key, Manifest):
                 raise
             part.problem = (
-                error if isinstance(error, Problem) else Problem(str(getattr(key, "file", key)), 1, str(error))
+                error if isinstance(error, FileProblem) else FileProblem(str(getattr(key, "file", key)), 1, str(error))
             )
         return part.found
 
@@ -233,7 +233,7 @@ def _plugin(name: str) -> ModuleType:
     return import_named(offered[name].module)
 
 
-def _search(source: Path | ModuleType) -> list[Manifest | Problem]:
+def _search(source: Path | ModuleType) -> list[Manifest | FileProblem]:
     if isinstance(source, ModuleType):
         return [found for folder in getattr(source, "__path__", ()) for found in find_manifests(folder)]
     return list(find_manifests(str(source)) if source.is_dir() else manifest_at(source))
@@ -286,7 +286,7 @@ def _walk(root: str, skipped: set[str]) -> Iterator[str]:
 def _stamps(files: Iterator[str]) -> Iterator[tuple[str, float, int]]:
     for file in files:
         try:
-            status = os.stat(file)  # noqa: PTH116
+            status = os.stat(file)
         except OSError:
             continue
         yield file, max(status.st_mtime, status.st_ctime), status.st_size

@@ -12,7 +12,7 @@ from typing import Any
 
 from surehand.errors import DefinitionError, SkillError
 from surehand.folders.documents import Document
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.gateway.rules import Rule, read_rule
 from surehand.inject.sources import Sources
 from surehand.secrets.redaction import learn_from, learn_url, learn_variables
@@ -63,8 +63,8 @@ class ApiEntry:
 class GatewayFile:
     """What a file says, with its variables filled in.
 
-    A mistake in one server or API costs only that, and is in `problems`. Any other raises `Problem`, since the tools
-    would run without a rule that was meant for them.
+    A mistake in one server or API costs only that, and is in `problems`. Any other raises `FileProblem`, since the
+    tools would run without a rule that was meant for them.
 
     Attributes:
         prefixes: What the names of each entry's skills begin with, whether or not it could be read.
@@ -74,7 +74,7 @@ class GatewayFile:
         self.path = path
         self.servers: list[ServerEntry] = []
         self.apis: list[ApiEntry] = []
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
         self.prefixes: set[str] = set()
         # Clients keep their file in .vscode/ or .cursor/, and mean paths from the project.
         self._folder = path.parent.parent if path.parent.name in (".vscode", ".cursor", ".gemini") else path.parent
@@ -87,7 +87,7 @@ class GatewayFile:
                 try:
                     self._add(section, name, entry)
                 except DefinitionError as error:
-                    cause = error.cause if isinstance(error, Problem) else error
+                    cause = error.cause if isinstance(error, FileProblem) else error
                     self.problems.append(self._document.problem(f"{name}: {cause}", section, name))
 
     def _check_sections(self) -> None:

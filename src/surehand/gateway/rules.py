@@ -13,11 +13,11 @@ from surehand.core.options import OPTION_NAMES, check_options
 from surehand.core.policies import Approval
 from surehand.core.skill import Skill
 from surehand.errors import DefinitionError, SkillError
-from surehand.folders.code import Code
 from surehand.folders.documents import Document
 from surehand.folders.formats import check_format
 from surehand.folders.manifest import tidy
 from surehand.folders.manifest_options import read_options
+from surehand.folders.python import Code
 from surehand.text import did_you_mean, show
 from surehand.workflow.expressions import Expression
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from surehand.core.extras import MissingExtra, needs_extra
 from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.gateway import SEARCH_ONLY
 from surehand.gateway.file import ApiEntry, GatewayFile, ServerEntry, prefix_of
 from surehand.gateway.pins import Pin, Pins, pin_of
@@ -51,14 +51,14 @@ class Gateway:
         self.pins = Pins(path)
         self.servers: dict[str, RemoteServer] = {}
         self.skills: list[Skill] = []
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
         self._store = store
         self._on_change = on_change
         self._file: GatewayFile | None = None
-        self._broken: Problem | None = None
+        self._broken: FileProblem | None = None
         self._pinned: dict[str, Pin] = {}
         self._operations: dict[str, list[Skill]] = {}
-        self._api_problems: list[Problem] = []
+        self._api_problems: list[FileProblem] = []
         self._stamps: object = None
         self._has_changed = False
 
@@ -76,7 +76,7 @@ class Gateway:
             try:
                 self._open()
             except DefinitionError as error:
-                self._broken = error if isinstance(error, Problem) else Problem(self.path, 1, str(error))
+                self._broken = error if isinstance(error, FileProblem) else FileProblem(self.path, 1, str(error))
         if not self._has_changed:
             return False
         self._has_changed = False
@@ -160,8 +160,8 @@ class Gateway:
                 causes = [str(error)]
             self._api_problems += [self._problem(entry.line, f"{entry.name}: {cause}") for cause in causes]
 
-    def _problem(self, line: int, cause: str) -> Problem:
-        return Problem(self.path, line, redact(cause))
+    def _problem(self, line: int, cause: str) -> FileProblem:
+        return FileProblem(self.path, line, redact(cause))
 
     def _build(self, file: GatewayFile) -> list[Skill]:
         found: list[Skill] = []

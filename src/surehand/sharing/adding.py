@@ -11,10 +11,11 @@ from tempfile import TemporaryDirectory
 
 from pydantic import TypeAdapter, ValidationError
 
-from surehand.folders.discovery import is_whole_folder
+from surehand.core.names import wire_name
+from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder
+from surehand.folders.source import Sources
 from surehand.sharing.archive import Archive, File, write_files
-from surehand.sharing.described import check_target, described_in, is_one_skill, manifests_in
-from surehand.sharing.paths import Refused, folded
+from surehand.sharing.paths import SharingError, folded
 
 Added = dict[str, dict[str, str]]  # By an archive's name, the checksum of each file as it came.
 
@@ -139,7 +140,9 @@ def add(archive: Archive, target: Path, force: bool = False) -> Plan:
         new, old = stage / "new", stage / "old"
         write_files(archive.files | {RECORD: record}, new)
         if is_one_skill(new):
-            raise Refused("The archive has a manifest at its top, which would hide every other skill of the source.")
+            raise SharingError(
+                "The archive has a manifest at its top, which would hide every other skill of the source."
+            )
         _refuse(_clashes(new, target, plan))
         moves = [(target / path, old / path) for path in (*sorted(plan.removed), *plan.updated)]
         moves += [(new / path, target / path) for path in (*plan.updated, *plan.added)]
@@ -157,7 +160,7 @@ def _read_record(file: Path) -> Added:
     try:
         return TypeAdapter(Added).validate_json(file.read_text("utf-8-sig")) if file.exists() else {}
     except (ValidationError, UnicodeDecodeError):
-        raise Refused(f"{file} is damaged. Restore it, or delete it to treat every file as your own.") from None
+        raise SharingError(f"{file} is damaged. Restore it, or delete it to treat every file as your own.") from None
 
 
 def _clashes(new: Path, target: Path, plan: Plan) -> dict[str, str]:
@@ -192,9 +195,35 @@ def _refuse(obstacles: dict[str, str]) -> None:
         lines = [f"  {path} {cause}." for path, cause in sorted(obstacles.items())]
         more = [f"  And {len(lines) - _MOST_SHOWN:,} more."] * (len(lines) > _MOST_SHOWN)
         advice = "Nothing was added. Move these out of the way, then try again:"
-        raise Refused("\n".join([advice, *lines[:_MOST_SHOWN], *more]))
+        raise SharingError("\n".join([advice, *lines[:_MOST_SHOWN], *more]))
 
 
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
+
+
+def manifests_in(root: Path) -> list[Manifest]:
+    """The manifests that loading would find."""
+    return [each for each in find_manifests(str(root.absolute())) if isinstance(each, Manifest)]
+
+
+def is_one_skill(root: Path) -> bool:
+    """Whether the folder is a skill's own. Loading looks for no other skill inside it."""
+    return any(is_whole_folder(each) and Path(each.file).parent == root.absolute() for each in manifests_in(root))
+
+
+def check_target(root: Path) -> None:
+    """Refuse a folder in which a new skill would not be found."""
+    if is_one_skill(root):
+        raise SharingError(f"{root} is one skill's own folder. Name the folder that holds the skills.")
+
+
+def described_in(root: Path) -> dict[str, str]:
+    """The path of each manifest within `root`, by the names that providers know its skills by."""
+    skills = Sources([Path(each.file) for each in manifests_in(root)], scripts=False).skills
+    return {
+        wire_name(skill.name): Path(skill.origin[0]).relative_to(root.absolute()).as_posix()
+        for skill in skills
+        if skill.origin
+    }

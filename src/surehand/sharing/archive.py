@@ -12,7 +12,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from surehand.sharing.paths import Refused, check_depth, check_paths
+from surehand.sharing.paths import SharingError, check_depth, check_paths
 from surehand.text import clip
 
 FORMAT = 1
@@ -75,7 +75,7 @@ class _Version(BaseModel, strict=True):
     format: int
 
 
-class _Index(_Version):
+class _ArchiveIndex(_Version):
     name: str
     folders: list[str] | None
     files: dict[str, _Entry]
@@ -89,9 +89,9 @@ def checksum(data: bytes) -> str:
 def check_size(files: int, size: int) -> None:
     """Refuse more than an archive may hold."""
     if files > MOST_FILES:
-        raise Refused(f"An archive holds at most {MOST_FILES:,} files.")
+        raise SharingError(f"An archive holds at most {MOST_FILES:,} files.")
     if size > MOST_BYTES:
-        raise Refused(f"An archive holds at most {MOST_BYTES // 2**20} MiB, unpacked.")
+        raise SharingError(f"An archive holds at most {MOST_BYTES // 2**20} MiB, unpacked.")
 
 
 def write_files(files: Mapping[str, File], folder: Path) -> None:
@@ -107,7 +107,7 @@ def zipped(archive: Archive) -> bytes:
     check_paths(archive.files)
     files = dict(sorted(archive.files.items()))
     entries = {path: _Entry(sha256=f.sha256, size=len(f.data), executable=f.executable) for path, f in files.items()}
-    index = _Index(format=FORMAT, name=archive.name, folders=archive.folders, files=entries)
+    index = _ArchiveIndex(format=FORMAT, name=archive.name, folders=archive.folders, files=entries)
     members = {INDEX: File(index.model_dump_json(indent=1).encode())} | {f"skills/{p}": f for p, f in files.items()}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as bundle:
         for path, file in members.items():
@@ -121,27 +121,27 @@ def zipped(archive: Archive) -> bytes:
 def read_zip(file: Path, sha256: str | None = None) -> Archive | PlainZip:
     """Check all of an archive or a plain zip file, and its own checksum if one is given."""
     if file.stat().st_size > _LARGEST_ZIP:
-        raise Refused(f"{file} is larger than {_LARGEST_ZIP // 2**20} MiB.")
+        raise SharingError(f"{file} is larger than {_LARGEST_ZIP // 2**20} MiB.")
     with file.open("rb") as stream:
         data = stream.read(_LARGEST_ZIP)
     if sha256 is not None and (found := checksum(data)) != sha256.strip().lower():
-        raise Refused(f"{file} is not the archive that was expected. Its SHA-256 is {found}.")
+        raise SharingError(f"{file} is not the archive that was expected. Its SHA-256 is {found}.")
     try:
         # macOS writes names in UTF-8, and does not say so.
-        with zipfile.ZipFile(_Bounded(data), metadata_encoding="utf-8") as bundle:
+        with zipfile.ZipFile(_BoundedStream(data), metadata_encoding="utf-8") as bundle:
             return _archive(bundle) if INDEX in bundle.namelist() else _plain_zip(bundle)
     except UnicodeDecodeError:
-        raise Refused(f"The file names in {file} are not in UTF-8. Unpack it, and add the folder.") from None
+        raise SharingError(f"The file names in {file} are not in UTF-8. Unpack it, and add the folder.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, NotImplementedError) as error:
-        raise Refused(f"{file} is damaged, or is no zip file: {clip(str(error), 200)}") from None
+        raise SharingError(f"{file} is damaged, or is no zip file: {clip(str(error), 200)}") from None
 
 
-class _Bounded(io.BytesIO):
+class _BoundedStream(io.BytesIO):
     """`zipfile` reads its list of members in one go, and parses it before they can be counted."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > _LARGEST_INDEX:
-            raise Refused(f"An archive holds at most {MOST_FILES:,} files.")
+            raise SharingError(f"An archive holds at most {MOST_FILES:,} files.")
         return super().read(size)
 
 
@@ -155,10 +155,10 @@ def _plain_zip(bundle: zipfile.ZipFile) -> PlainZip:
         if not path or path.endswith("/"):
             continue
         if PureWindowsPath(path).anchor or ".." in path.split("/"):
-            raise Refused(f"The zip file has the path {clip(path, 200)!r}, which leads outside it.")
+            raise SharingError(f"The zip file has the path {clip(path, 200)!r}, which leads outside it.")
         check_depth(path.count("/"))
         if path in files:
-            raise Refused(f"The zip file holds {clip(path, 200)!r} twice.")
+            raise SharingError(f"The zip file holds {clip(path, 200)!r} twice.")
         mode = member.external_attr >> 16
         if not stat.S_ISLNK(mode):
             files[path] = File(_member(bundle, member.filename, member.file_size), bool(mode & stat.S_IXUSR))
@@ -175,26 +175,28 @@ def _archive(bundle: zipfile.ZipFile) -> Archive:
     check_paths(index.files)
     listed = {INDEX, *(f"skills/{path}" for path in index.files)}
     if odd := listed.symmetric_difference(names):
-        raise Refused(f"The archive and its index disagree about {clip(min(odd), 200)!r}.")
+        raise SharingError(f"The archive and its index disagree about {clip(min(odd), 200)!r}.")
     if len(names) != len(listed):
-        raise Refused("The archive holds a file twice.")
+        raise SharingError("The archive holds a file twice.")
     files = {}
     for path, entry in index.files.items():
         files[path] = File(_member(bundle, f"skills/{path}", entry.size), entry.executable)
         if files[path].sha256 != entry.sha256:
-            raise Refused(f"The checksum of {path!r} is wrong. The archive was changed after it was packed.")
+            raise SharingError(f"The checksum of {path!r} is wrong. The archive was changed after it was packed.")
     return Archive(index.name, index.folders, files)
 
 
-def _index(text: bytes) -> _Index:
+def _index(text: bytes) -> _ArchiveIndex:
     try:
         if (version := _Version.model_validate_json(text).format) != FORMAT:
-            raise Refused(f"The archive has format {version}, and this surehand reads format {FORMAT}. Upgrade it.")
-        return _Index.model_validate_json(text)
+            raise SharingError(
+                f"The archive has format {version}, and this surehand reads format {FORMAT}. Upgrade it."
+            )
+        return _ArchiveIndex.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         place = clip("/".join(map(str, first["loc"])))
-        raise Refused(f"The archive's index cannot be read at {place!r}: {first['msg']}.") from None
+        raise SharingError(f"The archive's index cannot be read at {place!r}: {first['msg']}.") from None
 
 
 def _member(bundle: zipfile.ZipFile, name: str, most: int) -> bytes:
@@ -202,8 +204,8 @@ def _member(bundle: zipfile.ZipFile, name: str, most: int) -> bytes:
     # Other methods are unpacked with no bound on memory.
     is_plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.flag_bits & 1
     if not is_plain or stat.S_ISLNK(member.external_attr >> 16):
-        raise Refused(f"{name!r} is a link, is encrypted, or is compressed by another method than deflate.")
+        raise SharingError(f"{name!r} is a link, is encrypted, or is compressed by another method than deflate.")
     if member.file_size > most:
-        raise Refused(f"{name!r} is larger than the {most:,} bytes that it may have.")
+        raise SharingError(f"{name!r} is larger than the {most:,} bytes that it may have.")
     with bundle.open(member) as stream:  # It stops at `file_size`, whatever the data would grow to.
         return b"".join(iter(lambda: stream.read(2**20), b""))

@@ -19,7 +19,7 @@ from surehand.core.skill import Skill
 from surehand.folders.discovery import would_load_exports
 from surehand.folders.documents import read_text
 from surehand.folders.instructions import is_instructions
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.schema.canonical import DEFS, Schema
 from surehand.text import clip
 
@@ -196,7 +196,7 @@ def _signed(text: str) -> str:
 
 
 def _is_untouched(file: Path) -> bool:
-    with suppress(Problem):
+    with suppress(FileProblem):
         text = read_text(file)
         return bool(_CHECKSUM.search(text)) and _signed(text) == text
     return False

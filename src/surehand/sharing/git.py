@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from surehand.sharing.paths import Refused, check_depth
+from surehand.sharing.paths import SharingError, check_depth
 from surehand.text import clip
 
 MOST_FILES = 200_000
@@ -32,9 +32,9 @@ class Repository:
     def parse(cls, address: str) -> "Repository":
         found = _ADDRESS.fullmatch(address)
         if not found or not found["url"] or found["url"].startswith("-"):
-            raise Refused("Write a repository as git+URL, or git+URL@REF.")
+            raise SharingError("Write a repository as git+URL, or git+URL@REF.")
         if found["ref"] is not None and not _REF.fullmatch(found["ref"]):
-            raise Refused(f"{clip(found['ref'])!r} is not a branch, a tag or a commit.")
+            raise SharingError(f"{clip(found['ref'])!r} is not a branch, a tag or a commit.")
         return cls(found["url"], found["ref"])
 
     @property
@@ -72,15 +72,15 @@ def _fetch(repository: Repository, folder: Path) -> str:
     try:
         _git(folder, *fetch, "--depth=1", "--", repository.url, ref)
         ref = "FETCH_HEAD"
-    except Refused:
+    except SharingError:
         if not re.fullmatch(r"[0-9a-f]{4,64}", ref):
             raise
         # No server gives a commit by its short name, and some by no name. So look for it in the whole history.
         _git(folder, *fetch, "--", repository.url, "+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*")
     try:
         return _git(folder, "rev-parse", "--verify", f"{ref}^{{commit}}").strip()
-    except Refused:
-        raise Refused(f"{repository.public_url} has no commit {repository.ref}.") from None
+    except SharingError:
+        raise SharingError(f"{repository.public_url} has no commit {repository.ref}.") from None
 
 
 def _check_size(folder: Path, commit: str) -> None:
@@ -94,7 +94,7 @@ def _check_size(folder: Path, commit: str) -> None:
             check_depth(line.count(b"/"))
             size += int(length) if kind == b"blob" else 0
             if count > MOST_FILES or size > MOST_BYTES:
-                raise Refused(f"The repository has more than {MOST_FILES:,} files or {MOST_BYTES // 2**30} GiB.")
+                raise SharingError(f"The repository has more than {MOST_FILES:,} files or {MOST_BYTES // 2**30} GiB.")
 
 
 def _git(folder: Path, *arguments: str) -> str:
@@ -110,11 +110,11 @@ def _git(folder: Path, *arguments: str) -> str:
             timeout=_LONGEST_WAIT,
         )
     except FileNotFoundError:
-        raise Refused("Adding from a repository needs the git program, which is not on PATH.") from None
+        raise SharingError("Adding from a repository needs the git program, which is not on PATH.") from None
     except subprocess.TimeoutExpired:
-        raise Refused(f"git {arguments[0]} did not finish in {_LONGEST_WAIT // 60} minutes.") from None
+        raise SharingError(f"git {arguments[0]} did not finish in {_LONGEST_WAIT // 60} minutes.") from None
     if done.returncode:
-        raise Refused(f"git {arguments[0]} failed: {clip(_PASSWORD.sub('', done.stderr.strip()), 600)}")
+        raise SharingError(f"git {arguments[0]} failed: {clip(_PASSWORD.sub('', done.stderr.strip()), 600)}")
     return done.stdout
 
 

@@ -16,7 +16,7 @@ from surehand.folders.lock import edit_section, find_lock, read_section
 from surehand.sharing.adding import Plan, add
 from surehand.sharing.archive import Archive, File
 from surehand.sharing.git import Repository
-from surehand.sharing.paths import Refused, check_paths
+from surehand.sharing.paths import SharingError, check_paths
 from surehand.sharing.published import Fetched, fetch
 from surehand.text import clip, field_name
 
@@ -123,14 +123,16 @@ def _validated(section: dict[str, Any], lock: Path) -> _Pins:
         return _PINS.validate_python(section)
     except ValidationError as error:
         first = error.errors()[0]
-        raise Refused(f"{lock} cannot be read at {field_name((_SECTION, *first['loc']))}: {first['msg']}.") from None
+        raise SharingError(
+            f"{lock} cannot be read at {field_name((_SECTION, *first['loc']))}: {first['msg']}."
+        ) from None
 
 
 def _target(project: Path, place: str) -> Path:
     """A lock comes with a project's other files, so it may write only among them."""
     target = (project / place).resolve()
     if not target.is_relative_to(project.resolve()) or ".git" in place.lower().split("/"):
-        raise Refused(f"The lock names the folder {clip(place)!r}, which is outside the project's files.")
+        raise SharingError(f"The lock names the folder {clip(place)!r}, which is outside the project's files.")
     return target
 
 
@@ -143,7 +145,7 @@ def _restored(pins: list[Pin], target: Path, project: Path) -> Archive:
         if _first_difference(pin, found):
             found = fetch(_at_commit(pin), pin.skills, project).archive.files
         if path := _first_difference(pin, found):
-            raise Refused(f"Its {path} is not what was locked. To accept the change, add it again.")
+            raise SharingError(f"Its {path} is not what was locked. To accept the change, add it again.")
         files |= {path: found[path] for path in pin.files}
     if any(pin.folders is None for pin in pins):
         return Archive(pins[0].name, None, files)

@@ -9,9 +9,9 @@ from pathlib import Path
 from surehand.core.skill import Skill
 from surehand.folders.discovery import is_whole_folder
 from surehand.folders.requirements import needed_by
+from surehand.sharing.adding import manifests_in
 from surehand.sharing.archive import File, check_size
-from surehand.sharing.described import manifests_in
-from surehand.sharing.paths import LONGEST_PATH, Refused, why_left_out, why_unsafe
+from surehand.sharing.paths import LONGEST_PATH, SharingError, why_left_out, why_unsafe
 from surehand.text import did_you_mean
 
 # With the start of a body, so that code and manuals may speak of the header.
@@ -51,7 +51,7 @@ class FolderReader:
         for file in manifests:
             path = f"{place}/{file.name}"
             if path not in self.files:
-                raise Refused(f"{path} cannot be taken: it is {self.left_out[path]}.")
+                raise SharingError(f"{path} cannot be taken: it is {self.left_out[path]}.")
 
     def _read_folder(self, folder: Path, prefix: str, above: tuple[Path, ...]) -> None:
         for entry in sorted(folder.iterdir()):
@@ -91,12 +91,12 @@ class FolderReader:
         self._size += entry.stat().st_size
         check_size(len(self.files) + 1, self._size)
         if path in self.files:
-            raise Refused(f"Two files would be packed as {path!r}. Rename the folder of one.")
+            raise SharingError(f"Two files would be packed as {path!r}. Rename the folder of one.")
         file = File.read(entry)
         if self._allow_secrets or not _PRIVATE_KEY.search(file.data):
             self.files[path] = file
         elif entry.suffix == ".py":
-            raise Refused(f"{entry} holds a private key. Move it out of the code.")
+            raise SharingError(f"{entry} holds a private key. Move it out of the code.")
         else:
             self.left_out[path] = "a file with a private key"
 
@@ -150,9 +150,9 @@ def _chosen(homes: set[Path], skills: dict[str, Skill], names: Sequence[str]) ->
     while waiting:
         name, reason = waiting.pop()
         if name not in skills:
-            raise Refused(f"There is no skill {name!r}{reason}.{did_you_mean(name, skills)}")
+            raise SharingError(f"There is no skill {name!r}{reason}.{did_you_mean(name, skills)}")
         if (origin := skills[name].origin) is None or (home := Path(origin[0]).parent) not in homes:
-            raise Refused(f"The skill {name!r}{reason} has no folder of its own here. Pack the whole source.")
+            raise SharingError(f"The skill {name!r}{reason} has no folder of its own here. Pack the whole source.")
         chosen.add(home)
         waiting += [(each, f", which {name} requires,") for each in needed_by(skills[name]) if each not in seen]
         seen.update(needed_by(skills[name]))

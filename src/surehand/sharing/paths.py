@@ -21,7 +21,7 @@ _SECRET = re.compile(
 )
 
 
-class Refused(DefinitionError):
+class SharingError(DefinitionError):
     """Nothing was written, for the reason given."""
 
 
@@ -51,7 +51,7 @@ def folded(name: str) -> str:
 def check_depth(depth: int) -> None:
     """Refuse a tree that is too deep to unpack and remove again."""
     if depth > DEEPEST:
-        raise Refused(f"The source has folders more than {DEEPEST} levels deep.")
+        raise SharingError(f"The source has folders more than {DEEPEST} levels deep.")
 
 
 def check_paths(paths: Iterable[str], allow_secrets: bool = False) -> None:
@@ -59,12 +59,12 @@ def check_paths(paths: Iterable[str], allow_secrets: bool = False) -> None:
     seen: dict[str, tuple[str, bool]] = {}
     for path in paths:
         if len(path) > LONGEST_PATH:
-            raise Refused(f"The path {clip(path)!r} is longer than {LONGEST_PATH} characters.")
+            raise SharingError(f"The path {clip(path)!r} is longer than {LONGEST_PATH} characters.")
         for name in path.split("/"):
             if cause := why_unsafe(name) or why_left_out(name, allow_secrets):
-                raise Refused(f"An archive cannot hold {path!r}: {name!r} is {cause}.")
+                raise SharingError(f"An archive cannot hold {path!r}: {name!r} is {cause}.")
         for place in (path, *map(str, PurePosixPath(path).parents[:-1])):
             is_file = place == path
             other = seen.setdefault(folded(place), (place, is_file))
             if other != (place, is_file):
-                raise Refused(f"{other[0]!r} and {place!r} would be one file on some systems. Rename one.")
+                raise SharingError(f"{other[0]!r} and {place!r} would be one file on some systems. Rename one.")

@@ -14,7 +14,7 @@ from surehand.folders.source import Sources
 from surehand.sharing.archive import Archive, File, PlainZip, read_zip, write_files
 from surehand.sharing.git import Repository, check_out
 from surehand.sharing.packing import FolderReader
-from surehand.sharing.paths import Refused, check_paths, folded, why_left_out, why_unsafe
+from surehand.sharing.paths import SharingError, check_paths, folded, why_left_out, why_unsafe
 from surehand.text import did_you_mean, listing
 
 
@@ -44,15 +44,15 @@ def fetch(source: str, names: Sequence[str], project: Path, sha256: str | None =
     """
     path = project / source
     if sha256 is not None and not path.is_file():
-        raise Refused("--sha256 is for a zip file. Pin a repository with @COMMIT.")
+        raise SharingError("--sha256 is for a zip file. Pin a repository with @COMMIT.")
     with TemporaryDirectory(prefix="surehand-") as temporary:
         if source.startswith("git+"):
             return _from_repository(Repository.parse(source), names, project, Path(temporary))
         if path.is_file():
             return _from_zip(source, read_zip(path, sha256), names, _new_folder(Path(temporary), path.stem))
     if not path.is_dir():
-        raise Refused(f"There is no file or folder {source}.")
-    return _Catalogue(path.resolve(), is_local=True).take(source, names)
+        raise SharingError(f"There is no file or folder {source}.")
+    return _SkillFolders(path.resolve(), is_local=True).take(source, names)
 
 
 def from_project(source: str, project: Path) -> str:
@@ -63,7 +63,7 @@ def from_project(source: str, project: Path) -> str:
             return source
         return _address(from_project(repository.url, project), repository.ref)
     if "://" in source:
-        raise Refused("Write a repository as git+URL. Download any other address first, and add the file.")
+        raise SharingError("Write a repository as git+URL. Download any other address first, and add the file.")
     path = Path(source).expanduser()
     if path.is_absolute() and not path.is_relative_to(project):
         return path.as_posix()
@@ -87,25 +87,25 @@ def _from_repository(repository: Repository, names: Sequence[str], project: Path
     commit = check_out(located, folder)
     # The ref is no part of the name, so that one version upgrades another.
     name = _address(repository.public_url.rstrip("/").removesuffix(".git"), None)
-    fetched = _Catalogue(folder).take(name, names)
+    fetched = _SkillFolders(folder).take(name, names)
     return replace(fetched, source=_address(repository.public_url, repository.ref), commit=commit)
 
 
 def _from_zip(source: str, content: Archive | PlainZip, names: Sequence[str], folder: Path) -> Fetched:
     if isinstance(content, PlainZip):
         write_files(content.files, folder)
-        fetched = _Catalogue(folder).take(source, names)
+        fetched = _SkillFolders(folder).take(source, names)
         return replace(fetched, left_out=dict.fromkeys(content.links, "a link") | fetched.left_out)
     if not names:
         return Fetched(content, source)
     # What `surehand pack` made keeps its name and its paths.
     write_files(content.files, folder)
-    catalogue = _Catalogue(folder)
+    catalogue = _SkillFolders(folder)
     chosen = replace(content, folders=sorted(map(catalogue.path_of, catalogue.choose(names))))
     return Fetched(replace(chosen, files={p: f for p, f in content.files.items() if chosen.covers(p)}), source)
 
 
-class _Catalogue:
+class _SkillFolders:
     """The skill folders under a root, as their manifests describe them.
 
     Loose Python files are never taken: in a source they would run when it is loaded, and most are no skills.
@@ -148,7 +148,7 @@ class _Catalogue:
         chosen = self.choose(names) if names else self._all()
         if not chosen:
             causes = "".join(f"\n  {path}: {cause}." for path, cause in self._left_out.items())
-            raise Refused(
+            raise SharingError(
                 f"{name} has no skill folder to add: none with a SKILL.md or a skill.yaml that can be read. "
                 f"Skills in Python files travel with `surehand pack`.{causes}"
             )
@@ -157,7 +157,7 @@ class _Catalogue:
         for folder in chosen:
             place = self._place(folder)
             if other := places.get(folded(place)):
-                raise Refused(f"{self.path_of(other)} and {self.path_of(folder)} would both be {place}. Name one.")
+                raise SharingError(f"{self.path_of(other)} and {self.path_of(folder)} would both be {place}. Name one.")
             places[folded(place)] = folder
             reader.read(folder, f"{place}/")
             reader.check_has({Path(skill.origin[0]) for skill in self._skills[folder] if skill.origin}, place)
@@ -180,7 +180,7 @@ class _Catalogue:
         if name in self._folders:
             versions = self._versions(name)
             if len(versions) > 1:
-                raise Refused(f"The skill {name!r} is {self._ambiguity(versions)}.")
+                raise SharingError(f"The skill {name!r} is {self._ambiguity(versions)}.")
             return versions[0]
         if self._root / name in self._skills:
             return self._root / name
@@ -189,9 +189,9 @@ class _Catalogue:
             return alike[0]
         for path, cause in self._left_out.items():
             if name in (Path(path).parent.name, Path(path).parent.as_posix()):
-                raise Refused(f"{path} cannot be added: {cause}.")
+                raise SharingError(f"{path} cannot be added: {cause}.")
         hint = did_you_mean(name, self._folders) or f" It has {listing(self._folders) or 'none'}."
-        raise Refused(f"The source has no folder with a skill {name!r}.{hint}")
+        raise SharingError(f"The source has no folder with a skill {name!r}.{hint}")
 
     def _all(self) -> list[Path]:
         chosen = []

@@ -13,7 +13,7 @@ from surehand.core.names import wire_name
 from surehand.core.options import Options, check_options
 from surehand.core.skill import LONGEST_NAME
 from surehand.errors import DefinitionError
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.runtime.loops import wait_for
 from surehand.secrets.redaction import learn_url, redact
 from surehand.skillset import SkillSet
@@ -79,7 +79,7 @@ def openapi_skills(
             skills.add(api.skill(name, method, path, item, {**options, **tools.get(name, {})}))
         except (DefinitionError, RecursionError) as error:
             cause = "Its schema nests too deeply." if isinstance(error, RecursionError) else error
-            skills.problems.append(Problem(label, 1, f"{method.upper()} {clip(path, 200)}: {cause}"))
+            skills.problems.append(FileProblem(label, 1, f"{method.upper()} {clip(path, 200)}: {cause}"))
     if not skills and skills.problems:
         raise skills.problems[0]
     if not skills:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from surehand.arguments.masking import MASKED
-from surehand.checks.evals.finding import home_of
+from surehand.checks.evals.cases import home_of
 from surehand.checks.evals.saved import write
 from surehand.core.context import Context
 from surehand.core.skill import Skill

@@ -8,7 +8,7 @@ from typing import Any
 
 from surehand.agent.agent import Agent
 from surehand.arguments.fingerprint import digest
-from surehand.checks.evals.recording import AGAIN, Recording, Reply
+from surehand.checks.evals.recording import AGAIN, RecordedReply, Recording
 from surehand.checks.evals.sandbox import Attempt, Watch
 from surehand.checks.evals.targets import Response, wanted_reads
 from surehand.core.extras import needs_extra
@@ -31,7 +31,7 @@ _ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 
 @dataclass
-class _Trial:
+class _ModelTrial:
     """One trial, as the relay sees it.
 
     Attributes:
@@ -43,14 +43,14 @@ class _Trial:
 
     watch: Watch
     model: Model | None
-    recorded: list[Reply]
+    recorded: list[RecordedReply]
     is_last_turn: bool = False
     error: str | None = None
-    used: list[Reply] = field(default_factory=list)
+    used: list[RecordedReply] = field(default_factory=list)
     made_up: list[Attempt] = field(default_factory=list)
 
 
-_trial: ContextVar[_Trial] = ContextVar("trial")
+_trial: ContextVar[_ModelTrial] = ContextVar("trial")
 
 
 class ModelTarget:
@@ -89,7 +89,7 @@ class ModelTarget:
 
     async def respond(self, case: Case, trial: int, watch: Watch) -> Response:
         model = await self._model.current() if isinstance(self._model, NamedModel) else self._model
-        state = _Trial(watch, model, self._recording.get(case, trial) if self._recording and not model else [])
+        state = _ModelTrial(watch, model, self._recording.get(case, trial) if self._recording and not model else [])
         token, answer = _trial.set(state), None
         try:
             for number, text in enumerate(case.turns, 1):
@@ -150,7 +150,7 @@ class _Relay(Model):
                 return _done()
             calls = [(call.tool_name, _plain(call.args_as_json_str())) for call in response.tool_calls]
             usage, is_cut_off = response.usage, response.finish_reason in ("length", "content_filter")
-            reply = Reply(prompt, calls, usage.input_tokens, usage.output_tokens, is_cut_off)
+            reply = RecordedReply(prompt, calls, usage.input_tokens, usage.output_tokens, is_cut_off)
         state.used.append(reply)
         if not reply.calls and reply.is_cut_off:
             state.error = "The model's reply was cut off before it chose."
@@ -164,7 +164,7 @@ def _done() -> ModelResponse:
     return ModelResponse([TextPart("Done.")])
 
 
-def _played(reply: Reply, step: int) -> ModelResponse:
+def _played(reply: RecordedReply, step: int) -> ModelResponse:
     parts = [ToolCallPart(name, text, f"call-{step}-{at}") for at, (name, text) in enumerate(reply.calls)]
     return ModelResponse(parts, finish_reason="length" if reply.is_cut_off else None)
 

@@ -10,10 +10,9 @@ from typing import Literal
 
 from surehand.arguments.fingerprint import digest
 from surehand.arguments.masking import MASKED
-from surehand.checks.evals.catalogue import catalogue_of, describe, differences
-from surehand.checks.evals.saved import as_json, read_saved, write
+from surehand.checks.evals.saved import as_json, catalogue_of, describe, differences, read_saved, write
 from surehand.folders.evals import Case
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 from surehand.text import dumps
@@ -23,7 +22,7 @@ _SPAN = re.compile(r"«said (\d+):(\d+)»")
 
 
 @dataclass
-class Reply:
+class RecordedReply:
     """One reply of the model.
 
     Attributes:
@@ -46,26 +45,26 @@ class Recording:
     model: str | None = None
     trials: int = 0
     skills: dict[str, dict[str, str]] = field(default_factory=dict)
-    replies: dict[str, list[Reply]] = field(default_factory=dict)
+    replies: dict[str, list[RecordedReply]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, file: Path, skills: SkillSet, model: str | None = None) -> "Recording":
-        """Raises `Problem` if it was made for other skills, or with another model than `model`."""
+        """Raises `FileProblem` if it was made for other skills, or with another model than `model`."""
         found = read_saved(file, cls, "--record")
         if found.model is None:
-            raise Problem(file, 1, "This is not a file that --record wrote.")
+            raise FileProblem(file, 1, "This is not a file that --record wrote.")
         causes = [describe(*each) for each in differences(found.skills, _hashes(skills))][:10]
         if model and model != found.model:
             causes.append(f"It is of the model {found.model}, not {model}.")
         if causes:
-            raise Problem(file, 1, " ".join(["The recording is stale.", *causes, AGAIN]))
+            raise FileProblem(file, 1, " ".join(["The recording is stale.", *causes, AGAIN]))
         return found
 
     def save(self, file: Path, skills: SkillSet, model: str) -> None:
         data = asdict(Recording("recording", model, self.trials, _hashes(skills), dict(sorted(self.replies.items()))))
         write(file, as_json(data))
 
-    def put(self, case: Case, trial: int, replies: list[Reply], hidden: list[str]) -> None:
+    def put(self, case: Case, trial: int, replies: list[RecordedReply], hidden: list[str]) -> None:
         """A sensitive argument is kept as its place in the case's own words, or else not at all."""
         words, texts = _words(case), sorted({dumps(text)[1:-1] for text in hidden if text}, key=len, reverse=True)
 
@@ -81,7 +80,7 @@ class Recording:
             replace(reply, calls=[(redact(name), hide(text)) for name, text in reply.calls]) for reply in replies
         ]
 
-    def get(self, case: Case, trial: int) -> list[Reply]:
+    def get(self, case: Case, trial: int) -> list[RecordedReply]:
         """There are none for a case that is new, or whose words, clock or caller have changed."""
         words = _words(case)
 

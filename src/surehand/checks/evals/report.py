@@ -1,24 +1,56 @@
-"""A whole run. Its JSON form is also a baseline."""
+"""A whole run, with its accuracy. Its JSON form is also a baseline."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import sqrt
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal
 
 from surehand.arguments.fingerprint import digest
-from surehand.checks.evals.accuracy import Accuracy, accuracy_of
-from surehand.checks.evals.catalogue import Catalogue, catalogue_of
 from surehand.checks.evals.outcome import NOTHING, Outcome
 from surehand.checks.evals.running import Runner
+from surehand.checks.evals.saved import Catalogue, catalogue_of
 from surehand.folders.evals import ANY, Case
 from surehand.secrets.redaction import redact_data
+
+_Z = 1.959964
+
+
+@dataclass(frozen=True, slots=True)
+class Accuracy:
+    """The mean of the cases' shares of good trials."""
+
+    value: float
+    low: float
+    high: float
+    cases: int
+
+    @property
+    def interval(self) -> str:
+        return f"{self.low:.0%} to {self.high:.0%}"
+
+
+def accuracy_of(cases: Iterable[Sequence[bool]]) -> Accuracy | None:
+    """Wilson's interval, with a case as one observation however often it was tried.
+
+    Trials of a case mostly agree, so counting each would claim far too much. A share varies no more than a yes or no
+    with the same mean does, so this errs on the wide side.
+    """
+    if not (shares := [fmean(trials) for trials in cases if trials]):
+        return None
+    count, mean = len(shares), fmean(shares)
+    middle = (count * mean + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * sqrt(count * mean * (1 - mean) + _Z**2 / 4) / (count + _Z**2)
+    return Accuracy(round(mean, 4), round(max(0.0, middle - reach), 4), round(min(1.0, middle + reach), 4), count)
+
 
 CHECKS = ("choice", "arguments", "result", "abstention")
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class CaseVerdict:
     """One case, over its trials. `id` changes with what the case says or expects, and not with where it stands."""
 
     id: str
@@ -42,7 +74,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class BaselineChanges:
     """A run, beside its baseline.
 
     Attributes:
@@ -60,7 +92,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class EvalReport:
     """`confusion` counts trials by what was expected, and then by what was chosen."""
 
     surehand: Literal["report"]
@@ -71,9 +103,9 @@ class Report:
     input_tokens: int
     output_tokens: int
     seconds: float
-    cases: list[Verdict]
+    cases: list[CaseVerdict]
     skills: Catalogue
-    baseline: Comparison | None = None
+    baseline: BaselineChanges | None = None
 
     @property
     def target_text(self) -> str:
@@ -90,7 +122,7 @@ class Report:
         tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
         return f"{good} of {len(self.cases)} cases passed{each}. {tokens}, {self.seconds:.1f} s."
 
-    def fails_run(self, case: Verdict) -> bool:
+    def fails_run(self, case: CaseVerdict) -> bool:
         """A case that failed in the baseline too does not."""
         if case.error or self.baseline is None:
             return not case.passed
@@ -121,7 +153,7 @@ class Report:
         not_run = f", {found.not_run} not run" * bool(found.not_run)
         return [f"Against the baseline: {counts}{not_run}.", *same, *found.changes, *found.breaks]
 
-    def label(self, case: Verdict) -> str:
+    def label(self, case: CaseVerdict) -> str:
         if case.error or case.passed:
             return "error" if case.error else "passed" if all(trial.passed for trial in case.trials) else "unsteady"
         if self.baseline and case.id in self.baseline.regressed:
@@ -129,7 +161,7 @@ class Report:
         return "failed" if self.fails_run(case) else "failed before"
 
 
-def report_of(runner: Runner, cases: Sequence[Case], outcomes: list[list[Outcome]], seconds: float) -> Report:
+def report_of(runner: Runner, cases: Sequence[Case], outcomes: list[list[Outcome]], seconds: float) -> EvalReport:
     """`outcomes` are the trials of each case."""
     verdicts = list(map(_verdict, cases, outcomes))
     trials = [trial for some in outcomes for trial in some]
@@ -141,7 +173,7 @@ def report_of(runner: Runner, cases: Sequence[Case], outcomes: list[list[Outcome
         for trial in verdict.trials:
             if not trial.error:
                 confusion.setdefault(verdict.expected, Counter())[trial.chosen] += 1
-    return Report(
+    return EvalReport(
         "report",
         redact_data(runner.target.about),
         all(verdict.passed for verdict in verdicts),
@@ -155,14 +187,14 @@ def report_of(runner: Runner, cases: Sequence[Case], outcomes: list[list[Outcome
     )
 
 
-def _verdict(case: Case, trials: list[Outcome]) -> Verdict:
+def _verdict(case: Case, trials: list[Outcome]) -> CaseVerdict:
     """Most trials must pass. By the rule of Agent Skills, a skill that is chosen in half of them is triggered."""
     good = sum(trial.passed for trial in trials)
     is_enough = 2 * good > len(trials) or (2 * good == len(trials) and case.is_trigger and case.skill is not None)
     caller, result = case.context, [] if case.result is ANY else [case.result]
     said = (case.turns, caller.now, caller.timezone, caller.user, caller.roles)
     file = Path(case.file).absolute()
-    return Verdict(
+    return CaseVerdict(
         digest(said, case.skill, case.avoid, case.arguments, result)[:16],
         trials[0].name,
         (file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file).as_posix(),

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from surehand.checks.lint.findings import Finding
 from surehand.checks.lint.providers import estimate
+from surehand.checks.lint.rules import Finding
 from surehand.checks.lint.subject import Subject
 from surehand.text import did_you_mean, show
 

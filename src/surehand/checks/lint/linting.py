@@ -4,19 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
-from surehand.checks.lint.blocking import blocking_calls
-from surehand.checks.lint.choices import Choices, commented
-from surehand.checks.lint.findings import Finding
+from surehand.checks.lint.handlers import blocking_calls, disagreements
 from surehand.checks.lint.instructions import against_spec
-from surehand.checks.lint.manifests import disagreements
 from surehand.checks.lint.parameters import about_parameters
 from surehand.checks.lint.providers import about_catalogue, refusals, tokens_of
 from surehand.checks.lint.rivals import rivals, shared_examples
+from surehand.checks.lint.rules import Choices, Finding, commented
 from surehand.checks.lint.subject import Files, Subject
 from surehand.checks.lint.wording import about_wording
 from surehand.core.extras import MissingExtra, how_to_install
 from surehand.errors import DefinitionError
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 
@@ -70,7 +68,7 @@ def lint(
 def _about_code(subject: Subject) -> Iterator[Finding]:
     try:
         loaded = subject.skill.loaded()
-    except Problem as problem:
+    except FileProblem as problem:
         code = "SH301" if problem.file == subject.file else "SH001"
         cause = problem.cause.removeprefix(f"Skill {subject.skill.name!r}: ")
         yield Finding(code, cause, subject.skill.name, problem.file, problem.line)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from surehand.checks.lint.findings import Finding
+from surehand.checks.lint.rules import Finding
 from surehand.checks.lint.subject import Subject
 from surehand.core.examples import pieces
 from surehand.dialects.flatten import flatten, is_open, merge, ref_name

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
-from surehand.checks.lint.findings import Finding
+from surehand.checks.lint.rules import Finding
 from surehand.checks.lint.subject import Subject
 from surehand.core.names import wire_name
 from surehand.core.skill import Skill

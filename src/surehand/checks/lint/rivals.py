@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from surehand.checks.lint.findings import Finding
+from surehand.checks.lint.rules import Finding
 from surehand.checks.lint.subject import Subject
-from surehand.checks.lint.vocabulary import telling_words
+from surehand.checks.lint.wording import telling_words
 from surehand.core.context import Context
 from surehand.core.examples import pieces, plain
 from surehand.core.skill import Skill

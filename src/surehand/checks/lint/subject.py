@@ -9,12 +9,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from surehand.checks.lint.findings import Finding
+from surehand.checks.lint.rules import Finding
 from surehand.core.skill import Skill
-from surehand.folders.documents import Document
-from surehand.folders.front_matter import SkillFile, read_front_matter
-from surehand.folders.instructions import is_instructions
-from surehand.folders.problems import Problem
+from surehand.folders.instructions import SkillFile, is_from_skill_md, is_instructions, read_front_matter
+from surehand.folders.manifest import ManifestHandler
+from surehand.folders.problems import FileProblem
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -59,23 +58,15 @@ class Module:
 
 
 class Files:
-    """Reads each file once in a run."""
+    """Reads each Python file once in a run."""
 
     def __init__(self) -> None:
         self._modules: dict[str, Module] = {}
-        self._documents: dict[str, Document | None] = {}
-
-    def document(self, file: str) -> Document | None:
-        """A manifest, unless it has been broken since it was loaded."""
-        if file not in self._documents:
-            self._documents[file] = None
-            with suppress(Problem):
-                self._documents[file] = Document(file)
-        return self._documents[file]
 
     def code(self, function: Callable[..., Any]) -> tuple[Module, int] | None:
         """The file and first line of a function that the author wrote."""
-        if (code := getattr(bare(function), "__code__", None)) is None:
+        code = getattr(bare(function), "__code__", None)
+        if code is None:
             return None
         file = code.co_filename
         if _OURS in Path(file).parents and _OURS / "bundled" not in Path(file).parents:
@@ -103,7 +94,7 @@ class Subject:
     @cached_property
     def instructions(self) -> SkillFile | None:
         """Its `SKILL.md`, if it is one."""
-        with suppress(Problem):
+        with suppress(FileProblem):
             return read_front_matter(self.file) if self.file and is_instructions(self.skill) else None
         return None
 
@@ -111,7 +102,7 @@ class Subject:
     def is_generated(self) -> bool:
         """Whether surehand wrote its words, as for the skill that runs a `SKILL.md`'s scripts."""
         if self.skill.origin:
-            return Path(self.skill.origin[0]).name.lower() == "skill.md" and not is_instructions(self.skill)
+            return is_from_skill_md(self.skill) and not is_instructions(self.skill)
         return str(getattr(bare(self.skill.handler.function), "__module__", "")).startswith("surehand.calling.")
 
     def finding(self, code: str, message: str, *place: str | int) -> Finding:
@@ -161,9 +152,12 @@ class Subject:
         assert self.skill.origin
         if self.instructions:
             return self.instructions.lines.get(str(key))
-        if not (document := self.files.document(self.skill.origin[0])) or not isinstance(document.data, dict):
+        handler = self.skill.deferred
+        if not isinstance(handler, ManifestHandler):
             return None
-        if not isinstance(intents := document.data.get("intents"), list):
+        document = handler.document
+        intents = document.data.get("intents")
+        if not isinstance(intents, list):
             inner = ("properties", *rest) if key == "parameters" and rest else rest
             return document.line(key, *inner) if key in document.data else None
         keys = {"parameters": ["slots"], "examples": ["sample_utterances", "samples", "utterances", "examples"]}

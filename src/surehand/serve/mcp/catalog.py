@@ -14,8 +14,7 @@ from surehand.core.names import wire_name
 from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
 from surehand.folders.contents import list_files
-from surehand.folders.front_matter import read_front_matter
-from surehand.folders.instructions import is_instructions
+from surehand.folders.instructions import is_instructions, read_front_matter
 from surehand.runtime.threads import in_thread
 from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from surehand.core.skill import Skill
 from surehand.folders.evals import Case, read_cases
-from surehand.folders.problems import Problem
+from surehand.folders.problems import FileProblem
 from surehand.skillset import SkillSet
 
 _OF_CASES = re.compile(rb"trigger|[\"']?(?:query|cases)[\"']?\s*:|^\W*$", re.IGNORECASE)
@@ -16,7 +16,7 @@ _OF_OTHERS = re.compile(rb'"(?:surehand|evals)"\s*:')  # Our baselines and recor
 
 
 def find_cases(skills: SkillSet, *places: str | os.PathLike[str]) -> list[Case]:
-    """The cases of these files and folders, else of each `evals/` beside the set's skills. Raises `Problem`."""
+    """The cases of these files and folders, else of each `evals/` beside the set's skills. Raises `FileProblem`."""
     homes = _homes(skills)
     if places:
         files = [file for place in places for file in _named(Path(place))]
@@ -36,7 +36,7 @@ def is_eval_file(file: Path) -> bool:
         with file.open("rb") as stream:
             start = stream.read(65_536).replace(b"\0", b"")  # Without its zero bytes, UTF-16 has the keys of UTF-8.
     except OSError as error:
-        raise Problem(file, 1, f"The file cannot be read: {error.strerror}.") from None
+        raise FileProblem(file, 1, f"The file cannot be read: {error.strerror}.") from None
     return bool(_OF_CASES.search(start)) and not _OF_OTHERS.search(start)
 
 
