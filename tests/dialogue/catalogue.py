@@ -19,6 +19,12 @@ def context(session="s", **more):
     return Context(now=NOW, timezone="Asia/Shanghai", session_id=session, **more)
 
 
+def written(value):
+    if isinstance(value, list | dict):
+        return "+".join(value) if isinstance(value, list) else "..".join(value.values())
+    return str(value).removesuffix(":00+08:00")
+
+
 def choice(**aliases):
     return {"enum": list(aliases), "x-aliases": {name: words.split("/") for name, words in aliases.items()}}
 

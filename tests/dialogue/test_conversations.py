@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from dialogue.catalogue import SKILLS, context
+from dialogue.catalogue import SKILLS, context, written
 
 from surehand import Dialogue, SkillSet
 
@@ -12,12 +12,6 @@ SCRIPTS = Path(__file__).with_name("conversations.txt").read_text("utf-8").strip
 @pytest.fixture(scope="module")
 def dialogue():
     return Dialogue(SkillSet(SKILLS, store="sqlite://"))
-
-
-def written(value):
-    if isinstance(value, list | dict):
-        return "+".join(value) if isinstance(value, list) else "..".join(value.values())
-    return str(value).removesuffix(":00+08:00")
 
 
 @pytest.mark.parametrize("number", range(len(SCRIPTS)))

@@ -242,7 +242,7 @@ def test_a_patterns_groups_are_arguments():
 
 def test_the_tagger_is_trained_once_when_needed_and_follows_the_set(monkeypatch):
     trained = []
-    monkeypatch.setattr(form, "Tagger", lambda examples, real=form.Tagger: trained.append(1) or real(examples))
+    monkeypatch.setattr(form, "Tagger", lambda *given, real=form.Tagger: trained.append(1) or real(*given))
     pairs = zip(
         ["Blue Moon", "Hey You", "One", "Let It Go", "Yellow"],
         ["Ada Lane", "Bo", "Cy Twist", "Dee", "Ed Fox"],

@@ -40,17 +40,23 @@ def test_a_word_of_an_example_can_be_a_choice(text, slots):
     assert talk(COUNT, text).slots == slots
 
 
-def test_a_template_goes_before_a_likeness_to_a_choice():
+def test_a_filter_is_set_and_dropped():
     assert talk(SALES, "电脑产品线的销售额").slots == {"line": "电脑"}
-    assert "不能用作渠道" in talk(SALES, "网店的销售额").text
     assert talk(SALES, "电脑产品线的销售额", "门店呢", "不限产品线").slots == {"channel": "retail"}
     assert talk(SALES, "所有产品线的销售额").result.value == {}
 
 
-def test_the_answer_to_a_read_names_the_words_that_it_did_not_use():
-    assert talk(SALES, "show the Gaming Laptop sales").text.endswith('(This takes no account of "Gaming Laptop".)')
-    assert "account" not in talk(SALES, "please show the sales").text
-    assert "account" not in talk(SALES, "show the Gaming Laptop sales", "and online?").text
+def test_words_that_are_not_accounted_for_are_asked_about():
+    turn = talk(SALES, "show the online sales per customer")
+    assert (turn.state, turn.result) == ("asking", None)
+    assert turn.text == (
+        'I cannot take account of "per customer". The nearest I can do: Sales\nchannel: online\n'
+        "Shall I do that? (yes/no)"
+    )
+    assert talk(SALES, "show the online sales per customer", "yes").result.value == {"channel": "online"}
+    assert talk(SALES, "show the online sales per customer", "retail").result.value == {"channel": "retail"}
+    assert talk(SALES, "show the online sales per customer", "no").state == "cancelled"
+    assert talk(SALES, "could you please show the total sales").state == "done"
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,10 @@ def test_instants(phrase, outcome):
 def test_a_time_that_has_gone_by_follows_the_direction():
     assert wall(read_datetime("8am", NOW, "future")) == "2025-05-15 08:00"
     assert wall(read_datetime("8am", NOW, "past")) == "2025-05-14 08:00"
-    assert wall(read_datetime("23:30", NOW, "past")) == "2025-05-14 23:30"  # Still ahead, so today's.
+    assert wall(read_datetime("23:30", NOW, "past")) == "2025-05-13 23:30"
+    assert wall(read_datetime("23:30", NOW.replace(hour=0), "past")) == "2025-05-13 23:30"
+    assert wall(read_datetime("10:20", NOW, "past")) == "2025-05-14 10:20"
+    assert wall(read_datetime("midnight", NOW, "past")) == "2025-05-14 00:00"
     assert wall(read_datetime("昨晚11点半", NOW, "past")) == "2025-05-13 23:30"
     assert wall(read_datetime("1 at night", NOW, "past")) == "2025-05-14 01:00"
 

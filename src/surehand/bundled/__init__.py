@@ -11,6 +11,7 @@ job_status = replace(
         *surehand.job_status.examples,
         "what reminders do I have",
         "list my reminders",
+        "show my reminders",
         "我有哪些提醒",
         "列出我的提醒",
     ),

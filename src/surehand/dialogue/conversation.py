@@ -10,6 +10,7 @@ from surehand.dialogue.followups import FollowUp
 from surehand.dialogue.frame import Frame
 from surehand.dialogue.intents import Intent, Intents
 from surehand.dialogue.request import Request
+from surehand.dialogue.shifts import SHIFT
 from surehand.dialogue.tokens import any_of, fold, language_of
 from surehand.dialogue.turn import Turn
 from surehand.dialogue.wording import numbered, say, title
@@ -73,7 +74,9 @@ class Conversation:
             request.set(asked, is_yes)
             return request.advance()
         if is_yes and self.frame.key:
-            self.frame.state = "done"
+            self.frame.state, self.frame.unused = "done", []
+            if request.form.skill.effect == "read":
+                self.frame.key = None
             return request.turn()
         return None
 
@@ -124,12 +127,10 @@ class Conversation:
             return None
         self.frame = Frame(frame.language, skill=names[place])
         self.request = Request(form, self.frame, self.context)
-        self.request.fill(found := form.read(frame.request, frame.options[place][1]))
-        self.request.doubt(found)
-        self.request.pass_over(found)
-        if (more := form.read(text)).wording:
-            self.request.fill(more)
-        return self.request.advance()
+        if (more := form.read(text)).wording and more.values:
+            self.request.fill(form.read(frame.request, frame.options[place][1]))
+            return self.request.take(more)
+        return self.request.take(form.read(frame.request, frame.options[place][1]))
 
     def _begin(self, intent: Intent, text: str) -> Turn:
         before, found = self.request if self.frame.state == "done" else None, intent.found
@@ -142,22 +143,27 @@ class Conversation:
         self.request = Request(intent.form, self.frame, self.context)
         if before and before.form.skill.effect == "read":
             self._carry(before, intent, text)
-        self.request.fill(found)
-        self.request.doubt(found)
-        self.request.pass_over(found)
-        return self.request.advance()
+        return self.request.take(found)
 
     def _carry(self, before: Request, intent: Intent, text: str) -> None:
-        """A request keeps the last one's values if it says "and ...?", or asks the same skill and leaves one out."""
-        said = {value.slot.name for value in intent.found.values}
-        fields = {name: field for name, field in intent.form.fields.items() if name not in said}
-        is_short = any(field.required for field in fields.values()) and not intent.found.strays
-        if (is_short and before.form is intent.form) or moves.change_in(text).kind:
-            self.frame.values = {
-                name: value
-                for name, value in before.frame.values.items()
-                if name in fields and fields[name].shape.fits(value) and not before.form.fields[name].sensitive
-            }
+        """A request keeps the last one's values where it points back to that, or cannot stand without them."""
+        found, fields = intent.found, intent.form.fields
+        said = {value.slot.name for value in found.values}
+        if before.form is intent.form:
+            is_short = any(field.required and name not in said for name, field in fields.items())
+            points_back = is_short or not (said or intent.form.templates.stands_alone)
+        else:
+            points_back = not said or moves.points_back(found.rest)
+        points_back = points_back or bool(moves.change_in(text).kind)
+        is_there = moves.is_there(found.rest)
+        for name, value in before.frame.values.items():
+            old = before.form.fields[name]
+            for field in fields.values():
+                is_shifted = any(SHIFT.fullmatch(fold(s.text)) for s, _ in found.values if s.name == field.name)
+                is_same = field.name == name and (is_shifted or (points_back and name not in said))
+                is_place = is_there and field.name not in said and field.is_city and old.is_city
+                if (is_same or is_place) and field.shape.fits(value) and not old.sensitive:
+                    self.frame.values[field.name] = value
 
     def _offer(self) -> Turn:
         skills, language = self.intents.router.skills, self.frame.language

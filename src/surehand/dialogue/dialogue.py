@@ -76,7 +76,7 @@ class Dialogue:
             arguments = nested(frame.values, form.shape)
             result = await self.skills.call(form.skill.name, arguments, context=context, key=key, terms=terms)
             text = outcome(form.skill, result, form.masked(form.shape.defaults | frame.values), frame.language)
-            turn = replace(turn, text=f"{text}\n{turn.text}" if turn.text and result.ok else text, result=result)
+            turn = replace(turn, text=text, result=result)
             if result.error:
                 turn = await in_thread(partial(self._fail, request, turn, result.error))
         if conversation.frame.is_waiting and _session(context) is None:

@@ -49,6 +49,8 @@ _PROSE = re.compile(
     r"|description|summary|memo|song|phrase|sentence|expression|what|event|label)\b"
     r"|内容|备注|标题|主题|事项|问题|原因|正文|消息|歌"
 )
+_NAMED_TIMES = dict.fromkeys(("date", "day", "日期"), "date") | dict.fromkeys(("time", "时间"), "time")
+_NAMED_TIMES |= {"datetime": "date-time", "when": "date-time", "period": "date-range"}
 _UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
 
 
@@ -78,7 +80,23 @@ class Field:
     @cached_property
     def is_prose(self) -> bool:
         """Whether its value can be any words, as a note's can, and is not a name."""
-        return self.kind == "text" and not self.many and bool(_PROSE.search(" ".join(self.labels).lower()))
+        is_text = self.kind == "text" and not self.many and not self.time_kind
+        return is_text and bool(_PROSE.search(" ".join(self.labels).lower()))
+
+    @cached_property
+    def is_city(self) -> bool:
+        return self.kind == "text" and not {"city", "城市"}.isdisjoint(self.labels)
+
+    @cached_property
+    def is_person(self) -> bool:
+        return self.kind == "text" and not {"recipient", "payee", "contact", "who", "person"}.isdisjoint(self._words)
+
+    @cached_property
+    def time_kind(self) -> str | None:
+        """The kind of time that it takes. A plain text called `date` or `time` takes one in the user's own words."""
+        if self.kind != "text" or self.get("format") or self.get("pattern"):
+            return self.kind if self.kind in MOMENTS else None
+        return _NAMED_TIMES.get(self._words[-1]) if self._words else None
 
     @cached_property
     def unit(self) -> int | None:

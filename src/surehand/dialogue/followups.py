@@ -4,20 +4,21 @@ import re
 from dataclasses import replace
 
 from surehand.dialogue import moves
+from surehand.dialogue.chinese_names import PEOPLE, PLACES
 from surehand.dialogue.fields import Field
 from surehand.dialogue.intents import SURE, Intent
 from surehand.dialogue.message import Found
 from surehand.dialogue.prose import unquoted
 from surehand.dialogue.request import Request
-from surehand.dialogue.tokens import fold, language_of
+from surehand.dialogue.sums import continued
+from surehand.dialogue.tokens import fold, has_han, language_of
 from surehand.dialogue.turn import Turn
 
 _QUESTION = re.compile(r"[?吗]|怎么样|如何|多少|^(?:what|how|will|is|can|could)\b")
 _DROPPING = re.compile(r"不限|去掉|所有|全部|\b(?:any|all|remove|clear|skip)\b")
+_OVERALL = re.compile(r"(?:全国|全部|所有|总体|整体|总)的?|(?:in |the )?(?:overall|total|everything)")
 _FAULTING = re.compile(r"不对|错|[改换]|\b(?:wrong|change|different|another)\b")
 _HOUR = re.compile(r"[ap]\.?m|\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve")
-_USING = {"用", "按", "use"}
-_MOST_STRAYS = 3
 
 
 class FollowUp:
@@ -36,15 +37,22 @@ class FollowUp:
         self.named = self._holder(change.old)
         self.target = self.named or request.asked
         self.typed = self._typed(change.new)
+        # A value in another language, as in "what about 华东", does not change the conversation's.
+        steering = text.replace(change.new, "" if self.target and self.target.kind == "text" else self.typed.rest)
+        self.frame.language = language_of(steering, self.frame.language)
         if self.typed.unplaced and not change.old and not (whole := self._typed(text)).unplaced:
             # The steering words tell the fields apart, as in 换成日元.
-            self.typed = replace(whole, strays=self.typed.strays, cues=self.typed.cues)
+            self.typed = replace(whole, strays=self.typed.strays, unused=self.typed.unused, cues=self.typed.cues)
 
     def hear(self, intent: Intent | None) -> Turn | None:
         """None if the message is none of them. `intent` is what it would ask for by itself."""
         named, target, typed, asked = self.named, self.target, self.typed, self.request.asked
         if named and named.many:
             return self._swap_item(named)
+        if not self.frame.is_waiting and not self.change.kind and moves.is_remark(self.text):
+            return None
+        if turn := self._sum():
+            return turn
         is_typed = (typed.values or typed.unplaced) and not typed.strays and not typed.cues
         if is_typed and not (target and target.kind == "text" and (named or target.sensitive)):
             is_other = intent and intent.found.wording and intent.found.cues and intent.match.name != self.frame.skill
@@ -63,14 +71,26 @@ class FollowUp:
         return self._hour() or self._label() or self._names() or self._loosely_typed()
 
     def _typed(self, text: str) -> Found:
-        return self.form.read_brief(text, self.target, texts=False)
+        held = [self.form.fields[name] for name in self.frame.values if self.form.fields[name].kind == "date-time"]
+        only = held[0] if len(held) == 1 else None  # A new time takes the place of the one that there is.
+        return self.form.read_brief(text, self.target or only, texts=False)
+
+    def _sum(self) -> Turn | None:
+        last = self.frame.values.get("expression")
+        if not isinstance(last, str) or (expression := continued(last, fold(self.text))) is None:
+            return None
+        self.request.set(self.form.fields["expression"], expression or None)
+        return self.request.advance()
 
     def _unwanted(self) -> Field | None:
         """The optional field in a message that is only "any channel". Its label may be a word of the skill too."""
         for field in self._mentioned(self.text):
             if not field.required and _DROPPING.fullmatch(moves.bare(field.mention.sub("", fold(self.text)))):
                 return field
-        return None
+        held = (self.form.fields[name] for name in self.frame.values)
+        filters = [field for field in held if not (field.required or field.time_kind)]
+        is_overall = _OVERALL.fullmatch(fold(moves.bare(self.change.new)))
+        return filters[0] if is_overall and len(filters) == 1 else None
 
     def _restated(self, intent: Intent) -> Found | None:
         """The same skill, asked for again with values that add to the request."""
@@ -86,13 +106,18 @@ class FollowUp:
         """A request with another name or note takes nothing from the one before, unless it corrects that."""
         if self.change.kind or not (self.frame.is_waiting or self.form.skill.effect != "read"):
             return False
+        said = {value.slot.name for value in found.values}
+        is_whole = all(name in said for name, field in self.form.fields.items() if field.required)
+        if is_whole and self.form.skill.effect == "read" and self.frame.asked not in said:
+            return True
         held = {name: value for name, value in self.frame.values.items() if self.form.fields[name].kind == "text"}
-        return any(isinstance(old := held.get(slot.name), str) and old != said for slot, said in found.values)
+        return any(isinstance(old := held.get(slot.name), str) and old != new for slot, new in found.values)
 
     def _changes_subject(self, intent: Intent) -> bool:
         """A note or a name may well have a word of another skill in it, so it takes more than that."""
         found, asked = intent.found, self.request.asked
-        if found.wording or (not found.strays and (found.values or intent.match.score >= SURE)):
+        is_told = found.cues > 1 or intent.match.score >= 1 or not (asked and asked.kind == "text")
+        if found.wording or (is_told and not found.strays and (found.values or intent.match.score >= SURE)):
             return True
         if self.change.kind == "swap":
             return False
@@ -123,7 +148,8 @@ class FollowUp:
     def _names(self) -> Turn | None:
         """Unknown words are a name only if one was asked for, or the wording says so. 明天见 names no city."""
         frame, typed, kind = self.frame, self.typed, self.change.kind
-        found, name = self.form.read_brief(self.change.new, self.target), moves.bare(" ".join(typed.rest.split()))
+        found, name = self.form.read_brief(self.change.new, self.target), " ".join(typed.rest.split())
+        name = moves.bare(name, keeps_article=not kind)
         if found.values and not found.strays and (frame.is_waiting or kind or moves.is_name(name)):
             return self._amend(found)
         if self.target and self.target.kind == "text":
@@ -133,26 +159,36 @@ class FollowUp:
             fields = missing if typed.values and frame.is_waiting else []
         if not fields and kind:
             fields = [field for field in self.form.texts if not field.sensitive and (field.many or kind != "add")]
-            fields = [field for field in fields if field.name in frame.values] or fields
+            # A filter that is not in use is too little to go on: "what about profit?" names no product.
+            held = [field for field in fields if field.name in frame.values]
+            fields = held or [field for field in fields if field.required or field.is_city]
+        if PEOPLE.fullmatch(name) or (name.isascii() and name.isalpha()):
+            fields = [field for field in fields if field.is_person] or fields
         if len(fields) > 1 and moves.is_name(name):
             self.request.fill(typed)
             return self.request.ask_which_field([[field.name, name] for field in fields])
-        if len(fields) != 1:
+        if len(fields) != 1 or not (typed.strays or self.target):
             return None
         if fields[0].is_prose and name and not _QUESTION.search(fold(name)):
             name = typed.rest.strip(" ,，")
         elif not all(map(moves.is_name, re.split("[,，]", name) if fields[0].many else [name])):
             return None
+        is_two = not (fields[0].many or fields[0].is_prose) and moves.are_names(name)
+        # 上海呢 names a city and 湿度呢 does not, and only a list of places can tell.
+        is_place = PLACES.fullmatch(name) if has_han(name) else not fold(self.change.new).startswith("the ")
+        is_guess = fields[0].is_city and not self.target and not is_place
         self.request.fill(typed)
-        self.request.set(fields[0], name, add=kind == "add")
+        self.request.set(fields[0], None if is_two or is_guess else name, add=kind == "add")
         return self.request.advance()
 
     def _loosely_typed(self) -> Turn | None:
-        """The value that was asked for, among a few other words: "there will be three of us"."""
+        """Other words that are plainly meant for this request. Those that give no value are asked about."""
         typed = self.typed
         is_answer = self.target is not None and any(value.slot.name == self.target.name for value in typed.values)
-        is_meant = is_answer or self.change.kind == "swap" or _USING.issuperset(typed.strays)
-        return self._amend(typed) if typed.values and is_meant and len(typed.strays) <= _MOST_STRAYS else None
+        is_meant = is_answer or self.change.kind or not typed.strays
+        if typed.values or self.form.skill.effect == "read":
+            return self._amend(typed) if is_meant and (typed.values or typed.unused or typed.cues) else None
+        return None
 
     def _mentioned(self, words: str) -> list[Field]:
         return [field for field in self.form.fields.values() if field.mention.search(fold(words))]
@@ -191,9 +227,8 @@ class FollowUp:
         return self.request.advance()
 
     def _amend(self, found: Found) -> Turn:
-        self.frame.language = language_of(found.rest, self.frame.language)
-        self.request.fill(found, add=self.change.kind == "add")
+        add = self.change.kind == "add"
         if len({spot[:2] for spot in found.unplaced}) == 1:
+            self.request.fill(found, add=add)
             return self.request.ask_which_field([[spot.field.name, spot.said] for spot in found.unplaced if spot.field])
-        self.request.doubt(found)
-        return self.request.advance()
+        return self.request.take(found, add=add)

@@ -9,7 +9,6 @@ from surehand.core.skill import Skill
 from surehand.dialogue.fields import Field, fields_of, nested
 from surehand.dialogue.message import Found, Message
 from surehand.dialogue.names import take_names
-from surehand.dialogue.near_misses import take_near_misses
 from surehand.dialogue.prose import after_anchor, after_link, take_prose, unquoted
 from surehand.dialogue.quotes import Quotes
 from surehand.dialogue.spots import Spotter
@@ -19,8 +18,6 @@ from surehand.dialogue.typed import take_typed
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import redact_data
 
-_ENOUGH_TO_TRAIN = 8
-
 
 class Form:
     """One skill, as a dialogue sees it."""
@@ -29,21 +26,21 @@ class Form:
         self.skill = skill
         self.shape = Shape(skill.schema)
         self.fields = fields_of(self.shape)
-        self.texts = [field for field in self.fields.values() if field.kind == "text"]
+        self.texts = [field for field in self.fields.values() if field.kind == "text" and not field.time_kind]
         self.templates = Templates(skill, self.fields)
         self.spotter = Spotter(list(self.fields.values()), self.templates)
         self.quotes = Quotes(list(self.fields.values()), self.templates.examples)
-        names = {field.name for field in self.texts}
-        marking = [each for each in self.templates.examples if any(p.text and p.slot in names for p in each)]
-        self.is_taught = len(marking) >= _ENOUGH_TO_TRAIN
-        self._tagger: Tagger | None = None
+        self.is_taught = bool(self.templates.taught)
+        self._taggers: dict[bool, Tagger] = {}
         self._lock = threading.Lock()
 
-    @property
-    def tagger(self) -> Tagger:
+    def _tagger(self, text: str) -> Tagger:
+        """Capitals are a clue to a name only from a writer who has some, and not only those."""
+        sees_case = not (text.islower() or text.isupper())
         with self._lock:
-            self._tagger = self._tagger or Tagger(self.templates.examples)
-            return self._tagger
+            if sees_case not in self._taggers:
+                self._taggers[sees_case] = Tagger(self.templates.examples, sees_case)
+            return self._taggers[sees_case]
 
     def masked(self, values: dict[str, Any]) -> dict[str, Any]:
         """The values as arguments that may be shown."""
@@ -73,28 +70,29 @@ class Form:
             message.take_given(name, said)
         take_typed(message, None, is_brief=False)
         if self.is_taught:
-            message.take_tagged(self.tagger.slots(text))
-        taught = self.tagger.names if self.is_taught else ()
+            message.take_tagged(self._tagger(text).slots(text))
+        taught = self.templates.taught
         _take_texts(message, [field for field in self.texts if field.required or field.name not in taught])
+        for pattern in self.skill.patterns:
+            if matched := pattern.search(text):
+                message.pass_over(*matched.span())
         return message.found()
 
     def read_brief(self, text: str, asked: Field | None, *, texts: bool = True) -> Found:
         """An answer or a follow-up, which is unlike the examples."""
         message = Message(text, self.fields, self.templates, self.spotter)
         take_typed(message, asked, is_brief=True)
-        _take_texts(message, self.texts if texts else [], asked, is_brief=True)
+        _take_texts(message, self.texts if texts else [], is_brief=True)
         return message.found()
 
 
-def _take_texts(message: Message, fields: list[Field], asked: Field | None = None, *, is_brief: bool = False) -> None:
+def _take_texts(message: Message, fields: list[Field], *, is_brief: bool = False) -> None:
     """Prose with an anchor goes first, since it may hold names that are not for a field."""
     prose = [field for field in fields if field.is_prose and message.is_open(field)]
     for field in prose:
         take_prose(message, field, after_anchor(message, field))
-    if not (asked and asked.kind == "text"):
-        take_near_misses(message)
     take_names(message, [field for field in fields if not field.is_prose and message.is_open(field)], is_brief)
     waiting = [field for field in prose if message.is_open(field) and field.required]
     if len(waiting) == 1 and not is_brief:
         take_prose(message, waiting[0], after_link(message, waiting[0]))
-    message.doubt_denied_names()
+    message.doubt_names()

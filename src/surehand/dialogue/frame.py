@@ -9,9 +9,10 @@ from typing import Any
 from surehand.arguments.moments import read_moment
 from surehand.core.context import Context
 from surehand.dialogue.fields import MOMENTS, Field
-from surehand.dialogue.moments import completed, day_in, hour_after
+from surehand.dialogue.moments import after_period, completed, day_in, hour_after
+from surehand.dialogue.shifts import SHIFT, shifted
 from surehand.dialogue.spots import Bound, Until
-from surehand.dialogue.tokens import Language
+from surehand.dialogue.tokens import Language, fold
 from surehand.dialogue.turn import State
 from surehand.phrases.unclear import Unclear
 
@@ -27,8 +28,8 @@ class Frame:
         doubts: For each field, the words that were said for it and have no one reading.
         options: What can be picked by number: pairs of a field and a value, or of a skill and its pattern's groups.
         request: The message that waits while a skill is chosen.
-        unused: The words of a read's request that gave no value, until the user has been told so.
-        key: The idempotency key of the values that were read back.
+        unused: The words of the request that are not accounted for, until the user has been asked about them.
+        key: Set while values that were read back wait for a yes. It is a write's idempotency key.
         repeats: Whether those values came from a write that has already run.
     """
 
@@ -57,6 +58,11 @@ class Frame:
         """Set a value, or note that it must be asked about."""
         name = field.name
         earlier, doubt = self.values.pop(name, None), self.doubts.pop(name, None)
+        if field.kind in ("date", "date-range") and len(said) == 1 and SHIFT.fullmatch(phrase := fold(str(said[0]))):
+            last = earlier or (context.local_now().date().isoformat() if field.kind == "date" else None)
+            said = [shifted(phrase, last)] if last and not field.many else said
+        elif field.kind == "text" and field.time_kind and SHIFT.fullmatch(fold(str(said[0]))):
+            said = [None]  # The handler would not know what it is told from.
         said = [_end(each, field, context) if isinstance(each, Until) else each for each in said]
         if None in said or (not field.many and field.kind != "date-time" and any(s != said[0] for s in said)):
             self.doubts[name] = ""
@@ -71,6 +77,9 @@ class Frame:
             value = [field.read(each, context) for each in said] if field.many else field.read(words, context)
         except Unclear:
             self.doubts[name] = str(words)
+            return
+        if add and not field.many and earlier not in (None, value):  # "Add the south" makes two regions.
+            self.doubts[name] = ""
             return
         if add and field.many:
             value = [*(earlier or ()), *(item for item in value if item not in (earlier or ()))]
@@ -115,8 +124,10 @@ def _moment(field: Field, new: str, old: Any, context: Context, *, is_answer: bo
     now, prefer = context.local_now(), field.get("x-prefer")
     if field.kind in ("date-time", "time"):
         return completed(new, old, now, prefer) if old else new
+    if isinstance(old, dict):
+        return after_period(new, old, now)
     for phrase in (f"{old} {new}", new)[not is_answer :]:  # 下周, and then 周三.
         with suppress(Unclear):
             field.read(phrase, context)
             return phrase
-    return day_in(new, now, prefer) or new  # The weather "tonight" is today's.
+    return (field.kind == "date" and day_in(new, now, prefer)) or new  # The weather "tonight" is today's.

@@ -1,15 +1,19 @@
 """Which skill a message is for: the router's ranking, checked against each skill's own wording."""
 
 import threading
+from dataclasses import replace
 from typing import NamedTuple
 
 from surehand.core.context import Context
+from surehand.dialogue import moves
 from surehand.dialogue.form import Form
 from surehand.dialogue.message import Found
+from surehand.dialogue.tokens import has_han
 from surehand.routing.router import Match, Router
 
 SURE = 0.5
-_WITHIN_REACH = 0.4
+_TELLING_WORDS = 5  # So many words of an example ask for its skill, however common each is.
+_WITHIN_REACH = 0.3
 
 
 class Intent(NamedTuple):
@@ -24,6 +28,24 @@ class Intent(NamedTuple):
     found: Found
     is_explicit: bool
     rivals: tuple[Match, ...] = ()
+
+    @property
+    def signs(self) -> int:
+        """How many of the message's words speak for the skill: its own, and its choices."""
+        words = (self.found.cues + 1) // 2 if has_han(self.found.rest) else self.found.cues
+        return words + sum(self.form.fields[slot.name].kind == "choice" for slot, _ in self.found.values)
+
+    @property
+    def is_lookup(self) -> bool:
+        """Whether it only reads, and has no value that could have swallowed the words of another request."""
+        fields = (self.form.fields[slot.name] for slot, _ in self.found.values)
+        return self.form.skill.effect == "read" and not any(field.is_prose for field in fields)
+
+    @property
+    def filled(self) -> int:
+        """How many fields the message fills, or nought if it leaves out a required one."""
+        said = {value.slot.name for value in self.found.values}
+        return len(said) if all(name in said for name, field in self.form.fields.items() if field.required) else 0
 
 
 class Intents:
@@ -78,17 +100,47 @@ class Intents:
         ]
         is_pattern = best is not None and any(pattern.search(text) for pattern in best.skill.patterns)
         # In "remind me to check the weather", the words of a value speak for another skill. The wording does not.
-        worded = [each for each in reach if each.found.wording and (each.found.cues or each.match.name in close)]
+        worded = [each for each in reach if each.found.wording]
+        worded = [e for e in worded if e.found.cues or e.match.name in close or e.found.wording >= _TELLING_WORDS]
         if worded and not is_pattern:
             most = max((each.found.wording, each.match.skill.priority) for each in worded)
             read = [each for each in worded if (each.found.wording, each.match.skill.priority) == most]
         else:
             read = [e for e in reach if e.match.name in close and (e.found.touches or is_pattern or self.has_model)]
-        if not read and not best:  # A long value can dilute the score of a request that leaves nothing unexplained.
-            read = [e for e in reach[:1] if e.found.cues > 1 and e.found.values and not e.found.strays]
+        if not (is_pattern or (self.has_model and read and not read[0].found.cues)):
+            read = _accounting_best(text, read, reach)
         return read[0]._replace(rivals=tuple(each.match for each in read[1:])) if read else None
 
     def _read(self, text: str, match: Match, form: Form) -> Intent:
         found = form.read(text, match.arguments)
+        if self.has_model and not found.cues:  # Its words are accounted for by their meaning.
+            found = replace(found, unused=[])
         is_sure = match.score >= (SURE if self.has_model else 1)
         return Intent(match, form, found, bool(found.cues or found.wording or is_sure))
+
+
+def _accounting_best(text: str, read: list[Intent], reach: list[Intent]) -> list[Intent]:
+    """A skill that accounts for every word goes first, even if long values have diluted its score."""
+    if not (whole := [each for each in read if not each.found.unused and (each.found.cues or each.found.wording)]):
+        least = max([1, *(each.signs for each in read)])
+        others = [each for each in reach if each.signs >= least and (each.found.values or each.signs > 1)]
+        others = [each for each in others if each.signs > 1 or each.is_lookup]
+        whole = [each for each in others if not each.found.unused][:1]
+        read = read or [each for each in others if each.signs > 1 and each.found.values][:1]
+    read = whole or read
+    best = max(((each.filled, each.match.skill.priority) for each in read), default=None)
+    read = [each for each in read if (each.filled, each.match.skill.priority) == best]
+    return [each for each in read if each.form.is_taught or _is_meant(text, each)]
+
+
+def _is_meant(text: str, intent: Intent) -> bool:
+    """ "What is on my calendar?" adds nothing to it, and "book a flight" books no meeting."""
+    found, signs = intent.found, intent.signs
+    if found.wording > 1 or (found.wording and not found.values):
+        return True
+    if intent.is_lookup:
+        return signs > 0 if found.values else signs >= len(found.unused)
+    if intent.form.skill.effect == "read":
+        return signs > 1 or bool(signs and found.wording)
+    numbers = sum(intent.form.fields[slot.name].kind == "number" for slot, _ in found.values)
+    return not moves.is_inquiry(text) and (signs + numbers > 1 or not found.unused)

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from surehand.dialogue.denials import denial, is_denying
+from surehand.dialogue.denials import denial, is_denying, is_exception
 from surehand.dialogue.fields import Field
+from surehand.dialogue.moments import OF_TIME
+from surehand.dialogue.moves import are_names
 from surehand.dialogue.spots import Spot, Spotter
 from surehand.dialogue.templates import Templates, stem
-from surehand.dialogue.tokens import fillers, fold, tokens_of
+from surehand.dialogue.tokens import covered, fillers, fold, harmless, tokens_of
 from surehand.dialogue.turn import Slot
 
-NAMING = re.compile(r" ?(?:[是为:=]|is |are )? ?")
+NAMING = re.compile(r" ?(?:[是为在:=]|is |are )? ?")
+_EVERY = re.compile(r"(?:不限|不分|所有|全部?|\b(?:all|any)(?: the| of the| our)? )(?:的|销售|sales )?$")
 
 
 class Value(NamedTuple):
@@ -29,7 +32,7 @@ class Found:
     Attributes:
         rest: The message without those values.
         strays: The words that are no value, no filler and not the skill's own.
-        unused: Each run of those words, as it was written.
+        unused: Each run of words that could change the answer and is not accounted for, as it was written.
         unplaced: Typed values that several fields could take.
         cues: How many words outside the values are the skill's own.
         touches: Whether it has anything at all in common with the skill.
@@ -65,7 +68,11 @@ class Message:
         self.unsure: list[Value] = []
         self.tagged: list[int] = []
         self.given: set[str] = set()
-        self.timed = {at for s in self.spots if not s.weak and not s.field for at in self.within(s.start, s.end)}
+        self.harmless = harmless(text, self.tokens)
+        self.passed: set[int] = set()
+        times = [spot for spot in self.spots if not spot.weak and (not spot.field or spot.field.time_kind)]
+        self.timed = {at for spot in times for at in self.within(spot.start, spot.end)}
+        self.timed |= {at for at, is_timed in enumerate(covered(self.tokens, OF_TIME, self.folded)) if is_timed}
         for spot in (each for each in self.spots if each.denied and not each.weak):
             for at in {*self.within(*spot.denied or spot[:2])} - {*self.within(spot.start, spot.end)}:
                 self.filler[at] = True
@@ -114,14 +121,15 @@ class Message:
     def _mentions(self, field: Field) -> list[int]:
         return [at for found in field.mention.finditer(self.folded) for at in self.within(*found.span())]
 
-    def doubt_denied_names(self) -> None:
-        """The name in "except Leeds" is asked about, as a denied choice is."""
+    def doubt_names(self) -> None:
+        """The name in "except Leeds" is asked about, and so are the two in "Leeds and York"."""
         spans = [(slot.start, slot.end) for slot, _ in self.values]
         for at, (slot, _) in enumerate(self.values):
             field = self.fields[slot.name]
             if field.kind != "text" or field.is_prose or slot.name in {*self.given, *self.templates.excluding}:
                 continue
-            if is_denying(fold(slot.text)) or denial(self.folded, "text", spans[at], spans):
+            is_two = not (field.many or field.time_kind or field.sensitive) and are_names(slot.text)
+            if is_two or is_denying(fold(slot.text)) or denial(self.folded, "text", spans[at], spans):
                 self.values[at] = Value(slot, None)
 
     def release(self, start: int, end: int) -> bool:
@@ -140,7 +148,45 @@ class Message:
     def is_stray(self, at: int) -> bool:
         return not (self.taken[at] or self.filler[at] or self.own[at] or at in self.timed)
 
+    def pass_over(self, start: int, end: int) -> None:
+        """These words are accounted for, though they are no value."""
+        self.passed.update(self.within(start, end))
+
+    def _doubt_second_values(self) -> None:
+        """Two values for one field are asked about. "This month, not last month" has only one."""
+        for spot in self.spots:
+            if not spot.field or spot.weak or self.is_open(spot.field) or not self.is_free(spot.start, spot.end):
+                continue
+            if spot.denied and not is_exception(self.folded[slice(*spot.denied)]):
+                self.pass_over(spot.start, spot.end)
+            elif spot.field.kind != "number" and not all(self.harmless[at] for at in self.within(spot.start, spot.end)):
+                self.take(spot.field, spot.start, spot.end, None if spot.denied else spot.said)
+
+    def _unused(self) -> list[str]:
+        """The rule of the dialogue: a word is a value, the skill's own or harmless, or else the user is asked."""
+        size = len(self.tokens)
+        avoided = self.templates.avoided(self.stems)
+        known = [self.filler[at] or self.own[at] or (self.harmless[at] and not avoided[at]) for at in range(size)]
+        for field in self.fields.values():
+            # "By region" asks for what no value gives. "All regions" does not.
+            is_idle = self.is_open(field) and not (field.required or self.templates.says_without(field))
+            for label in field.mention.finditer(self.folded):
+                is_known = not is_idle or _EVERY.search(self.folded, 0, label.start()) is not None
+                for at in self.within(*label.span()):
+                    known[at] = is_known or self.filler[at] or self.harmless[at]
+        for spot in self.spots:
+            places = self.within(spot.start, spot.end)
+            if spot in self.unplaced:
+                self.pass_over(spot.start, spot.end)
+            elif not spot.weak and not all(known[at] or self.taken[at] for at in places):
+                for at in places:
+                    known[at] = False
+        unused = {at for at in range(size) if not (known[at] or self.taken[at] or at in self.passed)}
+        runs = [list(run) for is_unused, run in groupby(range(size), unused.__contains__) if is_unused]
+        return [self.text[self.tokens[run[0]].start : self.tokens[run[-1]].end] for run in runs]
+
     def found(self) -> Found:
+        self._doubt_second_values()
         size = len(self.tokens)
         rest = list(self.text)
         for value in self.values:
@@ -148,10 +194,12 @@ class Message:
         labels = {at for field in self.fields.values() for at in self._mentions(field)}
         spotted = {at for spot in self.spots if not spot.weak for at in self.within(spot.start, spot.end)}
         free = [at for at in range(size) if not self.taken[at]]
-        strays = dict.fromkeys(at for at in free if self.is_stray(at) and at not in labels and at not in spotted)
-        runs = [list(run) for is_stray, run in groupby(range(size), strays.__contains__) if is_stray]
+        strays = [at for at in free if self.is_stray(at) and not (at in labels or at in spotted or self.harmless[at])]
         # The tagger can take one of the skill's own words for a value, and that word still speaks for the skill.
         telling = [at for at in (*free, *self.tagged) if not self.filler[at] and at not in spotted]
+        cues = [at for at in telling if self.own[at]]
+        if all(self.harmless[at] or at in self.timed for at in cues):  # "Day" or "total" alone asks for nothing.
+            cues = []
         followed = [
             len(words) for words in self.templates.wordings if _is_in_order(words, [self.stems[at] for at in free])
         ]
@@ -160,9 +208,9 @@ class Message:
             sorted(self.values, key=lambda value: value.slot.start),
             "".join(rest),
             [self.tokens[at].word for at in strays],
-            [self.text[self.tokens[run[0]].start : self.tokens[run[-1]].end] for run in runs],
+            self._unused(),
             [spot for spot in self.unplaced if self.is_free(spot.start, spot.end)],
-            sum(self.own[at] for at in telling),
+            len(cues),
             has_choice or bool(self.tagged) or any(self.templates.touches(self.stems[at]) for at in telling),
             0 if strays else max(followed, default=0),
         )

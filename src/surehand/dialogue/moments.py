@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
+from surehand.dialogue.shifts import SHIFT
 from surehand.dialogue.tokens import Token, fold, has_han, tokens_of
 from surehand.phrases.times import clock, days, durations, ranges
 from surehand.phrases.times.days import Now
@@ -21,13 +22,13 @@ _LONGEST = 24
 # The grammar is tried only on runs of these, since trying it on every stretch of a message would be slow.
 _TIMELY = re.compile(
     r"\d+|[-:/.~,+]|[零〇一二两三四五六七八九十廿百半今明后後昨前大本这這上下个個周週星期礼拜天日月年号號点點时時分秒钟鐘刻整早晚午中"
-    r"凌晨傍夜里间清末初底季度第最近过去未来内之以到至从在现当小头差的]"
+    r"凌晨傍夜里间清末初底季度第最近过去未来内之以到至从在现当小头差的份旬全今迄止截起自]"
     r"|(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun|to|yester)(?:day)?(?:'s)?|(?:tomorrow|tonight)(?:'s)?"
     r"|jan\w*|feb\w*|mar(?:ch)?|apr\w*|may|june?|july?|aug\w*|sep\w*|oct\w*|nov\w*|dec\w*|\w+(?:teen|ty|th)|st|nd|rd"
     r"|(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|week(?:end)?|fortnight|month|quarter|year|night)'?s?|[ahmpqtz]|[ap]m"
     r"|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|third|half|an|and|at|on|in|of|the|from"
     r"|this|next|last|past|previous|coming|ago|later|after|before|between|until|till|through|since|now|end|start"
-    r"|beginning|morning|afternoon|evening|noon|midday|midnight|o'clock|date"
+    r"|so|far|ytd|mtd|qtd|full|beginning|morning|afternoon|evening|noon|midday|midnight|o'clock|date"
 )
 _NO_EDGE = re.compile(r"[-:/.~,+的]|and|of|to|for")
 _ZONE = re.compile(r" ?(?:(?:utc|gmt)(?:[+-]\d\d?(?::\d\d)?)?|[ecmp][sd]?t|[bij]st|ces?t|\w+(?: \w+)? time)\b")
@@ -45,15 +46,25 @@ _REPEATING = re.compile(
     r"|(?:week|mon|tues|wednes|thurs|fri|satur|sun)days)"
     r"(?= (?:at|to|on|from)\b|\W*$|,| \d)"
 )
+# Words of time that the grammar does not read by themselves. No name is made of them.
+OF_TIME = re.compile(
+    rf"{_REPEATING.pattern}|同期|[上中下]旬|节?假[日期]|[淡旺]季|[春夏秋冬][天季]|最近|近期|[之以][前后]|双十[一二]"
+    r"|\b(?:(?:week|mon|tues|wednes|thurs|fri|satur|sun)days|weekends|(?:day|week|month|quarter|year|hour)s?|holidays?"
+    r"|before|after|until|since|previous|next|last|ago|later|earlier|lately|recently)\b"
+)
 _LINK = re.compile(r" ?(?:[到至~–—-]|(?<= )(?:to|until|till)(?= )) ?")
 _FROM = re.compile(r"\bfrom |从")
 _BARE_HOUR = re.compile(r"(?:(?<![\d:./点月-])\d\d?|(?<=[午上晨晚天])[一二两三四五六七八九十]+)$")
 _MOST_LINKS = 8
+_NEAR_HOURS = 2
 _HALF_A_DAY = timedelta(hours=12)
 _DOUBTFUL = re.compile(r"(?:in |on |the )*(?:[\d.-]{1,5}|.|may|march|sun|sat|wed|first|second|third|一点|中间)")
 _RANK = re.compile(r"(?<!\d )(?:first|second|third) (?!please|then|in|at|to|for|and|instead)[a-z]")  # "Second class"
 _PARTICLE = re.compile(r"(?:on|in) (?:to(?:day|morrow|night)|at|in|on)\b")  # "Turn it on tomorrow"
-_COUNT = re.compile(r"for (?:\d+|[a-z]+) (?:to[nmd]|this|next|on|at|in|\w+day)")
+_COUNT = re.compile(
+    r"for (?:\d+|one|two|three|four|five|six|seven|eight|nine|ten) (?:to[nmd]|this|next|on|at|in|\w+day)"
+)
+_GREETING = re.compile(r"good (?:morning|afternoon|evening)|(?:早上|[上中下]午|晚上)好(?![不吗])")
 _PARTS = {
     clock.MORNING: "上午",
     clock.EARLY: "早上",
@@ -68,11 +79,14 @@ def times_in(text: str, tokens: list[Token]) -> Iterator[tuple[int, int, str, bo
     """Each longest phrase: its offsets, "moment" or "duration", and whether it may well be something else."""
     folded, at = fold(text), 0
     timely = [_TIMELY.fullmatch(token.word) is not None for token in tokens]
-    unread = {found.start(): found.end() for found in _UNREAD.finditer(folded)}
+    unread = {found.start(): found.end() for found in (*_UNREAD.finditer(folded), *SHIFT.finditer(folded))}
     while at < len(tokens):
         start, end, kind, stop = tokens[at].start, 0, None, at
         while stop < min(len(tokens), at + _LONGEST) and timely[stop]:
             stop += 1
+        if greeting := _GREETING.match(folded, start):
+            at += len(tokens_of(greeting[0]))
+            continue
         is_count = _COUNT.match(folded, max(start - 4, 0)) and start >= 4  # "A table for two tonight"
         if not (_NO_EDGE.fullmatch(tokens[at].word) or is_count or _PARTICLE.match(folded, start)):
             for last in reversed(tokens[at:stop]):
@@ -168,6 +182,16 @@ def day_in(text: str, now: datetime, prefer: str | None) -> str | None:
     return None
 
 
+def after_period(new: str, old: dict[str, str], now: datetime) -> str:
+    """A period that follows another: "April" after March 2025 is in 2025. Empty if it may be a part of the other."""
+    phrase = _phrase(new, now, None)
+    within = phrase.days.within if phrase and phrase.days else None
+    age = now.date() - date.fromisoformat(old["start"])
+    if within == "year" and age.days > 366:
+        return f"{old['start'][:4]}年{new}" if has_han(new) else f"{new} {old['start'][:4]}"
+    return "" if within in ("week", "month") and age.days > (14 if within == "week" else 31) else new
+
+
 def completed(new: str, old: Any, now: datetime, prefer: str | None) -> str:
     """A date and time, with what `new` leaves out taken from `old`: an earlier phrase, or a value in ISO 8601."""
     new = {"am": "上午", "pm": "下午"}.get(re.sub(r"\W", "", fold(new)), new)
@@ -179,6 +203,11 @@ def completed(new: str, old: Any, now: datetime, prefer: str | None) -> str:
         return f"{old} {new}"
     is_exact = after.clock is not None and (after.clock.style in ("am", "pm", "24h") or after.clock.hour > 12)
     part = _PARTS.get(before.part, "晚上") if before.part and not after.part and not is_exact else ""
+    if after.clock and before.clock and before.clock.style == "24h" and not (is_exact or after.part or after.days):
+        ahead = (after.clock.hour - before.clock.hour) % 12  # "Make it 4" is near the 15:00 that it corrects.
+        near = before.clock.hour + (ahead if ahead <= _NEAR_HOURS else ahead - 12)
+        if abs(near - before.clock.hour) <= _NEAR_HOURS and 0 < near < 24 and near != 12:
+            part = "上午" if near < 12 else "下午"
     hour = ""
     if (told := before.clock) and not after.clock and (not after.part or told.style in ("spoken", "short")):
         hours, minutes = divmod(int(told.hour * 60 + told.past.total_seconds() // 60), 60)
@@ -197,7 +226,22 @@ def _phrase(text: str, now: datetime, prefer: str | None) -> Phrase | None:
 
 def are_halves(one: str, other: str) -> bool:
     """Whether one phrase names only the day and the other only the time."""
-    first, second = (_phrase(text, _ANY_DAY.instant, None) for text in (one, other))
-    if not first or not second or first.elapsed or second.elapsed:
-        return False
-    return bool(first.days) != bool(second.days) and bool(first.clock) != bool(second.clock)
+    return {_half(one), _half(other)} == {"date", "time"}
+
+
+def day_and_hour(text: str) -> list[tuple[tuple[int, int], str]]:
+    """The offsets of a phrase's "date" and of its "time", for a skill that takes them apart."""
+    if half := _half(text):
+        return [((0, len(text)), half)]
+    for before, token in pairwise(tokens_of(text)):
+        one, other = text[: before.end], text[token.start :]
+        if are_halves(one, other):
+            return [((0, before.end), _half(one) or ""), ((token.start, len(text)), _half(other) or "")]
+    return []
+
+
+def _half(text: str) -> str | None:
+    phrase = _phrase(text, _ANY_DAY.instant, None)
+    if not phrase or phrase.elapsed or (phrase.days and phrase.clock):
+        return None
+    return "date" if phrase.days else "time"

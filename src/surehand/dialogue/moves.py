@@ -15,7 +15,7 @@ _YES = (
     r"yes|yeah|yep|yup|y|ok|okay|sure|confirm(?:ed)?|correct|right|exactly|absolutely|definitely|of course|all ?right"
     r"|go ahead|go for it|do it|do that|do|proceed|(?:sounds|looks) (?:good|right|great|fine)|fine|perfect|great"
     r"|that'?s (?:right|correct|fine|it|good)|that is (?:right|correct)|(?:send|book|set) it|i confirm|no problem"
-    r"|确认|确定|没错|没问题|可以|同意|就这样|就这么办|执行|继续|当然|正确|无误|[好是对行嗯要]"
+    r"|确认|确定|没错|没问题|可以|同意|就这样|就这么办|执行|继续|发送?|发出去|创建|生成|当然|正确|无误|[好是对行嗯要]"
 )
 _NO = r"no|nope|nah|n|no way|wrong|that'?s wrong|not really|不是|不对|不行|不好|不可以|不同意|不确认|错了|[不否]"
 _CANCEL = (
@@ -63,9 +63,12 @@ _SWAPS = [
         r"(?P<new>.+) instead",
     )
 ]
-_ADDING = re.compile(r"(?:再加上?|再来|还有|还要|加上|另外加|(?:and )?also(?: add)? |(?:and )?add |plus )(?P<new>.+)")
+_ADDING = re.compile(
+    r"(?:再加上?|再来|还有|还要|加上|另外加|(?:and )?also(?: add)? |(?:and )?add |plus |include )(?P<new>.+)"
+    r"|(?:and )?(?P<also>.+?)(?: too| as well|也[算加]上)"
+)
 _GOING_ON = re.compile(
-    r"(?:(?:and |so )?(?:what|how) about |and |same for |now for "
+    r"(?:(?:and |so )?(?:what|how) about |and |same for |now (?:for )?"
     r"|那么?(?!曲)|再[查看](?:一?下|[查看])?)(?P<new>.+)|(?P<also>.+)呢"
 )
 
@@ -79,7 +82,7 @@ _TAIL = re.compile(
     r"(?:[ ,]+(?:please|thanks|thank you|then|instead|too|as well)|,?谢谢|就行|就好|好了|那边|出发|[吧呢啊呀哦的])+$"
 )
 _SENTENCE = re.compile(
-    r"[我你他她吗啥谁哪,?]|什么|怎么|为何|多少|几点|哈哈|[真很挺][^州阳]|好[累饿困烦冷热无]|了$|不[错好想要是行]"
+    r"[我你他她吗啥谁哪,?]|什么|怎么|为何|多少|几点|哈哈|[真很挺][^州阳]|好[累饿困烦冷热无]|了$|不[错好想要是行用]|^别"
     r"|(?<![\w'])(?:i|i'm|me|my|you|your|we|he|she|they|it|it's|is|are|was|am|do|does|did|not|don't|can|what|what's"
     r"|who|why|how|when|where|that|that's|this|so|very|really|here|there)(?![\w'])"
 )
@@ -144,6 +147,36 @@ def is_chatter(text: str) -> bool:
     return not any(map(str.isalnum, text)) or _is_made_of(text, f"{_CHATTER}|{_POLITE}|{_YES}|{_NO}")
 
 
+def is_remark(text: str) -> bool:
+    """Whether it is about the speaker or the listener, as "I had a good day" is."""
+    return (
+        re.match(r"(?:i|we) (?:had|went|was|were|am)\b|i'm\b|how are you|我们?(?:[今明昨后]天)?[在去有]", fold(text))
+        is not None
+    )
+
+
+def is_inquiry(text: str) -> bool:
+    """Whether it asks to be told or shown something, or that something not be done."""
+    english = r"^(?:please )?(?:what(?! about)|when|which|who|do i|did|any|check|show|list|read|don't|do not)\b"
+    return (
+        re.search(rf"{english}|^(?:帮我|请)?(?:查|看|不[要用]|别)|^[^,:说]*有(?:什么|哪些|没有)", fold(text))
+        is not None
+    )
+
+
+def points_back(text: str) -> bool:
+    """Whether it speaks of the last request, as "export it" does."""
+    return (
+        re.search(r"\b(?:it|that|this|these|those|them|same)\b|[这那][个些份]|它|刚才|上面|同样", fold(text))
+        is not None
+    )
+
+
+def is_there(text: str) -> bool:
+    """Whether it speaks of the last request's place."""
+    return re.search(r"(?<!\bis )(?<!\bare )\bthere\b(?! be| is)|那[边里儿]|当地", fold(text)) is not None
+
+
 def after_giving_up(text: str) -> str | None:
     """What follows "never mind, ..."."""
     found = _GIVING_UP.match(fold(text))
@@ -151,6 +184,7 @@ def after_giving_up(text: str) -> str | None:
 
 
 def change_in(text: str) -> Change:
+    is_short_question = re.fullmatch(r"[^\s?]+(?: [^\s?]+)?\?", fold(text)) is not None and text.isascii()  # "Kyoto?"
     text = text.strip(_MARKS)
     opening = _OPENING.match(fold(text))
     text = text[opening.end() :] if opening else text
@@ -158,23 +192,29 @@ def change_in(text: str) -> Change:
         if found := pattern.fullmatch(fold(text)):
             parts = {name: text[slice(*found.span(name))] for name, part in found.groupdict().items() if part}
             return Change(parts.get("new") or parts["also"], parts.get("old", ""), kind)
-    return Change(text, kind="swap" if opening and _TURNING.search(opening[0]) else "")
+    return Change(text, kind="swap" if opening and _TURNING.search(opening[0]) else "next" * is_short_question)
 
 
-def bare(text: str) -> str:
+def bare(text: str, *, keeps_article: bool = False) -> str:
     """The name in "I'm in Leeds" or 就杭州吧."""
     text = text.strip(_MARKS)
     lead = _LEAD.match(fold(text) + " ")
     start = lead.end() if lead else 0
-    if text[max(start - 4, 0) : start] == "The ":
-        start -= 4
-    return _TAIL.sub("", text[start:]).strip(_MARKS + '"“”「」《》')
+    if keeps_article and fold(text[:start]) == "the ":  # "The Hague"
+        start = 0
+    tail = _TAIL.search(fold(text), start)
+    return text[start : tail.start() if tail else None].strip(_MARKS + '"“”「」《》')
 
 
 def is_name(text: str) -> bool:
     """Whether it can be a name, and is no remark."""
     size = len(re.findall(f"[{HAN}]", text)) / 3 + len(re.findall(r"[^\s\u3400-\u9fff]+", text))
-    return 0 < size <= 6 and not is_chatter(text) and not _SENTENCE.search(fold(re.sub(r", (?=[A-Z]\w)", " ", text)))
+    return 0 < size <= 6 and not is_chatter(text) and not _SENTENCE.search(re.sub(", (?=[a-z]{2})", " ", fold(text)))
+
+
+def are_names(text: str) -> bool:
+    """Whether it lists several names. 呼和浩特 is one."""
+    return re.search(r"\w\w(?:[和跟与及或、]|还是|还有| (?:and|or|vs\.?|versus) )\w\w", fold(text)) is not None
 
 
 def place_in(text: str, count: int) -> int | None:

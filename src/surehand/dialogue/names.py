@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from surehand.dialogue.chinese_names import PEOPLE, PLACES
 from surehand.dialogue.fields import Field
 from surehand.dialogue.message import NAMING, Message
 from surehand.dialogue.moves import is_name
@@ -12,104 +13,106 @@ from surehand.dialogue.tokens import has_han
 _PLACING = ("in", "for", "at", "of", "near", "在")
 _EVERY = re.compile("不限|所有|全部|全体|整体|总体|各个?|all|every")
 _JOINS = (",", "、", "和", "跟", "与", "and", "&")
-_INSIDE = ("-", ".", "_", "/", "@", "·", "'", "of", "the", "&")
+_INSIDE = ("-", ".", "_", "/", "@", "·", "'", "+", ":", "of", "the", "&")
 
 
 def take_names(message: Message, fields: list[Field], is_brief: bool) -> None:
+    """Each name goes to the field that it suits best. If two suit alike, neither is taken."""
     chunks = list(_chunks(message, fields)) if fields else []
-    is_only = len(fields) == 1 and fields[0].required and not is_brief
-    scored = [(_suits(message, chunk, field, is_only), chunk, field) for chunk in chunks for field in fields]
+    required = [field for field in fields if field.required and not is_brief]
+    scored = [
+        (_suits(message, chunk, field, required == [field]), chunk, field) for chunk in chunks for field in fields
+    ]
     for score, chunk, field in sorted(scored, key=lambda each: -each[0]):
         start, end = message.tokens[chunk[0]].start, message.tokens[chunk[-1]].end
         if not score or not message.is_open(field) or not message.is_free(start, end):
             continue
         level = [(c, f) for s, c, f in scored if s == score and message.is_open(f) and not message.taken[c[0]]]
         if sum(c == chunk or f is field for c, f in level) == 1:
-            said = re.sub("['’]s$", "", message.text[start:end])
+            said = re.sub("['’][sS]$", "", message.text[start:end])
             message.take(field, start, start + len(said), said)
 
 
 def _chunks(message: Message, fields: list[Field]) -> Iterator[range]:
     """The runs of words that can each be one name."""
-    size = len(message.tokens)
-    inside = [
-        message.is_stray(at)
-        or (at > 0 and _is_capital(message, at) and not message.taken[at] and at not in message.timed)
-        for at in range(size)
-    ]
+    inside = _name_words(message, fields)
+    anchors = {words[0] for field in fields for words in message.templates.before[field.name] if words}
+    glue = {*_INSIDE, *(_JOINS if any(field.many for field in fields) else ("and",))} - anchors
+    is_person = all(field.is_person for field in fields)
+    glue -= {"the", "of", ":"} if is_person else set()
+    runs: list[list[int]] = []
+    for at in (at for at, is_inside in enumerate(inside) if is_inside):
+        gap = message.stems[runs[-1][-1] + 1 : at] if runs else None
+        is_region = gap == [","] and message.stems[at].isascii() and not is_person  # "Paris, Texas"
+        if gap is not None and len(gap) < 3 and (glue.issuperset(gap) or is_region):
+            runs[-1].append(at)
+        else:
+            runs.append([at])
+    for run in runs:
+        start, end = message.tokens[run[0]].start, message.tokens[run[-1]].end
+        if is_person and (people := PEOPLE.match(message.folded, start, end)):
+            run = message.within(*people.span())
+        elif any(field.is_city for field in fields) and (places := PLACES.search(message.folded, start, end)):
+            run = message.within(*places.span())
+        if not (has_han(message.stems[run[0]]) and all(message.harmless[at] for at in run)):
+            yield range(run[0], run[-1] + 1)
+
+
+def _name_words(message: Message, fields: list[Field]) -> list[bool]:
+    """For each word, whether it can be a part of a name. Letter case is no evidence, since many do not use it."""
+    inside = [message.is_stray(at) for at in range(len(message.tokens))]
+    for spot in message.spots:
+        for at in message.within(spot.start, spot.end) if spot.field and spot.field.kind == "choice" else ():
+            inside[at] = inside[at] and spot.weak
+    for at, word in enumerate(message.stems):
+        if inside[at] and message.harmless[at] and word.isascii():  # As in "New York", and "in Nice".
+            is_first = word in ("new", "great") and at + 1 < len(inside) and inside[at + 1]
+            inside[at] = is_first or (message.stems[at - 1] == "in" and any(field.required for field in fields))
+    for field in (*fields, *(each for each in message.fields.values() if each.kind == "choice")):
+        for label in field.mention.finditer(message.folded):
+            for at in message.within(*label.span()):
+                is_last_word = label[0] == "city" and at > 0 and inside[at - 1]  # "Salt Lake City"
+                is_inside = is_last_word or (inside[at] and has_han(label[0]))
+                inside[at] = is_inside and not _is_named(message, label)
+            if _is_named(message, label) and has_han(label[0]):  # All of the clause in 地点在二楼会议室.
+                clause = re.compile(r"[是为在:=]([^,;。]*)").match(message.folded, label.end())
+                for at in message.within(*clause.span(1)) if clause else ():
+                    inside[at] = not message.taken[at]
     for field in fields:
-        for found in field.mention.finditer(message.folded):
-            for at in message.within(*found.span()):
-                inside[at] = inside[at] and (
-                    _is_capital(message, at) or (has_han(found[0]) and not _is_named(message, found))
-                )
         for found in message.templates.known[field.name].finditer(message.folded):
             for at in message.within(*found.span()):
                 inside[at] = not message.taken[at]
-    anchors = {words[0] for field in fields for words in message.templates.before[field.name] if words}
-    glue = {*_INSIDE, *(_JOINS if any(field.many for field in fields) else ("and",))} - anchors
-    at = 0
-    while at < size:
-        end = at + inside[at]
-        while at < end < size:
-            step = next((n for n in range(3) if end + n < size and inside[end + n]), None)
-            if step is None or not glue.issuperset(message.stems[end : end + step]):
-                break
-            is_lower = (
-                message.stems[end + step].isalpha()
-                and message.stems[end + step].isascii()
-                and not _is_capital(message, end + step)
-            )
-            if (
-                at
-                and is_lower
-                and _is_capital(message, end - 1)
-                and message.tokens[end].start > message.tokens[end - 1].end
-                and not step
-            ):
-                break
-            end += step + 1
-        if end > at:
-            yield range(at, end)
-        at = max(end, at + 1)
+    return inside
 
 
 def _suits(message: Message, chunk: range, field: Field, is_only: bool) -> float:
     """How well the words around a name suit this field. Nought means that nothing speaks for it."""
     start, end = message.tokens[chunk[0]].start, message.tokens[chunk[-1]].end
+    words = message.text[start:end]
     if not field.required and _EVERY.fullmatch(message.folded, start, end):  # That asks for no filter.
         return 0
     before, after = message.templates.before[field.name], message.templates.after[field.name]
     left, right = message.seen(range(chunk[0] - 1, -1, -1)), message.seen(range(chunk[-1] + 1, len(message.tokens)))
     score: float = len(max(shared(left, before), shared(left[left[:1] == ["the"] :], before), key=len)) * 1.5
     score += len(shared(right, after)[:2]) * (0.4 if right[:1] == ["的"] else 1)
+    if not (field.required or field.is_city or () in after or shared(right, after)):
+        score = 0  # Every example has words after this filter, as in "the {line} product line", and here are none.
     score += 2 * bool(message.templates.known[field.name].fullmatch(message.folded, start, end))
-    score += 4 * any(
-        NAMING.fullmatch(message.folded, each.end(), start) is not None
-        and (_is_named(message, each) or _is_capital(message, chunk[0]) or message.stems[chunk[0]].isdigit())
-        for each in field.mention.finditer(message.folded[:start])
-    )
-    if score or not is_name(message.text[start:end]):
-        return score if field.many or field.sensitive or score > 2 or is_name(message.text[start:end]) else 0
-    if left and left[0] in _PLACING and any(words and words[0] in _PLACING for words in before):
+    score += 2 * bool(field.is_city and PLACES.fullmatch(words) and any(message.own))
+    labels = field.mention.finditer(message.folded[:start])
+    score += 4 * any(NAMING.fullmatch(message.folded, label.end(), start) for label in labels)
+    if score or not is_name(words):
+        return score if field.many or field.sensitive or score > 2 or is_name(words) else 0
+    follows_place = field.required and any(each and each[0] in _PLACING for each in before)
+    if left and left[0] in _PLACING and (field.is_city or follows_place):
         return 0.8
-    following = next(
-        (at for at in range(chunk[-1] + 1, len(message.tokens)) if message.own[at] or message.is_stray(at)), None
-    )
-    leads = following is not None and message.own[following] and not any(message.own[: chunk[0]])
-    if has_han(message.text[start:end]):
-        return 0.5 * (leads and len(chunk) > 1 and any(after))
-    return 0.5 * (is_only and _is_capital(message, chunk[0]) and (chunk[0] > 0 or following == chunk[-1] + 1))
-
-
-def _is_capital(message: Message, at: int) -> bool:
-    word = message.text[message.tokens[at].start : message.tokens[at].end]
-    return (
-        word[0].isupper()
-        and word.partition("'")[0] != "I"
-        and not message.text.isupper()
-        and not (message.text.istitle() and message.text.isascii())
-    )
+    telling = (at for at in range(chunk[-1] + 1, len(message.tokens)) if message.own[at] or message.is_stray(at))
+    following = next(telling, None)
+    if has_han(words):
+        leads = following is not None and message.own[following] and not any(message.own[: chunk[0]])
+        return 0.5 * (len(chunk) > 1 and field.required and ((leads and any(after)) or (is_only and any(message.own))))
+    is_beside_own = any(message.own[max(chunk[0] - 1, 0) : chunk[-1] + 2])
+    return 0.5 * (is_only and is_beside_own)
 
 
 def _is_named(message: Message, label: re.Match[str]) -> bool:

@@ -1,7 +1,7 @@
 """Finds a value that can be any words, such as a note, by the examples' words around it."""
 
 import re
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from surehand.dialogue.fields import Field
 from surehand.dialogue.message import NAMING, Message, Value
@@ -13,8 +13,10 @@ _NEAR = 10  # Further on, the same words are more likely a part of the value.
 _LINKS = ("to", "about", "that", "for", "say", "call", "name", ":", ",", "说")
 _OPENS = re.compile("(?:the|a|my)$|[看查给把要]")
 _POLITE = re.compile(
-    r"(?:[\s,.!?。]|please|thanks|thank you|谢谢|好吗|可以吗|吧|(?<![a-z])(?:for|by|around|about)(?= *$))+$"
+    r"(?:[\s,.!?。]|please|thanks|thank you|谢谢|好吗|可以吗|帮我|麻烦|吧|(?<![a-z])(?:for|by|around|about)(?= *$))+$"
 )
+_GREETINGS = ("hi", "hello", "thank", "ok", "好", "谢")
+_QUOTED = re.compile('["“「《].+?["”」》]')
 _QUOTES = "\"'“”‘’「」《》"
 
 
@@ -23,14 +25,22 @@ def take_prose(message: Message, field: Field, start: int | None) -> None:
         return
     stop = _right_anchor(message, field, start)[0]
     stop = next((at for at in range(start, stop) if (f := message.taken[at]) and f.kind == "text"), stop)
+    stop = next((at for at in range(start + 1, stop) if _opens_clause(message, field, at)), stop)
     free = [at for at in range(start, stop) if not message.taken[at]]
-    while free and (message.stems[free[0]] in (",", ":") or message.stems[free[0] : free[0] + 2] == ["一", "下"]):
+    while free and (message.stems[free[0]] in (",", ":", "的") or message.stems[free[0] : free[0] + 2] == ["一", "下"]):
         free = free[2 if message.stems[free[0]] == "一" else 1 :]
-    is_empty = all(message.filler[at] or message.own[at] for at in free)
-    if is_empty and (len(free) < 2 or any(message.own[at] for at in free)):  # "Play music" names no song.
+    is_empty = all((message.filler[at] or message.own[at]) and message.stems[at] not in _GREETINGS for at in free)
+    is_known = free and message.templates.known[field.name].fullmatch("".join(message.stems[at] for at in free))
+    if (
+        is_empty and not is_known and (len(free) < 2 or any(message.own[at] for at in free))
+    ):  # "Play music" names no song.
         return
     begin = message.tokens[free[0]].start
-    end = begin + len(_POLITE.sub("", message.folded[begin : message.tokens[free[-1]].end]))
+    words = message.folded[begin : message.tokens[free[-1]].end]
+    quoted = _QUOTED.match(words)
+    if quoted and not any(message.is_stray(at) for at in message.within(begin + quoted.end(), begin + len(words))):
+        words = quoted[0]
+    end = begin + len(_POLITE.sub("", words) or words)
     message.release(begin, end)
     runs = [
         list(run) for is_taken, run in groupby(message.within(begin, end), lambda at: message.taken[at]) if not is_taken
@@ -43,8 +53,22 @@ def take_prose(message: Message, field: Field, start: int | None) -> None:
             message.taken[at] = field
 
 
+def _opens_clause(message: Message, field: Field, at: int) -> bool:
+    """Whether a comma stands here, before words that are about another field: ", top 3 results" or ，地点在二楼."""
+    if message.stems[at] not in (",", ";"):
+        return False
+    clause = list(takewhile(lambda each: message.stems[each] not in (",", ";"), range(at + 1, len(message.tokens))))
+    if any(message.taken[each] for each in clause) and not any(map(message.is_stray, clause)):
+        return True
+    others = "|".join(each.mention.pattern for each in message.fields.values() if each is not field) or "(?!)"
+    return re.match(rf" ?(?:the )?(?:{others})(?: is |[是为在:])", message.folded[message.tokens[at].end :]) is not None
+
+
 def after_anchor(message: Message, field: Field) -> int | None:
     """The first place that follows the words which the examples have before this field."""
+    for label in field.mention.finditer(message.folded):
+        if message.folded.startswith(":", label.end()):
+            return len(message.within(0, label.end() + 1))
     best, rank, before = None, (False, 0), message.templates.before[field.name]
     for at in range(len(message.tokens)):
         words = shared(message.seen(range(at - 1, -1, -1)), before)
@@ -60,7 +84,8 @@ def after_anchor(message: Message, field: Field) -> int | None:
 
 def after_link(message: Message, field: Field) -> int | None:
     """Where the words begin that nothing else explains, if they follow the request itself."""
-    strays = [at for at in range(len(message.tokens)) if message.is_stray(at)]
+    untaken = (at for at in range(len(message.tokens)) if not message.taken[at])
+    strays = [at for at in untaken if message.is_stray(at) or at in message.timed]
     for at in strays:
         start = at
         while (
@@ -70,9 +95,7 @@ def after_link(message: Message, field: Field) -> int | None:
             and _OPENS.match(message.stems[start - 1])
         ):
             start -= 1
-        is_linked = start and (
-            message.stems[start - 1] in _LINKS or message.taken[start - 1] or has_han(message.stems[at])
-        )
+        is_linked = start and (message.stems[start - 1] in _LINKS or message.taken[start - 1] or has_han(message.text))
         if is_linked and any(message.own[:start]):
             return start
     is_led = bool(strays) and any(map(message.templates.touches, _right_anchor(message, field, strays[0])[1]))

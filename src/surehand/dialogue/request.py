@@ -3,9 +3,11 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from surehand.arguments.masking import MASKED
 from surehand.core.context import Context
 from surehand.dialogue.fields import MOMENTS, Field
 from surehand.dialogue.form import Form
@@ -20,7 +22,7 @@ _NUMBERED = re.compile(r"\n\d+\. (.+)")
 
 
 class Request:
-    """A frame with its skill. A turn that is `done` asks for the call to be made, and its text follows the answer."""
+    """A frame with its skill. A turn that is `done` asks for the call to be made."""
 
     def __init__(self, form: Form, frame: Frame, context: Context) -> None:
         self.form = form
@@ -48,17 +50,12 @@ class Request:
         for name, each in said.items():
             self.set(self.form.fields[name], *each, add=add)
 
-    def doubt(self, found: Found) -> None:
-        """Each field that could take one of the values left over is to be asked about."""
+    def take(self, found: Found, *, add: bool = False) -> Turn:
+        """Take a whole message. What it leaves unplaced or unused is asked about."""
+        self.fill(found, add=add)
         said = {value.slot.name for value in found.values}
         self.frame.doubts |= {s.field.name: "" for s in found.unplaced if s.field and s.field.name not in said}
-
-    def pass_over(self, found: Found) -> None:
-        """A read is not read back, and words that gave no value may have been meant for an optional field."""
-        fields = self.form.fields.values()
-        if self.form.skill.effect == "read" and not any(field.sensitive for field in fields):
-            is_open = any(not field.required and field.name not in self.frame.values for field in fields)
-            self.frame.unused = found.unused if is_open else []
+        return self.advance(found.unused)
 
     def refuse(self, field: Field, why: str) -> Turn:
         """Ask again for a value that the skill refused. Numbered lines in its reason become the choices."""
@@ -76,17 +73,25 @@ class Request:
         self.frame.doubts.pop(field.name, None)
         return self.advance()
 
-    def advance(self) -> Turn:
-        """After a change: ask for the next value, read a write back, or have a read run."""
+    def advance(self, unused: Sequence[str] = ()) -> Turn:
+        """After a change: ask for the next value, read the request back, or have a read run."""
         frame, form = self.frame, self.form
+        if any(field.sensitive for field in form.fields.values()):
+            unused = [MASKED] if unused else []  # They may be the secret.
+        was_read_back = frame.key is not None
+        values = fold(" ".join(map(str, frame.values.values())))  # Asked for, unused words may have been said again.
+        earlier = [] if was_read_back else [words for words in frame.unused if fold(words) not in values]
+        frame.unused = list(dict.fromkeys([*earlier, *unused]))
         missing = (name for name, field in form.fields.items() if field.required and name not in frame.values)
         frame.asked, frame.options, frame.key = next(iter((*frame.doubts, *missing)), None), [], None
         if frame.asked:
             frame.state = "asking"
-        elif form.skill.effect == "read":
-            frame.state = "done"
-        else:
+        elif form.skill.effect != "read":
             frame.state, frame.key = "confirming", os.urandom(12).hex()
+        elif frame.unused:
+            frame.state, frame.key = "asking", os.urandom(12).hex()
+        else:
+            frame.state = "done"
         return self.turn()
 
     def ask_which_field(self, options: list[list[Any]]) -> Turn:
@@ -97,12 +102,7 @@ class Request:
         """What there is to say in the present state."""
         frame = self.frame
         text, choices = self._question(asked) if (asked := self.asked) else ("", ())
-        text = self._read_back() if frame.state == "confirming" else text + numbered(choices)
-        if frame.state == "done" and frame.unused:
-            values = [fold(str(value)) for value in frame.values.values()]  # Asked for, they may have been said again.
-            unused = [words for words in frame.unused if not any(fold(words) in value for value in values)]
-            text = say(frame.language, "unused", say(frame.language, "comma").join(unused)) if unused else ""
-            frame.unused = []
+        text = self._read_back() if frame.is_waiting and frame.key else text + numbered(choices)
         return Turn(text, frame.state, frame.skill, None, self.form.masked(frame.values), choices)
 
     def _question(self, field: Field) -> tuple[str, tuple[str, ...]]:
@@ -136,4 +136,7 @@ class Request:
             if (value := frame.values.get(name, field.get("default"))) not in (None, "", [])
         ]
         details = "".join(lines) + say(language, "repeats") * frame.repeats
-        return say(language, "confirm", title(self.form.skill, language), details)
+        if not frame.unused:
+            return say(language, "confirm", title(self.form.skill, language), details)
+        unused = say(language, "unused", say(language, "comma").join(frame.unused))
+        return unused + say(language, "offer", title(self.form.skill, language), details)

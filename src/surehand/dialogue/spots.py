@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from surehand.dialogue.amounts import MEASURE, amounts_in
 from surehand.dialogue.denials import Span, denial, is_join
-from surehand.dialogue.fields import MOMENTS, Field
-from surehand.dialogue.moments import hours_in, times_in
+from surehand.dialogue.fields import Field
+from surehand.dialogue.moments import day_and_hour, hours_in, times_in
 from surehand.dialogue.templates import Templates, shared, stem
 from surehand.dialogue.tokens import Token, any_of, fillers, fold, tokens_of, words_of
 from surehand.dialogue.units import Units
@@ -17,7 +17,7 @@ from surehand.phrases.unclear import Unclear
 
 _FORMATS = {
     "email": re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII),
-    "uri": re.compile(r"https?://[!-~]*[\w/=#]", re.ASCII),
+    "uri": re.compile(r"https?://[!-~]*[\w/=#]", re.ASCII | re.IGNORECASE),
 }
 _UNTIL = re.compile(r"(?<=.)(?: (?:to|until|till|through|and|-) |[到至~])(?=.)")
 _ENDING = re.compile(r"(?<![a-z])(?:ends?|until|finish|stop|to)(?![a-z])|结束")
@@ -127,14 +127,23 @@ class Spotter:
 
     def _times(self, text: str, tokens: list[Token]) -> Iterator[Spot]:
         for start, end, kind, weak in times_in(text, tokens):
-            said, wanted = text[start:end], MOMENTS if kind == "moment" else ("duration",)
-            spots = [Spot(start, end, field, said, weak) for field in self._fields if field.kind in wanted]
-            until = (
-                _UNTIL.search(fold(said)) if [each.field.kind for each in spots if each.field] == ["date"] * 2 else None
-            )
-            if until:  # One phrase for two fields, as for a hotel's first and last day.
+            said = text[start:end]
+            fields = [f for f in self._fields if (f.time_kind if kind == "moment" else f.kind == "duration")]
+            fields = [f for f in fields if f.kind != "text" or f.name not in self._templates.taught]
+            if fold(said) in ("now", "现在"):  # It names no day to look up.
+                fields = [field for field in fields if field.time_kind in ("date-time", "time")]
+            spots = [Spot(start, end, field, said, weak) for field in fields]
+            until = _UNTIL.search(fold(said))
+            if until and [field.kind for field in fields] == ["date"] * 2:  # A hotel's first and last day.
                 yield spots[0]._replace(end=start + until.start(), said=Bound(said, "start"))
-                yield spots[1]._replace(start=start + until.end(), said=Bound(said, "end"))
+                yield spots[1]._replace(
+                    start=start + until.start() + (said[until.start()] == " "), said=Bound(said, "end")
+                )
+                continue
+            by_kind = {field.time_kind: field for field in fields}
+            if len(fields) == 2 and by_kind.keys() == {"date", "time"} and (parts := day_and_hour(said)):
+                for (first, last), name in parts:
+                    yield Spot(start + first, start + last, by_kind[name], said[first:last], weak)
                 continue
             with suppress(Unclear):  # "Half an hour", for a field that counts minutes.
                 seconds = read_duration(said).total_seconds()
@@ -149,7 +158,7 @@ class Spotter:
                 yield Spot(*found.span(), field, said, weak)
         if field.kind == "text" and (written := _FORMATS.get(field.get("format") or field.name)):
             yield from (Spot(*found.span(), field, found[0]) for found in written.finditer(text))
-        elif field.kind == "text" and field.get("pattern"):
+        elif field.kind == "text" and field.get("pattern") and not field.item.fits("plain words"):
             codes = (found for found in _CODE.finditer(text) if field.item.fits(found[1]))
             yield from (Spot(*found.span(1), field, found[1]) for found in codes if not found[1].isalpha())
 

@@ -30,7 +30,8 @@ class Tagger:
     """Thirty examples cannot show the values that will come. So each is also tried with the values of the others, and
     what is known of a word never counts the example that it stands in."""
 
-    def __init__(self, examples: Sequence[list[Piece]]) -> None:
+    def __init__(self, examples: Sequence[list[Piece]], sees_case: bool) -> None:
+        self._sees_case = sees_case
         chance = random.Random(0)
         examples = chance.sample(examples, min(len(examples), _MOST_EXAMPLES))
         values: dict[str, list[str]] = defaultdict(list)
@@ -64,7 +65,6 @@ class Tagger:
         self._tagger = pycrfsuite.Tagger()
         self._tagger.open_inmemory(self._model)
         self._lock = threading.Lock()
-        self.names = set(values)
 
     def slots(self, text: str) -> list[Slot]:
         """Those that it is fairly sure of."""
@@ -88,7 +88,9 @@ class Tagger:
         words, size = tuple(token.word for token in tokens), len(tokens)
         uses = Counter((gram, each.slot or "") for each in own for gram in _grams(words_of(each.text)))
         values = Counter((words_of(each.text), each.slot) for each in own)
-        marks: list[list[str]] = [[f"shape={_shape(text[token.start : token.end])}"] for token in tokens]
+        marks: list[list[str]] = [
+            [f"shape={_shape(text[token.start : token.end] if self._sees_case else token.word)}"] for token in tokens
+        ]
         for at, is_filler in enumerate(fillers(text, tokens)):
             marks[at] += ["filler"] * is_filler
             for name, gram in (

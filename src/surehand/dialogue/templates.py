@@ -9,17 +9,19 @@ from surehand.core.examples import Piece, pieces
 from surehand.core.skill import Skill
 from surehand.dialogue.denials import denial
 from surehand.dialogue.fields import Field
+from surehand.dialogue.moments import OF_TIME
 from surehand.dialogue.tokens import Token, any_of, fillers, fold, has_han, tokens_of, words_of
 from surehand.routing.terms import words_of as stems_of
 
 Words = tuple[str, ...]
 _SAME = dict.fromkeys("去往至", "到") | {"into": "to", "an": "a"}
 _REACH = 4
+_ENOUGH_TO_TRAIN = 8
 
 
 def stem(word: str) -> str:
     """The form in which two words are compared."""
-    word = _SAME.get(word, word)
+    word = _SAME.get(word, word.removesuffix("'s"))
     return "".join(stems_of(word)).lstrip("_") if word.isascii() and word.isalpha() else word
 
 
@@ -31,6 +33,8 @@ class Templates:
         before, after: For each field, the words beside it in each example, the nearest first.
         excluding: The fields that an example denies, as in "all but {region}". They take what is not wanted.
         wordings: The words of each example, without its slots.
+        stands_alone: Whether an example has no slot, and so a request needs no value.
+        taught: The text fields that the examples mark often enough for a tagger to learn them.
     """
 
     def __init__(self, skill: Skill, fields: dict[str, Field]) -> None:
@@ -55,20 +59,41 @@ class Templates:
                     self.after[slot].add(_beside(example[at + 1 :], unseen, 1))
         plain = [piece.text for example in self.examples for piece in example if not piece.slot]
         self.known = {name: any_of(self.marked[name]) for name in fields}
+        texts = {name for name, field in fields.items() if field.kind == "text"}
+        marking = [example for example in self.examples if any(text and slot in texts for text, slot in example)]
+        self.taught = {name for name in texts if self.marked[name] and len(marking) >= _ENOUGH_TO_TRAIN}
+        self.stands_alone = any(not any(slot for _, slot in example) for example in self.examples)
         self._own: set[Words] = set()
         for text in plain:
             self._own.update(_terms(text, alone=True))
         for text in (re.sub("[_.-]", " ", skill.name), skill.description.partition("\n")[0], *skill.use_when):
-            self._own.update(_terms(text, alone=False))
+            self._own.update(_terms(OF_TIME.sub(",", fold(text)), alone=False))
+        # A description may name what the skill is not for, as in "for a report, use ...".
+        used = {term for text in (*plain, *skill.use_when) for term in _terms(text, alone=True)}
+        self._avoided = {term for text in skill.avoid_when for term in _terms(text, alone=False)} - used
+        self._own -= self._avoided
         self._characters = {word for term in self._own for word in term}
 
     def own(self, stems: Sequence[str]) -> list[bool]:
         """For each word, whether it is the skill's. A Chinese character needs its neighbour, unless it stood alone."""
-        pairs = [False, *(pair in self._own for pair in pairwise(stems)), False]
-        return [(word,) in self._own or pairs[at] or pairs[at + 1] for at, word in enumerate(stems)]
+        return _among(stems, self._own)
+
+    def avoided(self, stems: Sequence[str]) -> list[bool]:
+        """For each word, whether it is one of those in `avoid_when` alone."""
+        return _among(stems, self._avoided)
+
+    def says_without(self, field: Field) -> bool:
+        """Whether an example has the field's label and no value for it, as "send an email" has."""
+        without = (example for example in self.examples if all(slot != field.name for _, slot in example))
+        return any(field.mention.search(fold(text)) for example in without for text, slot in example if not slot)
 
     def touches(self, word: str) -> bool:
         return word in self._characters
+
+
+def _among(stems: Sequence[str], terms: set[Words]) -> list[bool]:
+    pairs = [False, *(pair in terms for pair in pairwise(stems)), False]
+    return [(word,) in terms or pairs[at] or pairs[at + 1] for at, word in enumerate(stems)]
 
 
 def shared(seen: Sequence[str], contexts: Iterable[Words]) -> Words:

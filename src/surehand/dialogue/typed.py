@@ -3,7 +3,6 @@
 import re
 
 from surehand.dialogue.amounts import MEASURE
-from surehand.dialogue.denials import is_exception
 from surehand.dialogue.fields import MOMENTS, Field
 from surehand.dialogue.message import NAMING, Message, Value
 from surehand.dialogue.moments import are_halves, unread_beside
@@ -22,6 +21,8 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
         (s, s.field) for s in message.spots if s.field and message.is_open(s.field) and message.is_free(s.start, s.end)
     ]
     scores = {id(spot): _fit(message, spot, field) + 0.5 * (field is asked) for spot, field in spots}
+    for spot, field in spots:  # A time is the one that is needed, unless the words say otherwise.
+        scores[id(spot)] += 0.25 * (field.required and field.kind == "date-time" and not is_brief)
     for spot, field in sorted(spots, key=lambda each: (bool(each[0].denied), -scores[id(each[0])], each[0].weak)):
         score = scores[id(spot)]
         if not message.is_free(spot.start, spot.end) or not (field.many or message.is_open(field)):
@@ -48,7 +49,8 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
             rivals = [s for s in rivals if _are_listed(message, s, spot)]
         is_doubtful = spot.denied or (bool(rivals) and not field.many)
         message.take(field, spot.start, spot.end, None if is_doubtful else spot.said)
-        message.unsure += [] if score or field.kind in MOMENTS else message.values[-1:]
+        is_sure = score >= (1.5 if field.kind == "number" and not field.required else 0.5)
+        message.unsure += [] if is_sure or field.kind in MOMENTS else message.values[-1:]
         if field.kind == "number" and (unit := MEASURE.match(message.folded, spot.end)):
             for at in message.within(*unit.span()):
                 message.filler[at] = True
@@ -84,17 +86,13 @@ def _starting(value: Value, hour: str, start: str) -> Value:
 
 
 def _doubt_times(message: Message) -> None:
-    """A time is asked about if it repeats, or has a part left out, since the value cannot say so."""
+    """A time is asked about if it repeats, since the value cannot say so."""
     for slot, said in list(message.values):
         field = message.fields[slot.name]
         if field.kind == "date-time" and isinstance(said, str):
             for start, end in unread_beside(message.folded, slot.start, slot.end, said):
                 if message.is_free(start, end):
                     message.take(field, start, end, message.text[start:end])
-    for spot in message.spots:
-        is_left = spot.field and spot.field.kind == "date-range" and message.is_free(spot.start, spot.end)
-        if spot.field and spot.denied and is_left and is_exception(message.folded[slice(*spot.denied)]):
-            message.take(spot.field, spot.start, spot.end, None)
 
 
 def _fit(message: Message, spot: Spot, field: Field) -> float:

@@ -17,6 +17,40 @@ _SPELLINGS = {
     "^": "**",
     "pi": "π",
 }
+_NUMBER = r"(\d[\d.,]*+|\([^()]*\))"
+# Everyday wordings, and the same in signs.
+_PHRASES = (
+    (r"^([^再]+)再([^再]+)$", r"(\1)\2"),
+    (r" *(?:%|per ?cent\b)", "%"),
+    (r"\bdivided by\b|\bover\b", "/"),
+    (r"\bmultiplied by\b", "*"),
+    (r"\b(?:raised )?to the power(?: of)?\b", "^"),
+    (r"\b(?:raised )?to the +(\d+)(?:st|nd|rd|th)(?: power)?\b", r"^\1"),
+    (rf"的 *(-?{_NUMBER}) *次[方幂]", r"^(\1)"),
+    (rf"(?:\b(?:the )?square root of|\bsqrt(?: of)?(?= +\d)|根号下?) *{_NUMBER}", r"sqrt(\1)"),
+    (rf"{_NUMBER} *(?:的(?:算术)?平方根|开平?方|开根号)", r"sqrt(\1)"),
+    (r"\bsquared\b|的?平方", "^2"),
+    (r"\bcubed\b|的?立方(?!根)", "^3"),
+    (r"\bfactorial\b(?! *\(| of)|的阶乘", "!"),
+    (rf"\b(?:the )?factorial of *{_NUMBER}", r"\1!"),
+    (rf"{_NUMBER}% off(?: of)? +{_NUMBER}", r"(\2*(1-\1%))"),
+    (rf"{_NUMBER}% (?:of|tip on) +{_NUMBER}", r"(\1%*\2)"),
+    (rf"{_NUMBER} *的 *({_NUMBER}%|\(\d+/\d+\))", r"(\1*\2)"),
+    (rf"{_NUMBER} *的 *{_NUMBER} *倍", r"(\1*\2)"),
+    (rf"{_NUMBER} *打 *([1-9](?:\.\d)?) *折", r"(\1*\2/10)"),
+    (rf"\bhalf of +{_NUMBER}", r"(\1/2)"),
+    (rf"\b(?:the )?sum of +{_NUMBER} +and +{_NUMBER}", r"(\1+\2)"),
+    (rf"\b(?:the )?product of +{_NUMBER} +and +{_NUMBER}", r"(\1*\2)"),
+    (rf"^add +{_NUMBER} +(?:and|to) +{_NUMBER} *$", r"\1+\2"),
+    (rf"^subtract +{_NUMBER} +from +{_NUMBER} *$", r"\2-\1"),
+    (rf"^multiply +{_NUMBER} +(?:by|and) +{_NUMBER} *$", r"\1*\2"),
+    (rf"^divide +{_NUMBER} +by +{_NUMBER} *$", r"\1/\2"),
+)
+_WORD = (
+    r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion)\b"
+)
+_ENGLISH = re.compile(rf"\b(?:a |[\d.]+ (?=hundred|thousand|[mb]illion))?{_WORD}(?:(?:[ -]|(?<=[dn]) and ){_WORD})*")
 _SIGNS = {spelling: sign for sign, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|log(?:10|2)|[a-z]+|\*\*|//|加上|减去|[乘除]以|\S")
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
@@ -25,14 +59,18 @@ _CHINESE = re.compile(rf"(?<![\d.])[\d.]*{_NUMERAL}(?:{_NUMERAL}|[\d.点]|分之
 
 
 def tokens_of(expression: str) -> list[str]:
-    text = expression.translate(_PLAIN).lower().replace("divided by", "/").replace("% of ", "% * ")
+    text = _ENGLISH.sub(_in_digits, expression.translate(_PLAIN).lower())
+    text = re.sub(rf"百分之((?:[\d.点]|{_NUMERAL})+)", r"\1%", text.replace("的一半", "的二分之一"))
+    text = _CHINESE.sub(_in_digits, text)
+    for words, signs in _PHRASES:
+        text = re.sub(words, signs, text)
     text = re.sub(r"=[\s?]*$", "", text)
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda raised: f"^({raised[0].translate(_RAISED)})", text)
     if not any(most > 1 and re.search(rf"{name}\s*\(", text) for name, (_, _, most) in FUNCTIONS.items()):
         text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text)
     elif _THOUSANDS.search(text) and re.search(r",\s|,0\d", text):
         raise refusal("A comma there could part thousands or arguments. Write the numbers without commas.")
-    return [_SIGNS.get(token, token) for token in _TOKEN.findall(_CHINESE.sub(_in_digits, text))]
+    return [_SIGNS.get(token, token) for token in _TOKEN.findall(text)]
 
 
 def _in_digits(found: re.Match[str]) -> str:

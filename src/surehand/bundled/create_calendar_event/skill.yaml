@@ -48,18 +48,33 @@ parameters:
       maxLength: 10000
   required: [title, start]
 examples:
-  - 在日历里添加[明天下午3点](start)的[项目评审](title)
-  - 帮我安排{start}的[周会](title)，时长[半小时](duration)
-  - 新建日程[客户拜访](title)，时间是{start}，地点在[三楼会议室](location)
-  - 把{start}的[面试](title)加到日历
-  - 在日历上加个[培训](title)，{start}到{end}
-  - 往日历里加一个[聚餐](title)
-  - 创建一个日程
-  - add [dentist](title) to my calendar [tomorrow at 3pm](start)
-  - put [team lunch](title) in my calendar on {start} for [90 minutes](duration)
-  - create an event called [design review](title) from {start} to {end}
-  - schedule a meeting called [kickoff](title) {start} in [Room 4](location)
-  - create a calendar event
+  - "在日历里添加[明天下午3点](start)的[项目评审](title)"
+  - "帮我安排{start}的[周会](title)，时长[半小时](duration)"
+  - "新建日程{title}，时间是{start}，地点在[三楼会议室](location)"
+  - "把{start}的{title}加到日历"
+  - "在日历上加个[会议](title)，{start}到{end}"
+  - "往日历里加一个{title}"
+  - "{start}安排一个{title}"
+  - "在日历里记一下{start}{title}"
+  - "创建一个{start}的日程，标题是{title}"
+  - "添加日程：{title}"
+  - "加个日程：{title}"
+  - "帮我约{start}的{title}"
+  - "创建一个日程"
+  - "add [dentist](title) to my calendar [tomorrow at 3pm](start)"
+  - "put {title} in my calendar on {start} for [90 minutes](duration)"
+  - "put {title} on my calendar"
+  - "create an event called {title} from {start} to {end}"
+  - "add an event titled {title} {start} at {location}"
+  - "schedule a meeting called {title} {start} in [Room 4](location)"
+  - "schedule a {title} {start}"
+  - "schedule {title} for {start}"
+  - "set up a {title} {start}"
+  - "book a meeting {start}"
+  - "create a calendar event"
+  - "add {title} to the calendar"
+  - "{start}{title}记到日历上"
+  - "{start}{title}添加到日历"
 reply:
   zh: 已创建日程“{title}”：{start} 至 {end}，保存在 {saved_to}。
   en: '"{title}" is set for {start} to {end}, and saved to {saved_to}.'

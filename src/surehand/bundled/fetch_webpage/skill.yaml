@@ -21,6 +21,8 @@ examples:
   - "open {url}"
   - "what does {url} say"
   - "get the article from {url}"
+  - "get the content of {url}"
+patterns: ['(?i)^(?P<url>https?://[!-~]+)$']
 reply: "{title}\n\n{text}"
 parameters:
   type: object

@@ -22,12 +22,23 @@ examples:
   - 今天星期几
   - "[纽约](timezone)现在几点"
   - 现在[东京](timezone)是什么时间
+  - 今天是几月几日，周几
+  - 今天的日期
+  - "{timezone}时间几点"
   - what time is it
+  - "what is the local time in {timezone}"
+  - what's today's date
   - what is the date today
   - what day of the week is it
   - what time is it in [London](timezone)
   - "[Paris](timezone) time now"
   - current time in [Asia/Tokyo](timezone)
+  - "今天礼拜几"
+  - "{timezone}时间现在是多少"
+  - "现在是什么时候"
+  - "现在{timezone}时间是多少"
+  - "what month and year is it"
+  - "今天多少号"
 reply:
   zh: 现在是 {date} {weekday_zh} {time}（{timezone}）。
   en: It is {time} on {weekday}, {date} ({timezone}).

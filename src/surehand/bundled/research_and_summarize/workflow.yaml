@@ -18,6 +18,7 @@ examples:
   - "research [solid-state batteries](topic)"
   - "research {topic} and summarize it"
   - "investigate {topic} and cite sources"
+  - "research {topic} and give me sources"
   - "do some research on {topic}"
   - "write a briefing on {topic} with sources"
 reply:

@@ -42,15 +42,20 @@ parameters:
   required: [recipient_email, body, send_at]
 examples:
   - "{send_at}提醒[张三](recipient_email)[交周报](body)"
-  - "[明天上午9点](send_at)发邮件提醒[李四](recipient_email)[开会](body)"
-  - 提醒[王经理](recipient_email)[两小时后](send_at)[回电话](body)
-  - "[明天下午3点](send_at)给[张三](recipient_email)发邮件说[合同到期](body)"
-  - 设置一封定时提醒邮件
-  - remind [Ann](recipient_email) to [send the invoice](body) [tomorrow at 9am](send_at)
-  - remind [bob@example.com](recipient_email) [in 2 hours](send_at) that [the call starts](body)
-  - email [Carol](recipient_email) [tomorrow at 3pm](send_at) saying [the lease ends](body)
-  - schedule an email to [Li Wei](recipient_email) for {send_at} saying [happy birthday](body)
-  - set up a reminder email
+  - "[明天上午9点](send_at)发邮件提醒{recipient_email}{body}"
+  - "提醒{recipient_email}[两小时后](send_at){body}"
+  - "[明天下午3点](send_at)给{recipient_email}发邮件说{body}"
+  - "{send_at}给{recipient_email}发一封提醒邮件，内容是{body}"
+  - "{send_at}提醒我{body}"
+  - "设置一封定时提醒邮件"
+  - "remind [Ann](recipient_email) to [send the invoice](body) [tomorrow at 9am](send_at)"
+  - "remind {recipient_email} [in 2 hours](send_at) that {body}"
+  - "remind {recipient_email} about {body} {send_at}"
+  - "remind me to {body} {send_at}"
+  - "email {recipient_email} [tomorrow at 3pm](send_at) saying {body}"
+  - "schedule an email to {recipient_email} for {send_at} saying {body}"
+  - "send {recipient_email} a reminder {send_at} to {body}"
+  - "set up a reminder email"
 reply:
   zh: 已安排在 {send_at} 给 {recipient_email} 发提醒（任务 {job_id}）。{warning}
   en: The reminder to {recipient_email} is set for {send_at} (job {job_id}). {warning}

@@ -32,18 +32,36 @@ parameters:
       x-names: [content, text, message, 正文]
   required: [recipient_email, body]
 examples:
-  - 给[张三](recipient_email)发邮件说[合同已经寄出](body)
-  - 发一封邮件给[李四](recipient_email)，主题是[周报](subject)，内容是[进度正常](body)
-  - 写邮件告诉[王经理](recipient_email)[样品到了](body)
-  - 发邮件通知[小刘](recipient_email)[货已发出](body)
-  - 马上给[li@example.com](recipient_email)发封邮件
-  - 帮我发个邮件
-  - email [Ann](recipient_email) saying [the contract is signed](body)
-  - send an email to [bob@example.com](recipient_email) with the subject [Invoice](subject) saying [it is paid](body)
-  - write an email to [Li Wei](recipient_email) that says [the samples came](body)
-  - email [Tom Hill](recipient_email) that [the parcel has arrived](body)
-  - send [Carol](recipient_email) an email now
-  - send an email
+  - "给[张三](recipient_email)发邮件说[合同已经寄出](body)"
+  - "给{recipient_email}发一封邮件，主题是{subject}，内容是{body}"
+  - "发邮件给{recipient_email}，告诉他{body}"
+  - "发邮件给{recipient_email}，告诉她{body}"
+  - "发封邮件给{recipient_email}说{body}"
+  - "写邮件告诉{recipient_email}{body}"
+  - "发邮件通知{recipient_email}{body}"
+  - "发邮件跟{recipient_email}说{body}"
+  - "给{recipient_email}写封信：{body}"
+  - "马上给{recipient_email}发送邮件"
+  - "帮我发个邮件"
+  - "email [Ann](recipient_email) saying [the contract is signed](body)"
+  - "send an email to {recipient_email} with the subject {subject} saying {body}"
+  - "email {recipient_email} with subject {subject} and body {body}"
+  - "write an email to {recipient_email} that says {body}"
+  - "email {recipient_email} that {body}"
+  - "mail {recipient_email}: {body}"
+  - "email {recipient_email} and tell him {body}"
+  - "email {recipient_email} and tell her {body}"
+  - "email {recipient_email} to say {body}"
+  - "email {recipient_email} to let them know {body}"
+  - "send a message to {recipient_email} telling them {body}"
+  - "send {recipient_email} an email now"
+  - "shoot {recipient_email} a note"
+  - "send an email"
+  - "email {recipient_email} about {subject}"
+  - "发给{recipient_email}"
+  - "给{recipient_email}发邮件，主题{subject}，内容{body}"
+  - "let {recipient_email} know by email that {body}"
+  - "write to {recipient_email}: {body}"
 reply:
   zh: 邮件已发给 {recipient_email}。
   en: The email to {recipient_email} has been sent.

@@ -25,6 +25,20 @@ examples:
   - "do I need an umbrella in {city} {date}"
   - "how cold is {city} {date}"
   - "{city} weather {date}"
+  - "{city}{date}是晴天还是阴天"
+  - "{city}{date}有雨吗，风大不大"
+  - "{city}{date}最高温度和最低温度是几度"
+  - "{city}的湿度"
+  - "{city}{date}预计可能下雨吗"
+  - "is rain expected or likely in {city}"
+  - "is it supposed to snow in {city} {date}"
+  - "is it sunny or cloudy in {city}"
+  - "is it windy in {city} {date}"
+  - "how warm will it be in {city}"
+  - "what are the conditions and humidity in {city}"
+  - "should I take a jacket or a coat to {city} {date}"
+  - "{city}{date}冷吗，热吗"
+  - "what's the temp in {city}"
 reply:
   zh: >-
     {place.label}：现在{current.condition}，{current.temperature}{units.temperature}。{forecast.0.date}

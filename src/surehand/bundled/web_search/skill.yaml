@@ -15,6 +15,7 @@ examples:
   - "搜索[量子计算](query)"
   - "帮我搜一下{query}"
   - "上网查查{query}"
+  - "上网查{query}"
   - "在网上找{query}的链接"
   - "搜索{query}，给我[3](num_results)条结果"
   - "search for [electric cars](query)"
@@ -22,6 +23,17 @@ examples:
   - "google {query}"
   - "look up {query} online"
   - "find the top [3](num_results) links about {query}"
+  - "搜{query}"
+  - "百度一下{query}"
+  - "网上搜索{query}"
+  - "帮我找找关于{query}的资料"
+  - "search {query}"
+  - "search online for {query}"
+  - "look up {query}"
+  - "find articles on {query}"
+  - "do a web search on {query}"
+  - "search for {query}, top {num_results} results"
+  - "find information about {query}"
 reply: {zh: "搜索结果：{results}", en: "Results: {results}"}
 parameters:
   type: object

@@ -101,18 +101,23 @@ def _dated(phrase: Phrase, days: Days, now: Now) -> list[datetime]:
 
 
 def _undated(phrase: Phrase, now: Now) -> list[datetime]:
-    """A time with no date is today's while that is still ahead. After that the direction decides."""
+    """A time with no date is the nearest in the field's direction. With none, it is today's while that is ahead."""
     times = times_of(phrase)
-    # With no day named, the two ends of a day are one reading: the coming one.
+    # With no day named, the two ends of a day are one reading.
     times = [since for since in times if since + DAY not in times]
-    wall_now = now.instant.replace(tzinfo=None, second=0, microsecond=0)
+    wall_now = now.instant.replace(tzinfo=None)
+    minute = wall_now.replace(second=0, microsecond=0)
     walls = []
     for wall in _walls([now.today], times):
-        # "1 at night" is today's when said at half past midnight, and also in a field that looks back.
-        if wall - DAY > wall_now or (now.prefer == "past" and phrase.part and wall.date() > now.today):
+        if now.prefer == "past":
+            walls.append(wall_now - (wall_now - wall) % DAY)
+            continue
+        if wall - DAY > minute:  # "1 at night" is today's when said at half past midnight.
             wall -= DAY
-        gone = {"future": [wall + DAY], "past": [wall]}.get(now.prefer or "", [wall, wall + DAY])
-        walls += [wall] if wall >= wall_now else gone
+        if wall >= minute:
+            walls.append(wall)
+        else:
+            walls += [wall + DAY] if now.prefer == "future" else [wall, wall + DAY]
     return walls
 
 

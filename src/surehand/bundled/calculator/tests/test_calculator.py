@@ -59,7 +59,7 @@ def test_value(expression):
         ("Expected", ["1 +", "(1", "1 2", "6/2(1+2)", "1,5", "1½", "5!!", "1.2.3", "__class__"]),
         ("two readings", ["200 + 10%", "7 % -3"]),
         ("thousands", ["max(1,500, 20)"]),
-        ("in digits", ["两三百加一", "百分之五乘八"]),
+        ("in digits", ["两三百加一"]),
         ("log10", ["log(100)"]),
         ("real", ["sqrt(-1)"]),
     ],
