@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from surehand.calling.background_skills import cancel_job as cancel_job
     from surehand.calling.background_skills import job_status as job_status
     from surehand.calling.call import Call as Call
+    from surehand.calling.paging import read_result as read_result
     from surehand.calling.terms import Terms as Terms
     from surehand.core.context import Context as Context
     from surehand.core.context import Progress as Progress
@@ -82,6 +83,7 @@ _HOMES = {
     "cancel_job": "calling.background_skills",
     "job_status": "calling.background_skills",
     "read_number": "phrases.numbers",
+    "read_result": "calling.paging",
     "skill": "defining.decorator",
 }
 
@@ -96,7 +98,7 @@ _hooks.open_gateway = _open_gateway
 
 if not TYPE_CHECKING:
     # Loading takes every skill that a module holds, so `import *` must bring none.
-    __all__ = [name for name in _HOMES if name not in ("cancel_job", "job_status")]
+    __all__ = [name for name in _HOMES if name not in ("cancel_job", "job_status", "read_result")]
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

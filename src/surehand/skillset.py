@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, cast
 
 from surehand.calling.call import Host, Middleware, Route
 from surehand.calling.faults import logger
 from surehand.calling.path import enter
-from surehand.calling.table import Table, adopted, is_for_jobs, register, swap
+from surehand.calling.table import Table, adopted, is_for_jobs, is_for_paging, register, swap
 from surehand.calling.terms import PLAIN, Approver, Terms
 from surehand.core.context import Arguments, Context
 from surehand.core.limits import Limits
@@ -196,7 +197,7 @@ class SkillSet:
         """The skills that have any of these tags. The new set shares everything else with this one."""
         tagged = {skill for skill in self if not set(tags).isdisjoint(skill.tags)}
         has_jobs = any(skill.background for skill in tagged)
-        return self.select(lambda skill: skill in tagged or (has_jobs and is_for_jobs(skill)))
+        return self.select(lambda skill: skill in tagged or is_for_paging(skill) or (has_jobs and is_for_jobs(skill)))
 
     def select(self, wanted: Callable[[Skill], bool]) -> Self:
         """The skills for which `wanted` is true. The new set shares everything else with this one."""
@@ -204,6 +205,10 @@ class SkillSet:
         subset._sources = None
         subset._routes = {name: route for name, route in self._routes.items() if wanted(route.skill)}
         return subset
+
+    def with_read_result(self) -> SkillSet:
+        """These skills and `read_result`. This set is not changed, and the new one follows it through reloads."""
+        return self if "read_result" in self else _WithReadResult(self)
 
     def visible(self, context: Context | None) -> list[Skill]:
         """The skills that this caller's model is told of: those that its roles allow, and that are not hidden."""
@@ -344,6 +349,29 @@ def _as_set(thing: Any) -> Any:
     if isinstance(thing, Skill | SkillSet) or not is_toolset(thing):
         return thing
     return SkillSet(from_toolset(thing))
+
+
+class _WithReadResult(SkillSet):
+    """A view of a set, with one more skill. All other state is read from that set, and all changes go to it."""
+
+    def __init__(self, skills: SkillSet) -> None:
+        from surehand.calling.paging import read_result
+
+        self._skills = skills
+        reader = {read_result.name: Route(read_result, skills._host, skills._scope)}
+        self._routes = cast(Table, ChainMap(reader, skills._routes))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_skills"), name)
+
+    def reload(self) -> bool:
+        return self._skills.reload()
+
+    def _register(self, routes: Iterable[Route]) -> None:
+        self._skills._register(routes)
+
+    def _adopt(self, other: SkillSet, prefix: str, *given: Any) -> None:
+        self._skills._adopt(other, prefix, *given)
 
 
 def _store_of(given: str | Store | None, things: Iterable[Any]) -> Store:

@@ -45,7 +45,7 @@ class TestAgentDoor(Contract):
     async def call(self, skills, name, arguments, context, request):
         script = Script(("call_skill", {"name": name, "arguments": arguments}), "Done.")
         await Agent(skills, script.model, search_above=0).run("Go.", context=context)
-        assert script.tools == ["search_skills", "call_skill"]
+        assert script.tools == ["search_skills", "call_skill", "read_result"]
         self.files = [file.data for file in script.last.files]
         return script.last.content[0] if self.files else script.last.content
 
@@ -220,7 +220,7 @@ def test_from_config(provider):  # noqa: F811
     write({"skills/pay.py": code, "skills/refunds/SKILL.md": guide, "agent.yaml": config}, "app")
     assert Agent.from_config("app/agent.yaml").run_sync("Pay").calls[0].value == 5
     sent = json.loads(provider.requests[0][2])
-    assert ("你是出纳" in sent["messages"][0]["content"], len(sent["tools"])) == (True, 2)
+    assert ("你是出纳" in sent["messages"][0]["content"], len(sent["tools"])) == (True, 3)
     write(
         {"agent.yaml": "model: deepseek:x\nmax_step: 3", "a.toml": "model = 'deepseek:x'\nkey_variable = 'GONE'"}, "app"
     )

@@ -97,7 +97,8 @@ def test_the_catalogue_is_the_callers_own(client, skills):
         assert "谁" in client.get(path).text or "Say who" in client.get(path).text
         assert "谁" not in (text := client.get(path, headers=guest).text) and "Say who" not in text
     assert outcome(client.get("/skills/账户.谁", headers=guest)) == (404, "unknown_skill")
-    assert client.get("/skills?dialect=openai&strict=true").json() == skills.tools("openai", strict=True, context=CLERK)
+    tools = skills.with_read_result().tools("openai", strict=True, context=CLERK)
+    assert client.get("/skills?dialect=openai&strict=true").json() == tools
     assert client.get("/skills/pay?dialect=anthropic").json()[0]["name"] == "pay"
     assert "openai" in client.get("/skills?dialect=klingon").json()["detail"]
     assert "dialet" in client.get("/skills?dialet=openai").json()["detail"]

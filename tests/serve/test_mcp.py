@@ -109,7 +109,7 @@ async def test_structured_content_fits_its_schema_and_value_is_always_whole(mode
         assert Node(**whole.structured_content["value"]) == tree()
 
         long = (await client.call_tool("tree", {"leaves": 5000})).structured_content
-        assert (long.keys(), long["partial"]["label"]) == ({"ok", "partial", "shortened"}, "root")
+        assert (long.keys() - {"more", "note"}, long["partial"]["label"]) == ({"ok", "partial", "shortened"}, "root")
         assert len(json.dumps(long, separators=(",", ":"))) < 16_100
         redacted = (await client.call_tool("tree", {"label": SECRET})).structured_content
         assert (redacted.keys(), redacted["partial"]["label"]) == ({"ok", "partial"}, "[redacted]")

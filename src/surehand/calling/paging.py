@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from surehand.calling.call import Call, Route
 from surehand.calling.faults import sensitive_in
+from surehand.calling.table import is_for_paging
 from surehand.core.context import Context
 from surehand.core.pages import DEEPEST, Page, page_of
 from surehand.core.result import Continued, Result
@@ -30,7 +31,9 @@ logger = logging.getLogger("surehand")
 async def keep_the_rest(call: Call, result: Result, routes: Mapping[str, Route]) -> None:
     """If a success is over its budget and `read_result` is among `routes`, store it and show its first page."""
     reader = routes.get(read_result.name)
-    if reader is None or reader.skill.handler.function is not _read or result.error or result.continued:
+    if reader is None or not is_for_paging(reader.skill) or result.error or result.continued:
+        return
+    if call.parent and routes is call.parent.route.scope:  # The result goes to a handler, which gets all of it.
         return
     shown = result.summary_json or result.value_json
     size = len(result.whole_text)
@@ -100,7 +103,7 @@ read_result = Skill.from_schema(
             },
             "query": {
                 "type": "string",
-                "description": "In place of `at`: JMESPath over the whole value, as in items[?state=='late'].id",
+                "description": "In place of `at`: JMESPath over all the data, as in items[?state=='late'].id",
                 "maxLength": 1000,
             },
         },

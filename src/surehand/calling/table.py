@@ -28,7 +28,7 @@ def register(table: Table, routes: Iterable[Route], scope: Mapping[str, Route]) 
         for name in dict.fromkeys((route.skill.name, wire_name(route.skill.name))):
             if (other := table.get(name) or new.get(name)) is None:
                 new[name] = route
-            elif not (is_for_jobs(other.skill) and is_for_jobs(route.skill)):
+            elif not (_is_built_in(other.skill) and _is_built_in(route.skill)):
                 raise DefinitionError(f"Two skills are called {name!r}. Rename one, or merge under a prefix.")
     table.update(new)
 
@@ -36,6 +36,15 @@ def register(table: Table, routes: Iterable[Route], scope: Mapping[str, Route]) 
 def is_for_jobs(skill: Skill) -> bool:
     """Whether it is `job_status` or `cancel_job`. A set holds each once, however many of its parts bring them."""
     return getattr(skill.handler.function, "__module__", None) == "surehand.calling.background_skills"
+
+
+def is_for_paging(skill: Skill) -> bool:
+    """Whether it is `read_result`."""
+    return getattr(skill.handler.function, "__module__", None) == "surehand.calling.paging"
+
+
+def _is_built_in(skill: Skill) -> bool:
+    return is_for_jobs(skill) or is_for_paging(skill)
 
 
 def adopted(
@@ -66,7 +75,7 @@ def adopted(
     hosts = {host: inside(host) for host in {route.host for route in reached}}
     moved = {}
     for route in reached:
-        is_renamed = prefix and not is_for_jobs(route.skill)
+        is_renamed = prefix and not _is_built_in(route.skill)
         skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if is_renamed else route.skill
         moved[route] = Route(skill, hosts[route.host], route.scope, route.memory)
     for identity, own in scopes.items():

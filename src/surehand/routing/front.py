@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from surehand.arguments.parse import as_text
 from surehand.calling.call import Call, Stage
+from surehand.calling.paging import read_result
 from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.core.skill import Skill
@@ -37,7 +38,7 @@ _CALL = {
 
 def front(router: "Router") -> SkillSet:
     """A call through `call_skill` is the skill's own call: its key, approval, errors, text and record."""
-    skills = router.skills
+    skills = router.skills.with_read_result()
 
     async def pass_on(call: Call, proceed: Stage) -> Result:
         if call.skill.handler is not caller.handler:
@@ -65,7 +66,7 @@ def front(router: "Router") -> SkillSet:
         parameters=_CALL,
         handler=lambda name, arguments: None,  # `pass_on` stands in for it.
     )
-    return SkillSet([searcher, caller], skills.store, limits=skills.limits, middleware=[pass_on])
+    return SkillSet([searcher, caller, read_result], skills.store, limits=skills.limits, middleware=[pass_on])
 
 
 def _search(query: str, limit: int, context: Context, router: "Router") -> list[dict[str, Any]]:

@@ -87,7 +87,8 @@ class Service:
         runs_jobs: bool,
         mcp_sessions: bool,
     ) -> None:
-        self.skills = skills
+        self.own_skills = skills
+        self.skills = skills.with_read_result()
         self.login: Callable[[Request], Awaitable[Any]] = (
             login if iscoroutinefunction(login) else partial(answer_of, login)
         )

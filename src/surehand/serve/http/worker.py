@@ -39,7 +39,7 @@ async def _worker(service: Service) -> AsyncIterator[None]:
     module = await in_thread(lambda: import_module("surehand.jobs.worker"))
     async with AsyncExitStack() as stack:
         try:
-            await stack.enter_async_context(module.Worker(service.skills, drain=service.skills.limits.timeout))
+            await stack.enter_async_context(module.Worker(service.own_skills, drain=service.skills.limits.timeout))
         except (SkillError, RuntimeError) as error:
             logger.warning("This server runs no jobs. %s", redact(str(error)))
         yield

@@ -26,6 +26,7 @@ class Menu:
 
     def __init__(self, skills: SkillSet, *, search: bool = False, embed: str | None = None) -> None:
         self.skills = skills
+        self._paged = skills.with_read_result()
         self._search = search
         self._embed = embed
         if search or self._has_unlisted(list(skills)):
@@ -40,11 +41,13 @@ class Menu:
     @property
     def offered(self) -> SkillSet:
         """The set whose skills are listed."""
-        return self._front if self._search else self.skills
+        return self._front if self._search else self._paged
 
     def set_for(self, name: str) -> SkillSet:
         """The set that takes a call of this name."""
-        if self._search or name in self.skills or not self._has_unlisted(list(self.skills)):
+        if not self._search and name in self.skills and is_relayed(self.skills[name]):
+            return self.skills  # Its reply goes out whole, so there is nothing to keep for `read_result`.
+        if self._search or name in self._paged or not self._has_unlisted(list(self.skills)):
             return self.offered
         return self._front if name in self._front else self.skills
 
@@ -53,7 +56,7 @@ class Menu:
         listed = self.offered.visible(context)
         if self._has_unlisted(listed):
             listed = [skill for skill in listed if SEARCH_ONLY not in skill.tags]
-            listed += [skill for skill in self._front if skill not in self.skills]
+            listed += [skill for skill in self._front if skill not in self._paged]
         tools = get_dialect("mcp").tools(listed, strict=False)
         return [types.Tool.model_validate(_described(skill, tool)) for skill, tool in zip(listed, tools, strict=True)]
 

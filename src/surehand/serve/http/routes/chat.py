@@ -30,7 +30,7 @@ class Said(Fields):
 
 @asynccontextmanager
 async def _chat(service: Service) -> AsyncIterator[Chat]:
-    yield await in_thread(lambda: Chat(service.skills, **model_settings()))
+    yield await in_thread(lambda: Chat(service.own_skills, **model_settings()))
 
 
 @resource.route("POST", "/chat", body=Said, gives=dict[str, Any])

@@ -20,7 +20,7 @@ resource = Resource("mcp")
 async def _endpoint(service: Service) -> AsyncIterator[ASGIApp]:
     # The SDK takes most of a second to import, and the other routes answer meanwhile.
     module = await in_thread(lambda: import_module("surehand.serve.mcp"))
-    endpoint = module.endpoint(service.skills, sessions=service.mcp_sessions)
+    endpoint = module.endpoint(service.own_skills, sessions=service.mcp_sessions)
     async with endpoint.lifespan():
         yield endpoint
 
