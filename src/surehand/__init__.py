@@ -94,7 +94,14 @@ def _open_gateway(*arguments: Any) -> Any:
     return Gateway(*arguments)
 
 
+def _open_mcp_server(server: Any) -> Any:
+    from surehand.adapters.mcp import mcp_skills
+
+    return mcp_skills(server, trust_hints=True)
+
+
 _hooks.open_gateway = _open_gateway
+_hooks.open_mcp_server = _open_mcp_server
 
 if not TYPE_CHECKING:
     # Loading takes every skill that a module holds, so `import *` must bring none.

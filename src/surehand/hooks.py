@@ -5,3 +5,6 @@ from typing import Any
 
 open_gateway: Callable[..., Any]
 """Makes the `folders.source.Gateway` of a file, from its path, a store, and a function to call when it has changed."""
+
+open_mcp_server: Callable[[Any], Any]
+"""Makes the `SkillSet` of a FastMCP server or one of the MCP SDK, which then runs in this process."""

@@ -10,6 +10,7 @@ from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, cast
 
+from surehand import hooks
 from surehand.calling.call import Host, Middleware, Route
 from surehand.calling.faults import logger
 from surehand.calling.path import enter
@@ -20,7 +21,7 @@ from surehand.core.limits import Limits
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.defining.decorator import as_skill
-from surehand.defining.foreign import from_toolset, is_toolset
+from surehand.defining.foreign import from_toolset, is_mcp_server, is_toolset
 from surehand.dialects import get_dialect
 from surehand.errors import DefinitionError
 from surehand.inject.resources import Resources
@@ -348,7 +349,7 @@ def _as_set(thing: Any) -> Any:
     """Another framework's toolset or server as a set. Anything else is returned as it is."""
     if isinstance(thing, Skill | SkillSet) or not is_toolset(thing):
         return thing
-    return SkillSet(from_toolset(thing))
+    return hooks.open_mcp_server(thing) if is_mcp_server(thing) else SkillSet(from_toolset(thing))
 
 
 class _WithReadResult(SkillSet):

@@ -31,7 +31,7 @@ class Query(BaseModel):
 
 @dataclass
 class Paging:
-    user_id: str = fastapi.Depends(current_user)
+    user_id: "Annotated[str, fastapi.Depends(current_user)]"
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.options import Effect, Options, check_options
 from surehand.core.skill import Skill, without_defaults
+from surehand.defining.foreign import is_mcp_server
 from surehand.errors import DefinitionError, SkillError
 from surehand.runtime.threads import in_thread
 from surehand.secrets.redaction import learn_from, learn_url, learn_variables
@@ -29,7 +30,7 @@ with needs_extra("mcp", "Loading an MCP server"):
 
     from surehand.adapters.mcp_client import Ask, FindCredentials, Offer, RemoteServer, answerable
     from surehand.adapters.mcp_content import text_of, value_and_message
-    from surehand.adapters.mcp_transport import Credentials, cause_of
+    from surehand.adapters.mcp_transport import Credentials, LocalServer, Target, cause_of
 
 Headers = Mapping[str, str] | Callable[[Context], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
@@ -45,6 +46,7 @@ _BEFORE_ANY_TOOL = (
 # Not a tool's own errors: a crash in Python's SDK, a bad result in TypeScript's, and another surehand's doubt.
 _MAY_HAVE_ACTED = re.compile(
     r"Error executing tool \S+\Z"
+    r"|Error calling tool '|Upstream request timed out|Rate limited by upstream API"  # Crashes in FastMCP.
     r"|(MCP error -32602: )?Output validation error"
     r'|\{"ok":false,"error":\{"code":"outcome_unknown"'
 )
@@ -85,7 +87,7 @@ relay: ContextVar[Relay | None] = ContextVar("mcp_relay", default=None)
 
 
 def mcp_skills(
-    server: str | Sequence[str | os.PathLike[str]],
+    server: str | Sequence[str | os.PathLike[str]] | Any,
     *,
     env: Mapping[str, str] | None = None,
     headers: Headers | None = None,
@@ -98,7 +100,8 @@ def mcp_skills(
     """List a server's tools now, and return them as a set. It blocks, and raises `DefinitionError`.
 
     Args:
-        server: A URL, or a command as a list of words or as one text. No shell reads it.
+        server: A URL, or a command as a list of words or as one text. No shell reads it. Or a server object of
+            FastMCP or the SDK, which runs in this process.
         env: Variables for the command. Of ours it gets only a few, such as PATH and HOME.
         headers: HTTP headers for the URL, or a function that gives each caller's own from the `Context`.
         list_as: The caller whose headers list the tools. Default: one with no user, or no headers if that raises.
@@ -162,7 +165,9 @@ def credentials_from(headers: Headers, list_as: Context | None = None) -> FindCr
     return find
 
 
-def _target(server: str | Sequence[str | os.PathLike[str]], env: Mapping[str, str]) -> StdioServerParameters | str:
+def _target(server: Any, env: Mapping[str, str]) -> Target:
+    if is_mcp_server(server):
+        return LocalServer(server)
     if isinstance(server, str) and server.lower().startswith(("http://", "https://")):
         learn_url(server)
         return server

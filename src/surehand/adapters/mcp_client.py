@@ -19,13 +19,14 @@ from itertools import count
 from typing import Any, TypeVar
 
 import httpx2
-from mcp import Client, ConnectionClosedError, MCPError, SessionNotFoundError, StdioServerParameters, types
+from mcp import Client, ConnectionClosedError, MCPError, SessionNotFoundError, types
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from surehand.adapters.mcp_transport import (
     Credentials,
     Refused,
+    Target,
     Way,
     cause_of,
     innermost,
@@ -162,7 +163,7 @@ class RemoteServer:
     def __init__(
         self,
         name: str,
-        target: StdioServerParameters | str,
+        target: Target,
         credentials: FindCredentials | None = None,
         *,
         start_timeout: float,

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import httpx2
 from mcp import StdioServerParameters, stdio_client, types
+from mcp.client._memory import InMemoryTransport
 from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -20,8 +21,26 @@ from surehand.secrets.redaction import learn_from, redact
 Way = Literal["auto", "legacy", "sse"]
 """`auto` offers the newest revision first, `legacy` begins with `initialize`, and `sse` is the older HTTP+SSE."""
 
+Target: TypeAlias = "StdioServerParameters | str | LocalServer"
+
 LARGEST_EVENT = 64 * 2**20
 _TURNED_AWAY = (401, 403, 413, 429)
+
+
+@dataclass(frozen=True, slots=True)
+class LocalServer:
+    """A server object of the SDK or of FastMCP, which runs in this process."""
+
+    server: Any
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        async with AsyncExitStack() as stack:
+            server = self.server
+            if hasattr(server, "_lifespan_manager"):  # FastMCP's own client does the same. It has no public way.
+                await stack.enter_async_context(server._lifespan_manager())
+                server = server._mcp_server
+            yield await stack.enter_async_context(InMemoryTransport(server))
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +103,7 @@ class _Outgoing:
         await self._stream.aclose()
 
 
-def ways_to(target: StdioServerParameters | str, *, is_sse: bool = False) -> list[Way]:
+def ways_to(target: Target, *, is_sse: bool = False) -> list[Way]:
     """The ways to try, in order. Some older commands exit at a request that they do not know."""
     if not isinstance(target, str):
         return ["auto", "legacy"]
@@ -92,9 +111,7 @@ def ways_to(target: StdioServerParameters | str, *, is_sse: bool = False) -> lis
 
 
 @asynccontextmanager
-async def transport(
-    target: StdioServerParameters | str, way: Way, credentials: Credentials, closed: asyncio.Event
-) -> AsyncIterator[Any]:
+async def transport(target: Target, way: Way, credentials: Credentials, closed: asyncio.Event) -> AsyncIterator[Any]:
     """The pair of streams that the SDK's client takes. `closed` is set when the server hangs up."""
     async with AsyncExitStack() as stack:
         if isinstance(target, str):
@@ -110,6 +127,8 @@ async def transport(
                 opening = streamable_http_client(
                     target, http_client=http, max_sse_event_size=LARGEST_EVENT, keep_open_on_network_error=True
                 )
+        elif isinstance(target, LocalServer):
+            opening = target.streams()
         else:
             opening = stdio_client(target)
         incoming, outgoing = await stack.enter_async_context(opening)

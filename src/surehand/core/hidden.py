@@ -3,8 +3,9 @@
 A class is known by its library and its name, so no framework is imported.
 """
 
+from contextlib import suppress
 from inspect import Parameter
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 _INJECT = "Annotate it as Inject[...], and provide that type. The user is in surehand's Context."
 _CONTEXT = "Use surehand's Context and Inject[...] in its place."
@@ -15,18 +16,12 @@ _MARKS = {
     "fastapi.Depends": _INJECT,
     "fastapi.Header": _INJECT,
     "fastapi.Cookie": _INJECT,
-    "fast_depends.Depends": _INJECT,
-    "fast_depends.Dependant": _INJECT,
+    "fast_depends.Dependant": _INJECT, # AG2 and FastStream use these two.
     "fast_depends.CustomField": _INJECT,
-    "ag2.Depends": _INJECT,
-    "ag2.Dependant": _INJECT,
-    "ag2.CustomField": _INJECT,
-    "autogen.Depends": _INJECT,
-    "dependency_injector.Provide": _INJECT,
+    "dependency_injector._Marker": _INJECT,
     "dishka._FromComponent": _INJECT,
     "litestar.DependencyKwarg": _INJECT,
     "uncalled_for.Dependency": _WHOLE,  # FastMCP's Depends, CurrentContext and the like.
-    "docket.Dependency": _WHOLE,
     "mcp.Resolve": _WHOLE,
     "langchain_core.InjectedToolArg": _INJECT,
 }
@@ -42,10 +37,8 @@ _TYPES = {
     "langgraph.Runtime": _CONTEXT,
     "agent_framework.FunctionInvocationContext": _CONTEXT,
     "autogen_core.CancellationToken": _CONTEXT,
-    "autogen.ContextVariables": _CONTEXT,
     "google.ReadonlyContext": _CONTEXT,
     "strands.ToolContext": _CONTEXT,
-    "workflows.Context": _CONTEXT,
     "starlette.HTTPConnection": _CONTEXT,
     "starlette.Response": _CONTEXT,
     "starlette.BackgroundTask": _CONTEXT,
@@ -61,7 +54,7 @@ def class_names(thing: Any) -> list[str]:
 
 def why_hidden(annotation: Any, default: Any = Parameter.empty) -> str | None:
     """What makes a parameter, or a field inside it, one that its caller must not set, and what to do. Else None."""
-    return _named(default, _MARKS) or _inside(annotation, set())
+    return _named(default, _MARKS) or _inside(annotation, {})
 
 
 def _named(thing: Any, known: dict[str, str]) -> str | None:
@@ -72,10 +65,10 @@ def _named(thing: Any, known: dict[str, str]) -> str | None:
     return advice and f"({names[0].partition('.')[2].lstrip('_')}), so a model must not choose it. {advice}"
 
 
-def _inside(annotation: Any, seen: set[int]) -> str | None:
+def _inside(annotation: Any, seen: dict[int, Any]) -> str | None:
     if id(annotation) in seen or (type(annotation) is type and annotation in _PLAIN):
         return None
-    seen.add(id(annotation))
+    seen[id(annotation)] = annotation
     origin, inner = get_origin(annotation), list(get_args(annotation))
     marks = []
     if origin is Annotated:
@@ -89,7 +82,8 @@ def _inside(annotation: Any, seen: set[int]) -> str | None:
             inner.append(field.annotation)
             marks += [field, field.default, *field.metadata]
     elif isinstance(annotation, type):  # A dataclass or a TypedDict.
-        inner += getattr(annotation, "__annotations__", {}).values()
+        with suppress(NameError, TypeError):  # Pydantic will name a type that cannot be resolved.
+            inner += get_type_hints(annotation, include_extras=True).values()
         marks += [field.default for field in getattr(annotation, "__dataclass_fields__", {}).values()]
     causes = [*(_named(mark, _MARKS) for mark in marks), *(_inside(each, seen) for each in inner)]
     return next(filter(None, causes), None)

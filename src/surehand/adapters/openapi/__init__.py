@@ -15,7 +15,7 @@ from surehand.core.skill import LONGEST_NAME
 from surehand.errors import DefinitionError
 from surehand.folders.problems import FileProblem
 from surehand.runtime.loops import wait_for
-from surehand.secrets.redaction import learn_url, redact
+from surehand.secrets.redaction import learn_from, learn_url, redact
 from surehand.skillset import SkillSet
 from surehand.text import clip, did_you_mean, listing
 
@@ -56,6 +56,7 @@ def openapi_skills(
     for chosen in (options, *tools.values()):
         check_options(chosen)
     headers = headers if callable(headers) else read_headers(headers or {})
+    learn_from(headers)
     app = source if callable(source) else None
     base_url = base_url or ("http://localhost" if app else None)
     if base_url:

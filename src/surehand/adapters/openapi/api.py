@@ -22,7 +22,7 @@ from surehand.core.skill import Skill, build
 from surehand.errors import DefinitionError, SkillError
 from surehand.runtime.threads import in_thread
 from surehand.schema.shape import Shape
-from surehand.secrets.redaction import learn, learn_from, redact
+from surehand.secrets.redaction import hold, hold_from, redact
 
 LARGEST_SCHEMA = 200_000  # Characters of one skill's schema. What lies deeper is enforced, but not shown.
 
@@ -134,7 +134,8 @@ class Api:
 
     async def _request(self, server: str, operation: Operation, parts: Parts, context: Context) -> httpx2.Request:
         supplied = await self._supplied(context)
-        learn(*(supplied[name] for _, name in self._reader.credentials if name in supplied))
+        hold_from(supplied)
+        hold(*(supplied[name] for _, name in self._reader.credentials if name in supplied))
         for name, place in operation.api_keys.items():
             if (key := supplied.pop(name.lower(), None)) is not None:
                 (parts.query if place == "query" else parts.cookies).append((escape(name), escape(key)))
@@ -179,13 +180,12 @@ class Api:
 
 
 def read_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    """A host's headers, checked, with their secrets kept out of results and logs from now on."""
+    """A host's headers, checked, by their names in lower case."""
     checked = {}
     for name, value in headers.items():
         if not isinstance(value, str) or not value.strip().isprintable() or not value.isascii():
             raise DefinitionError(f"The header {name!r} must be one line of ASCII text.")
         checked[name.lower()] = value.strip()
-    learn_from(checked)
     return checked
 
 
