@@ -16,7 +16,7 @@ _MARKS = {
     "fastapi.Depends": _INJECT,
     "fastapi.Header": _INJECT,
     "fastapi.Cookie": _INJECT,
-    "fast_depends.Dependant": _INJECT, # AG2 and FastStream use these two.
+    "fast_depends.Dependant": _INJECT,  # AG2 and FastStream use these two.
     "fast_depends.CustomField": _INJECT,
     "dependency_injector._Marker": _INJECT,
     "dishka._FromComponent": _INJECT,

@@ -128,7 +128,7 @@ class Document:
             with suppress(RecursionError):
                 json.loads(text, parse_int=str)
         except json.JSONDecodeError as error:
-            raise FileProblem(self.file, error.lineno, _explain_json(error)) from None
+            raise FileProblem(self.file, error.lineno, explain_json(error)) from None
         pairs = re.compile(r"\\\\|(?:\\ud[89ab]..\\ud[c-f]..)", re.IGNORECASE)
         return pairs.sub(lambda m: m[0] if len(m[0]) == 2 else json.loads(f'"{m[0]}"'), text.replace("\t", " "))
 
@@ -148,7 +148,9 @@ class Document:
             return data
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
-            raise FileProblem(self.file, (mark.line if mark else 0) + self._first_line, _explain(error, text)) from None
+            raise FileProblem(
+                self.file, (mark.line if mark else 0) + self._first_line, explain_yaml(error, text)
+            ) from None
         except yaml.YAMLError as error:
             raise FileProblem(self.file, self._first_line, f"This is not YAML: {str(error).splitlines()[0]}.") from None
         finally:
@@ -251,7 +253,7 @@ def plain_scalar(text: str) -> Any:
     return number if math.isfinite(number) else text
 
 
-def _explain_json(error: json.JSONDecodeError) -> str:
+def explain_json(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     hints = (
         (after.startswith("```"), _FENCE),
@@ -263,7 +265,7 @@ def _explain_json(error: json.JSONDecodeError) -> str:
     return " ".join([f"This is not JSON: {error.msg}.", *[hint for applies, hint in hints if applies][:1]])
 
 
-def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+def explain_yaml(error: yaml.MarkedYAMLError, text: str) -> str:
     """The parser's words, and the slip that usually lies behind them."""
     lines = dict(enumerate(text.split("\n")))
     line, before = (lines.get(mark.line, "") if mark else "" for mark in (error.problem_mark, error.context_mark))

@@ -2,13 +2,14 @@
 
 import asyncio
 import base64
-import json
 import socket
+import ssl
 from datetime import date
 from typing import Annotated, Literal
 
 import httpx2
 import pytest
+import trustme
 from doors.serving import serving
 from fastapi import Body, Cookie, Depends, FastAPI, Form, Header, Query, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
@@ -325,19 +326,41 @@ async def test_headers_can_be_each_users_own():
     assert await call("create_order", {"item": "tea"}, "unknown") == "failed" and not received
 
 
-async def test_no_credential_follows_a_redirect_to_another_host(url):
+@pytest.fixture
+async def other_host(monkeypatch):
+    """The address of an HTTPS server, and the requests that it has had."""
+    authority, requests = trustme.CA(), []
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+
+    async def serve(reader, writer):
+        requests.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        writer.write(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", ssl=tls) as server:
+        yield f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}/file", requests
+
+
+async def test_no_credential_follows_a_redirect_to_another_host(other_host):
+    there, requests = other_host
     headers = {"Authorization": "Bearer t0ken-of-the-host", "X-Key": "k3y-in-a-header", "Key": "k3y-in-the-query"}
     async with openapi_skills(app, headers=headers) as skills:
         assert (await skills.call("get_answer", {"status": 302, "to": "/orders"})).ok
         assert received[1].headers["x-key"] == "k3y-in-a-header"
-        received.clear()
-        assert (await skills.call("get_answer", {"status": 302, "to": f"{url}/orders"})).ok
-        there = json.dumps([str(received[1].url), received[1].headers.items()])
-        assert url in there and "k3y" not in there and "t0ken" not in there
-        received.clear()
-        assert (await skills.call("post_answer", {"status": 307, "to": f"{url}/orders"})).error.code == "failed"
-        assert (await skills.call("post_answer", {"status": 302, "to": "/login"})).error.code == "outcome_unknown"
-        assert (await skills.call("post_answer", {"status": 303, "to": "/orders/7"})).ok and len(received) == 3
+        assert (await skills.call("get_answer", {"status": 302, "to": there})).ok
+        assert (await skills.call("post_answer", {"status": 307, "to": there})).error.code == "failed"
+    (request,) = requests
+    assert "status=302" in request and "k3y" not in request and "t0ken" not in request
+
+
+async def test_other_redirects(url):
+    skills = openapi_skills(app)
+    assert (await skills.call("get_answer", {"status": 302, "to": f"{url}/orders"})).error.code == "failed"
+    assert (await skills.call("post_answer", {"status": 302, "to": "/login"})).error.code == "outcome_unknown"
+    assert (await skills.call("post_answer", {"status": 303, "to": "/orders/7"})).ok and len(received) == 3
 
 
 def test_the_documents_host_gets_credentials_only_if_it_is_the_api(url):

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urljoin
 import httpx2
 
 from surehand.adapters.openapi import client
-from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text
+from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text, is_true
 from surehand.adapters.openapi.encoding import NO_BODY, Parts, body_of, encode, escape, refuse
 from surehand.adapters.openapi.operations import EFFECTS, PLACEHOLDER, Operation, OperationReader
 from surehand.arguments.refusal import Refusal
@@ -73,7 +73,7 @@ class Api:
         own = {
             "effect": EFFECTS[method],
             "tags": [tag for tag in as_list(operation.node.get("tags")) if as_text(tag)],
-            "deprecated": operation.node.get("deprecated") is True,
+            "deprecated": is_true(operation.node.get("deprecated")),
         }
         made = build(name, operation.description, schema, schema, handler, own | dict(options))
         return made

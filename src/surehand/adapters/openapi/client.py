@@ -116,9 +116,11 @@ def _redirected(request: httpx2.Request, response: httpx2.Response) -> httpx2.Re
     except (KeyError, httpx2.InvalidURL):
         return None
     if is_same_origin(request.url, url):
-        return httpx2.Request(request.method, url, headers=request.headers, content=request.read())
-    # A server that moves a request to another host tends to copy its query, with any key in it.
-    if is_read and url.scheme in ("https", request.url.scheme):
+        headers, extensions = request.headers, request.extensions
+        return httpx2.Request(request.method, url, headers=headers, content=request.read(), extensions=extensions)
+    # Only over TLS, so that an API which redirects wherever it is told does not lead to this machine's own services.
+    if is_read and url.scheme == "https":
+        # A server that moves a request to another host tends to copy its query, with any key in it.
         for name in request.extensions.get("secret_parameters", ()):
             url = url.copy_remove_param(name) if name in url.params else url
         return httpx2.Request(request.method, url, headers={"accept": request.headers.get("accept", "*/*")})

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import yaml
 
 from surehand.errors import DefinitionError
-from surehand.folders.documents import plain_scalar
+from surehand.folders.documents import explain_json, explain_yaml, plain_scalar
 
 LARGEST_DOCUMENT = 32 * 2**20
 DEEPEST = 200
@@ -21,7 +21,7 @@ TOO_DEEP = f"It nests more than {DEEPEST} levels deep."
 Node = dict[str, Any]
 
 _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
-_JSON = re.compile(r'\s*\{\s*"')
+_JSON = re.compile(r'\s*(\{\s*["/]|/[/*])')
 
 
 class Document:
@@ -33,7 +33,7 @@ class Document:
 
     def __init__(self, data: Any) -> None:
         if not isinstance(data, Mapping) or not isinstance(data.get("paths"), dict):
-            raise DefinitionError('It is no OpenAPI document, or describes no operation: it has no "paths".')
+            raise DefinitionError('It is no OpenAPI document: it has no "paths" with operations.')
         self.data = data
         self.is_swagger = "swagger" in data
         self.unresolved: set[str] = set()
@@ -101,6 +101,10 @@ def as_text(value: Any) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
+def is_true(value: Any) -> bool:
+    return value is True or value == "true"
+
+
 def parse(content: bytes) -> Any:
     """The data of a JSON or YAML 1.2 file."""
     if len(content) > LARGEST_DOCUMENT:
@@ -112,10 +116,13 @@ def parse(content: bytes) -> Any:
         raise DefinitionError("It is not Unicode. Save it as UTF-8.") from None
     except RecursionError:
         raise DefinitionError(TOO_DEEP) from None
-    except ValueError as error:
-        raise DefinitionError(f"It is not JSON: {error}.") from None
-    except yaml.YAMLError as error:
-        raise DefinitionError(f"It is not YAML: {' '.join(str(error).split())}.") from None
+    except json.JSONDecodeError as error:
+        raise DefinitionError(f"Line {error.lineno}: {explain_json(error)}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise DefinitionError(f"Line {line}: {explain_yaml(error, text)}") from None
+    except (ValueError, yaml.YAMLError) as error:
+        raise DefinitionError(f"It cannot be parsed: {str(error).splitlines()[0]}.") from None
 
 
 def _parse_yaml(text: str) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text
+from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text, is_true
 from surehand.adapters.openapi.schemas import LONGEST_DESCRIPTION, Schemas
 from surehand.core.options import Effect
 from surehand.errors import DefinitionError
@@ -203,7 +203,7 @@ class OperationReader:
         schema = self.schemas.convert(node)
         if description := as_text(declared.get("description")):
             schema["description"] = clip(description, LONGEST_DESCRIPTION)
-        required = place == "path" or declared.get("required") is True
+        required = place == "path" or is_true(declared.get("required"))
         argument = _add_argument(operation, Parameter(name, place, style, explode, required), schema)
         if required and not (place == "header" and self._supplied is None):  # The host may yet give that header.
             operation.required.append(argument)
@@ -224,7 +224,7 @@ class OperationReader:
         fields = {name: parameter for (place, name), parameter in declared.items() if place == "formData"}
         if not fields:
             return {}
-        required = [name for name, parameter in fields.items() if parameter.get("required") is True]
+        required = [name for name, parameter in fields.items() if is_true(parameter.get("required"))]
         properties = {name: _inline_schema(parameter) for name, parameter in fields.items()}
         has_file = any(self._is_file(each) or self._is_file(each.get("items")) for each in properties.values())
         kind = MULTIPART if has_file or (MULTIPART in consumes and FORM not in consumes) else FORM
@@ -242,7 +242,7 @@ class OperationReader:
             media_type = "application/octet-stream" if is_bytes else JSON
         elif "*" in media_type or not media_type:
             media_type = JSON
-        body = operation.body = Body(media_type, declared.get("required") is True)
+        body = operation.body = Body(media_type, is_true(declared.get("required")))
 
         if media_type in (FORM, MULTIPART):
             flat = node = self._form(body, flat, as_mapping(content.get("encoding")))
@@ -299,7 +299,7 @@ class OperationReader:
             member = self.schemas.without_null(node)
             if body.media_type == MULTIPART and self._is_file(member):
                 style = "file"
-                note = f"{as_text(member.get('description'))} {_FILE['description']}"
+                note = f"{as_text(member.get('description'))}\n{_FILE['description']}"
                 properties[name] = _FILE | {"description": note}
             elif body.media_type == MULTIPART and self._is_file(member.get("items")):
                 style = "file"
@@ -347,7 +347,7 @@ def _style(declared: Node, place: str, is_swagger: bool) -> tuple[str, bool]:
         collection = as_text(declared.get("collectionFormat"))
         return _SWAGGER_STYLES.get(collection, default), collection == "multi"
     style = as_text(declared.get("style")) or default
-    return style, declared.get("explode", style == "form") is True
+    return style, is_true(declared.get("explode", style == "form"))
 
 
 def _add_argument(operation: Operation, parameter: Parameter, schema: Schema, *, prefix: bool = False) -> str:

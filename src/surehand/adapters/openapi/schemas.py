@@ -11,7 +11,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text
+from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text, is_true
+from surehand.folders.documents import plain_scalar
 from surehand.schema.canonical import DEFS, Schema, close_objects
 from surehand.schema.shape import ALL_KINDS, kind_of
 from surehand.schema.validator import compile_schema
@@ -22,6 +23,7 @@ LONGEST_DESCRIPTION = 2000
 _TYPE_NAMES = {kind: kind for kind in ALL_KINDS} | {"file": "string", "int": "integer", "bool": "boolean"}
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+_NUMBERS = frozenset({*_COUNTS, *_BOUNDS, "multipleOf"})
 _SUBSCHEMAS = ("additionalProperties", "unevaluatedProperties", "propertyNames", "contains")
 _CONDITIONS = ("not", "if", "then", "else")
 _UNIONS = ("anyOf", "oneOf")
@@ -105,11 +107,11 @@ class Schemas:
         required = [str(name) for name in as_list(flat.get("required")) if isinstance(name, str | int)]
         for name, node in as_mapping(flat.get("properties")).items():
             member = self.flatten(node)
-            if member.get("readOnly") is True:
+            if is_true(member.get("readOnly")):
                 read_only.add(str(name))
                 continue
             fields[str(name)] = node
-            if member.get("required") is True:  # As in draft 3.
+            if is_true(member.get("required")):  # As in draft 3.
                 required.append(str(name))
         return fields, [name for name in dict.fromkeys(required) if name not in read_only]
 
@@ -289,7 +291,7 @@ def _merge(first: Node, second: Node) -> Node:
             merged[key] = _distinct(name for name in as_list(one) + as_list(other) if isinstance(name, str))
         elif key == "enum":
             merged[key] = [choice for choice in as_list(other) if choice in as_list(one)] or other
-        elif key in (*_COUNTS, *_BOUNDS) and _is_number(one) and _is_number(other):
+        elif key in _COUNTS + _BOUNDS and _is_number(one) and _is_number(other):
             merged[key] = max(one, other) if "min" in key.lower() else min(one, other)
         elif key in _UNIONS and one is not other:
             spare = "oneOf" if key == "anyOf" else "anyOf"
@@ -305,6 +307,8 @@ def _scalar_keywords(node: Node) -> Schema:
     if kinds and None not in kinds and declared is not None:
         schema["type"] = kinds[0] if len(kinds) == 1 else kinds
     for keyword, value in node.items():
+        if keyword in _NUMBERS and isinstance(value, str):
+            value = plain_scalar(value)
         if keyword in _COUNTS and _is_number(value) and 0 <= value < 2**31:
             schema[keyword] = int(value)
         elif (
@@ -370,7 +374,7 @@ def _allow_null(schema: Schema) -> Schema:
 
 
 def _is_nullable(node: Node) -> bool:
-    return node.get("nullable") is True or node.get("x-nullable") is True
+    return is_true(node.get("nullable")) or is_true(node.get("x-nullable"))
 
 
 def _is_number(value: Any) -> bool:

@@ -14,7 +14,6 @@ from surehand.core.hidden import why_hidden
 from surehand.core.media import Media
 from surehand.core.skill import Skill, build, defining, read_parameters, without_defaults
 from surehand.errors import DefinitionError, SkillError
-from surehand.secrets.redaction import learn_from
 from surehand.text import field_name
 
 Run = Callable[[dict[str, Any], Context, dict[str, Any]], Awaitable[Any]]
@@ -43,7 +42,6 @@ def foreign_skill(
 
     contexts = (_HOST, *(_HOST + need for need, kind in needs.items() if kind is Context))
     injected = {_HOST + need: kind for need, kind in needs.items() if kind is not Context}
-    learn_from(tool)
     with defining(name):
         # The root's title and description repeat the tool's.
         fields = {key: value for key, value in parameters.items() if key not in ("title", "description")}

@@ -22,6 +22,7 @@ from surehand.defining.foreign.common import (
     refuse_exposed,
 )
 from surehand.errors import DefinitionError, SkillError
+from surehand.secrets.redaction import learn_from
 
 
 def from_langchain(tool: BaseTool, options: Mapping[str, Any]) -> Skill:
@@ -37,6 +38,7 @@ def from_langchain(tool: BaseTool, options: Mapping[str, Any]) -> Skill:
     needs = {name: _needed_type(tool, name, each) for name, each in hidden.items() if name not in call_ids}
     parameters = _schema(tool, hidden)
     refuse_exposed(tool.name, function, parameters.get("properties", ()))
+    learn_from({name: value for name, value in tool if name != "args_schema"})  # Many tools hold an API key.
     # Given a whole tool call, LangChain tells a handled error from a result, but also turns the result into text.
     wants_call = bool(call_ids or tool.handle_tool_error or tool.handle_validation_error)
 
