@@ -179,7 +179,7 @@ def test_every_page_says_which_files_do_not_load(browser):
         write({"b.py": source.format("second"), "broken/skill.yaml": "name: ["})
         assert skills.reload()
         poll(page)
-        expect(page.locator(".skills .name")).to_have_text(["first", "read_result", "second"])
+        expect(page.locator(".skills .name")).to_have_text(["first", "second", "read_result"])
         expect(page.locator(".broken")).to_contain_text("skill.yaml:2: This is not YAML")
 
         page.open("playground?skill=frist")

@@ -11,7 +11,8 @@ export const skillNamed = (name) => session.skills.find((skill) => skill.name ==
 export async function refresh() {
   const me = await get("me");
   if (me.revision !== session.me?.revision) {
-    session.skills = (await get("skills")).sort((a, b) => a.name.localeCompare(b.name));
+    const rank = (skill) => Number(skill.name === "read_result"); // The server adds it, so it comes last.
+    session.skills = (await get("skills")).sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name));
     session.hasChanged = true;
   }
   session.me = me;
