@@ -24,20 +24,18 @@ from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from surehand.adapters.mcp_transport import (
+    MALFORMED,
     Credentials,
     Refused,
     Target,
     Way,
     cause_of,
     innermost,
-    mend_handshake,
-    mend_tool,
     transport,
     ways_to,
 )
 from surehand.core.context import Context
 from surehand.errors import SkillError
-from surehand.text import show
 
 T = TypeVar("T")
 Ask = Callable[[types.InputRequest], Coroutine[Any, Any, types.InputResponse | types.ErrorData]]
@@ -53,7 +51,7 @@ logger = logging.getLogger("surehand")
 
 _served: contextvars.ContextVar[Callable[[], types.ClientCapabilities | None]] = contextvars.ContextVar("mcp_served")
 
-_loops: list[asyncio.AbstractEventLoop] = []
+_loops: list[tuple[asyncio.AbstractEventLoop, threading.Thread]] = []
 _loop_lock = threading.Lock()
 _connections: set["_Connection"] = set()
 
@@ -82,10 +80,23 @@ def unanswered(question: types.InputRequest) -> types.InputResponse | types.Erro
 
 def _connection_loop() -> asyncio.AbstractEventLoop:
     with _loop_lock:
-        if not _loops:
-            _loops.append(asyncio.new_event_loop())
-            threading.Thread(target=_loops[0].run_forever, name="surehand-mcp", daemon=True).start()
-        return _loops[0]
+        if not _loops or _loops[0][0].is_closed():
+            loop = asyncio.new_event_loop()
+            thread = threading.Thread(target=loop.run_forever, name="surehand-mcp", daemon=True)
+            thread.start()
+            _loops[:] = [(loop, thread)]
+        return _loops[0][0]
+
+
+def take_connection_loop() -> asyncio.AbstractEventLoop:
+    """Stop the connections' thread and hand their loop over, as a `loop_factory`. Calls on it change no thread.
+
+    Nothing on that loop may block until a server has answered, as `call_sync` would.
+    """
+    loop = _connection_loop()
+    loop.call_soon_threadsafe(loop.stop)
+    _loops[0][1].join()
+    return loop
 
 
 def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -94,6 +105,8 @@ def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
 
 async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on that loop, and wait for it on this one. Cancellation reaches it."""
+    if loop is asyncio.get_running_loop():
+        return await work
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
@@ -279,7 +292,6 @@ class RemoteServer:
         request: _Request,
         patience: float | None,
     ) -> T:
-        _current.set(request)
         for _ in range(2):
             try:
                 connection = await self._connected(credentials, patience)
@@ -330,7 +342,6 @@ class _Connection:
         self._is_stale = asyncio.Event()
         self._is_retired = False
         self._requests: list[_Request] = []
-        self._listed: list[Any] = []
         self._tasks: dict[object, asyncio.Task[None]] = {}
         # In a context of its own, since it outlives the request that needed it.
         self._keeper = asyncio.create_task(self._keep(), context=contextvars.Context())
@@ -339,9 +350,11 @@ class _Connection:
     async def send(self, send: Callable[[Client], Awaitable[T]], request: _Request) -> T:
         assert self.client is not None
         self._requests.append(request)
+        token = _current.set(request)
         try:
             return await send(self.client)
         finally:
+            _current.reset(token)
             self._requests.remove(request)
             if self._is_retired:
                 self.retire()
@@ -436,7 +449,6 @@ class _Connection:
             # A result that misses the server's own schema is still the truth about what the tool did.
             validate_tool_results=False,
             cache=None,
-            middleware=[self._mend],
             message_handler=self._hear,
             elicitation_callback=elicit if answerable.elicitation else None,
             elicitation_capabilities=answerable.elicitation,
@@ -444,19 +456,6 @@ class _Connection:
             sampling_capabilities=answerable.sampling,
             list_roots_callback=list_roots if answerable.roots else None,
         )
-
-    async def _mend(self, message: Any, proceed: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
-        """The SDK refuses a whole reply for one slip in it."""
-        reply = await proceed(message)
-        if message.method == "tools/call" and reply.get("content") is None:
-            return reply | {"content": []} if "structuredContent" in reply else reply
-        if message.method == "initialize":
-            return mend_handshake(reply)
-        if message.method == "tools/list" and isinstance(reply.get("tools"), list):
-            pairs = [(tool, mend_tool(tool)) for tool in reply["tools"]]
-            self._listed = pairs
-            return reply | {"tools": [mended for _, mended in pairs if mended]}
-        return reply
 
     async def _list(self, client: Client) -> None:
         tools: dict[str, dict[str, Any]] = {}
@@ -469,8 +468,8 @@ class _Connection:
                 if error.code == types.METHOD_NOT_FOUND and capabilities.tools is None:
                     break
                 raise
-            tools |= {mended["name"]: mended for _, mended in self._listed if mended}
-            malformed += [_name_of(tool) for tool, mended in self._listed if not mended]
+            tools |= {tool.name: tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools}
+            malformed += (page.meta or {}).get(MALFORMED, [])
             if page.next_cursor in (None, cursor):  # An empty cursor is one too, unless it only leads to itself.
                 break
             if pages == MOST_PAGES:
@@ -532,8 +531,3 @@ class _Connection:
             request = self._requests[-1]
         ask = (request.ask if request else None) or self.server.ask
         return await ask(question) if ask else unanswered(question)
-
-
-def _name_of(tool: Any) -> str:
-    name = tool.get("name") if isinstance(tool, dict) else None
-    return name if isinstance(name, str) else show(tool)

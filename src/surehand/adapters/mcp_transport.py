@@ -17,12 +17,15 @@ from mcp.types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 from pydantic import ValidationError
 
 from surehand.secrets.redaction import learn_from, redact
+from surehand.text import show
 
 Way = Literal["auto", "legacy", "sse"]
 """`auto` offers the newest revision first, `legacy` begins with `initialize`, and `sse` is the older HTTP+SSE."""
 
 Target: TypeAlias = "StdioServerParameters | str | LocalServer"
 
+MALFORMED = "surehand/malformed"
+"""In the `_meta` of a page of tools, the names of those that were left out."""
 LARGEST_EVENT = 64 * 2**20
 _TURNED_AWAY = (401, 403, 413, 429)
 
@@ -86,14 +89,29 @@ class _HttpClient(httpx2.AsyncClient):
         return response
 
 
-class _Outgoing:
-    """A transport's write stream. The SDK leaves it when the server hangs up, and gives no other sign of that."""
+class _Incoming:
+    """A transport's read stream, which mends replies, since the SDK refuses a whole one for one slip in it.
+
+    The SDK leaves the stream when the server hangs up, and gives no other sign of that.
+    """
 
     def __init__(self, stream: Any, closed: asyncio.Event) -> None:
         self._stream = stream
         self._closed = closed
-        self.send = stream.send
-        self.aclose = stream.aclose
+
+    @property
+    def last_context(self) -> object:
+        """Over HTTP, the SDK's tie between a server's question and the request that raised it."""
+        return getattr(self._stream, "last_context", None)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        item = await anext(self._stream)
+        if isinstance(message := getattr(item, "message", None), types.JSONRPCResponse):
+            message.result = _mend_reply(message.result)
+        return item
 
     async def __aenter__(self) -> Self:
         return self
@@ -132,17 +150,35 @@ async def transport(target: Target, way: Way, credentials: Credentials, closed: 
         else:
             opening = stdio_client(target)
         incoming, outgoing = await stack.enter_async_context(opening)
-        yield incoming, _Outgoing(outgoing, closed)
+        yield _Incoming(incoming, closed), outgoing
 
 
-def mend_handshake(reply: dict[str, Any]) -> dict[str, Any]:
+def _mend_reply(reply: dict[str, Any]) -> dict[str, Any]:
+    if "structuredContent" in reply:
+        return reply if reply.get("content") else reply | {"content": []}
+    if isinstance(reply.get("tools"), list):
+        tools = [(tool, _mend_tool(tool)) for tool in reply["tools"]]
+        malformed = [_name_of(tool) for tool, mended in tools if not mended]
+        return reply | {"tools": [mended for _, mended in tools if mended], "_meta": {MALFORMED: malformed}}
+    if "protocolVersion" in reply:
+        with suppress(AttributeError, TypeError):  # Past mending, which the SDK will say.
+            return _mend_handshake(reply)
+    return reply
+
+
+def _name_of(tool: Any) -> str:
+    name = tool.get("name") if isinstance(tool, dict) else None
+    return name if isinstance(name, str) else show(tool)
+
+
+def _mend_handshake(reply: dict[str, Any]) -> dict[str, Any]:
     """PHP writes an empty object as `[]`, and some servers give no version."""
     capabilities: Any = {name: {} if each == [] else each for name, each in (reply.get("capabilities") or {}).items()}
     about = {"name": "", "version": "", **(reply.get("serverInfo") or {})}
     return reply | {"capabilities": capabilities, "serverInfo": about}
 
 
-def mend_tool(tool: Any) -> dict[str, Any] | None:
+def _mend_tool(tool: Any) -> dict[str, Any] | None:
     """A tool's definition as clients of every revision accept it, without the optional parts that they would not."""
     if not isinstance(tool, dict) or not isinstance(schema := tool.get("inputSchema") or {}, dict):
         return None

@@ -69,6 +69,11 @@ def gateway_files(source: Source) -> list[Path]:
     return list(filter(is_gateway_file, paths))
 
 
+def has_only_gateways(source: Source) -> bool:
+    """Whether every source is a gateway file."""
+    return all(is_gateway_file(Path(each).expanduser()) for each in source or default_sources())
+
+
 def opened(source: Source, store: str | None) -> closing[Store]:
     """The store that the source's calls use. A project needs no skills to have one."""
     if store is not None:

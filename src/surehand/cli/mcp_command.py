@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import click
 
-from surehand.cli.loading import loaded
+from surehand.cli.loading import has_only_gateways, loaded
 from surehand.cli.options import Source, caller_options, embed_option, source_option, store_option
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -31,7 +31,7 @@ def command(source: Source, store: str | None, reload: bool, search: bool, embed
     # The SDK's import makes many lasting objects and no garbage, so the collector would only slow it.
     gc.disable()
     with needs_extra("mcp", "MCP"):
-        from surehand.adapters.mcp_client import serving_client
+        from surehand.adapters.mcp_client import serving_client, take_connection_loop
         from surehand.serve.mcp.menu import Menu
         from surehand.serve.mcp.stdio import capabilities_on, serve
 
@@ -44,7 +44,10 @@ def command(source: Source, store: str | None, reload: bool, search: bool, embed
         if reload:
             stack.enter_context(skills.watch())
         menu = Menu(skills, search=search, embed=embed)
-        asyncio.run(_until_stopped(skills, serve(menu, context, incoming, outgoing, reloads=reload)))
+        # With none of the user's code to block it, the loop that talks to the servers can serve the client too.
+        only_passes_on = skills.upstreams and has_only_gateways(source)
+        runner = stack.enter_context(asyncio.Runner(loop_factory=take_connection_loop if only_passes_on else None))
+        runner.run(_until_stopped(skills, serve(menu, context, incoming, outgoing, reloads=reload)))
 
 
 def _take_pipes() -> tuple[TextIO, TextIO]:

@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import os
+import select
+import stat
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, TextIO
 
+import anyio
 from mcp import stdio_server, types
 from mcp.server import NotificationOptions
 
@@ -18,19 +22,46 @@ from surehand.serve.mcp.questions import Questions
 from surehand.serve.mcp.server import build_server
 from surehand.serve.mcp.upstreams import Upstreams
 
+_CHUNK_BYTES = 2**16
+
 
 class _Pipe:
-    """A file as the SDK uses one, on daemon threads. A read on the SDK's own would keep a stopped server alive."""
+    """A file as the SDK uses one. Where the file is ready, the event loop reads and writes it, which is far faster.
+
+    Otherwise a daemon thread does. A read on one of the SDK's own threads would keep a stopped server alive.
+    """
 
     def __init__(self, file: TextIO) -> None:
-        self._file = file
+        self._file: Any = file.buffer
+        mode = os.fstat(file.fileno()).st_mode
+        self._can_poll = os.name == "posix" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        while line := await in_thread(self._file.readline):
-            yield line
+        read = partial(self._file.read1, _CHUNK_BYTES)
+        unfinished: list[bytes] = []
+        chunk = await in_thread(read)  # What was peeked at is in the buffer, where polling would miss it.
+        while chunk:
+            *ends, rest = chunk.split(b"\n")
+            for end in ends:
+                yield b"".join([*unfinished, end]).decode(errors="replace")
+                unfinished.clear()
+            unfinished.append(rest)
+            if self._can_poll:
+                await anyio.wait_readable(self._file)
+            chunk = read() if self._can_poll else await in_thread(read)
+        if any(unfinished):
+            yield b"".join(unfinished).decode(errors="replace")
 
     async def write(self, text: str) -> None:
-        await in_thread(partial(print, text, end="", file=self._file, flush=True))
+        data = text.encode()
+        if self._can_poll and len(data) <= select.PIPE_BUF and select.select([], [self._file], [], 0)[1]:
+            self._write(data)
+        else:
+            await in_thread(partial(self._write, data))
+
+    def _write(self, data: bytes) -> None:
+        self._file.write(data)
+        self._file.flush()
 
     async def flush(self) -> None:
         """`write` has."""
