@@ -1,17 +1,18 @@
-"""Measure the time that `surehand mcp` adds in front of an MCP server, beside FastMCP's proxy, and print it as Markdown.
+"""Measure what `surehand mcp` adds in front of an MCP server, beside FastMCP's proxy, and print it as Markdown.
 
 Exit status: 0 when it adds at most half of what that proxy does by default, else 1.
 """
 
 import json
+import os
 import random
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 
 from environments import HERE, PINS, Probe
 from mcp_speed import FASTMCP, OURS, SDK, ask, call
@@ -34,8 +35,19 @@ def commands(folder: Path) -> dict[str, list[str]]:
     }
 
 
-def measure(folder: Path) -> dict[str, list[float]]:
-    """Seconds a call, one sample a round. The order changes each round, so that noise falls on all alike."""
+def cpu_seconds(root: int) -> float:
+    """Of a process and its children, with all their threads. It needs Linux."""
+    ticks = 0
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = file.read_text().rpartition(")")[2].split()
+            if root in (int(file.parent.name), int(fields[1])):
+                ticks += int(fields[11]) + int(fields[12])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def measure(folder: Path) -> dict[str, dict[str, float]]:
+    """Seconds a call, on the clock and of CPU. The order changes each round, so that noise falls on all alike."""
     with ExitStack() as stack:
         servers, pipe = {}, subprocess.PIPE
         for title, command in commands(folder).items():
@@ -51,23 +63,29 @@ def measure(folder: Path) -> dict[str, list[float]]:
         for title, server in servers.items():
             ask(server, "tools/list")
             seconds_a_call(title, WARM_UP_CALLS)
+        sleep(3)  # The first record imports the store's libraries, in a thread.
+        before = {title: cpu_seconds(server.process.pid) for title, server in servers.items()}
         samples: dict[str, list[float]] = {title: [] for title in servers}
         for _ in range(BATCHES):
             for title in random.sample(list(servers), len(servers)):
                 samples[title].append(seconds_a_call(title, CALLS_A_BATCH))
-    return samples
+        used = {title: cpu_seconds(server.process.pid) - before[title] for title, server in servers.items()}
+    return {
+        "Clock": {title: median(taken) for title, taken in samples.items()},
+        "CPU": {title: seconds / (BATCHES * CALLS_A_BATCH) for title, seconds in used.items()},
+    }
 
 
-def report(samples: dict[str, list[float]]) -> bool:
+def report(figures: dict[str, dict[str, float]]) -> bool:
     """Print the table, and say whether the target is met."""
-    direct = median(samples[DIRECT])
-    added = {title: median(taken) - direct for title, taken in samples.items()}
-    print("| Path | A call, µs | Times a direct call | Added, µs |\n| --- | ---: | ---: | ---: |")
-    for title, extra in added.items():
-        print(f"| {title} | {(direct + extra) * 1e6:,.0f} | {1 + extra / direct:.2f} | {extra * 1e6:,.0f} |")
-    for peer in (PROXY, SHARED):
-        print(f"\nsurehand adds {added[GATEWAY] / added[peer]:.2f} of what is added by {peer}.")
-    return added[GATEWAY] <= added[PROXY] / 2
+    print("| Path | Clock, µs a call | CPU, µs a call |\n| --- | ---: | ---: |")
+    for title in (DIRECT, GATEWAY, PROXY, SHARED):
+        cells = [f"{each[title] * 1e6:,.0f} ({each[title] / each[DIRECT]:.2f}×)" for each in figures.values()]
+        print(f"| {title} | {' | '.join(cells)} |")
+    shares = {name: (each[GATEWAY] - each[DIRECT]) / (each[PROXY] - each[DIRECT]) for name, each in figures.items()}
+    for name, share in shares.items():
+        print(f"\n{name}: surehand adds {share:.2f} of what {PROXY} adds.")
+    return shares["Clock"] <= 0.5
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from mcp import Client, StdioServerParameters, types
 NAMES = ("everything", "filesystem", "memory", "git", "time")
 pytestmark = [
     pytest.mark.skipif(
-        not all(shutil.which(f"mcp-server-{name}") for name in NAMES), reason="It needs the reference servers; see .ci/run."
+        not all(shutil.which(f"mcp-server-{name}") for name in NAMES),
+        reason="It needs the reference servers; see .ci/run.",
     ),
     pytest.mark.filterwarnings("ignore::mcp.shared.exceptions.MCPDeprecationWarning"),
 ]
@@ -65,7 +66,11 @@ class Person:
 
     def __init__(self):
         self.questions, self.heard = [], []
-        self.options = {"elicitation_callback": self.fill_in, "sampling_callback": self.sample, "message_handler": self.hear}
+        self.options = {
+            "elicitation_callback": self.fill_in,
+            "sampling_callback": self.sample,
+            "message_handler": self.hear,
+        }
 
     async def fill_in(self, context, params):
         self.questions.append((params.message, params.requested_schema))
@@ -134,13 +139,18 @@ async def test_a_client_sees_through_the_gateway_what_it_sees_directly(tmp_path)
             templates += (await client.list_resource_templates()).resource_templates
             for resource in (await client.list_resources()).resources:
                 resources.append(resource)
-                assert (await ours.read_resource(resource.uri)).contents == (await client.read_resource(resource.uri)).contents
+                assert (await ours.read_resource(resource.uri)).contents == (
+                    await client.read_resource(resource.uri)
+                ).contents
         assert (await ours.list_resources()).resources == resources != []
         assert (await ours.list_resource_templates()).resource_templates == templates != []
         (made,) = (await ours.read_resource("demo://resource/dynamic/text/7")).contents
         assert made.text.startswith("Resource 7")
 
-        prompts = [each.model_copy(update={"name": f"everything_{each.name}"}) for each in (await everything.list_prompts()).prompts]
+        prompts = [
+            each.model_copy(update={"name": f"everything_{each.name}"})
+            for each in (await everything.list_prompts()).prompts
+        ]
         assert [each for each in (await ours.list_prompts()).prompts if each.name.startswith("everything_")] == prompts
         prompt = await ours.get_prompt("everything_args-prompt", {"city": "Leeds"})
         assert prompt.messages == (await everything.get_prompt("args-prompt", {"city": "Leeds"})).messages

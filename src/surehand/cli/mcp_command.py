@@ -47,6 +47,7 @@ def command(source: Source, store: str | None, reload: bool, search: bool, embed
         # With none of the user's code to block it, the loop that talks to the servers can serve the client too.
         only_passes_on = skills.upstreams and has_only_gateways(source)
         runner = stack.enter_context(asyncio.Runner(loop_factory=take_connection_loop if only_passes_on else None))
+        gc.freeze()
         runner.run(_until_stopped(skills, serve(menu, context, incoming, outgoing, reloads=reload)))
 
 

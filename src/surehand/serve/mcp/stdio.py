@@ -8,11 +8,13 @@ import stat
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TextIO
+from typing import Any, Self, TextIO
 
 import anyio
 from mcp import stdio_server, types
 from mcp.server import NotificationOptions
+from mcp.shared.message import SessionMessage
+from opentelemetry import trace
 
 from surehand.core.context import Context
 from surehand.runtime.threads import in_thread
@@ -33,31 +35,44 @@ class _Pipe:
 
     def __init__(self, file: TextIO) -> None:
         self._file: Any = file.buffer
+        self._turn = asyncio.Lock()
         mode = os.fstat(file.fileno()).st_mode
         self._can_poll = os.name == "posix" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        read = partial(self._file.read1, _CHUNK_BYTES)
         unfinished: list[bytes] = []
-        chunk = await in_thread(read)  # What was peeked at is in the buffer, where polling would miss it.
-        while chunk:
+        async for chunk in self._chunks():
             *ends, rest = chunk.split(b"\n")
             for end in ends:
                 yield b"".join([*unfinished, end]).decode(errors="replace")
                 unfinished.clear()
             unfinished.append(rest)
-            if self._can_poll:
-                await anyio.wait_readable(self._file)
-            chunk = read() if self._can_poll else await in_thread(read)
         if any(unfinished):
             yield b"".join(unfinished).decode(errors="replace")
 
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        read = partial(self._file.read1, _CHUNK_BYTES)
+        while chunk := await in_thread(read):  # First of all, what was peeked at, which polling would miss.
+            yield chunk
+            if self._can_poll:
+                break
+        if not chunk:
+            return
+        loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+        loop.add_reader(self._file, lambda: chunks.put_nowait(read()))
+        try:
+            while chunk := await chunks.get():
+                yield chunk
+        finally:
+            loop.remove_reader(self._file)
+
     async def write(self, text: str) -> None:
         data = text.encode()
-        if self._can_poll and len(data) <= select.PIPE_BUF and select.select([], [self._file], [], 0)[1]:
-            self._write(data)
-        else:
-            await in_thread(partial(self._write, data))
+        async with self._turn:
+            if self._can_poll and len(data) <= select.PIPE_BUF and select.select([], [self._file], [], 0)[1]:
+                self._write(data)
+            else:
+                await in_thread(partial(self._write, data))
 
     def _write(self, data: bytes) -> None:
         self._file.write(data)
@@ -65,6 +80,26 @@ class _Pipe:
 
     async def flush(self) -> None:
         """`write` has."""
+
+
+class _Outgoing:
+    """The SDK's write stream, but a message goes straight to the pipe and not through another task."""
+
+    def __init__(self, stream: Any, pipe: _Pipe) -> None:
+        self._pipe = pipe
+        self.aclose = stream.aclose
+
+    async def send(self, item: SessionMessage) -> None:
+        try:
+            await self._pipe.write(item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n")
+        except BrokenPipeError:
+            raise anyio.BrokenResourceError from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
 
 
 def capabilities_on(incoming: TextIO) -> types.ClientCapabilities | None:
@@ -86,6 +121,8 @@ async def serve(menu: Menu, context: Context, incoming: TextIO, outgoing: TextIO
     """Serve until `incoming` ends. The person at the client started this process, and so may approve its calls."""
     skills = menu.skills
     server = build_server(skills, lambda _: context, may_approve=lambda _: True, menu=menu)
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        server.middleware.clear()  # The SDK's only one makes spans, which nobody has asked for.
     upstreams = Upstreams(skills, lambda _: context, Questions())
     server.instructions = upstreams.instructions(context)
     changes = reloads or bool(skills.upstreams)
@@ -94,7 +131,8 @@ async def serve(menu: Menu, context: Context, incoming: TextIO, outgoing: TextIO
     pipes: Any = (_Pipe(incoming), _Pipe(outgoing))
     try:
         async with stdio_server(*pipes) as (reading, writing):
-            await server.run(reading, writing, options)
+            direct: Any = _Outgoing(writing, pipes[1])
+            await server.run(reading, direct, options)
     finally:
         if notifying:
             notifying.cancel()
