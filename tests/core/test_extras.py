@@ -9,6 +9,7 @@ from email import message_from_bytes
 from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
 from support import ROOT, python, write
 
 from surehand.core.extras import how_to_install
@@ -49,6 +50,8 @@ def test_the_command_names_the_extras_packages_and_never_ours(monkeypatch):
         names[extra] = {re.match(r"[\w-]*", word)[0] for word in words}
         assert names[extra].isdisjoint({"surehand", "pydantic"})
     assert all("numpy" in names[extra] for extra in ("search", "dialogue", "embed", "mcp", "serve", "agent"))
+    compiled = [Requirement(each) for each in built.get_all("Requires-Dist") if each.startswith("python-crfsuite")]
+    assert not any(each.marker.evaluate({"extra": "serve", "python_version": "3.15"}) for each in compiled)
     assert all("python-crfsuite" in names[extra] for extra in ("dialogue", "test", "all"))
 
 

@@ -105,6 +105,12 @@ def test_by_name_with_what_it_requires(source):
     assert loaded() == ["pay", "pdf", "review"]
 
 
+def test_a_source_is_not_added_to_itself():
+    write({"a/SKILL.md": instructions("a")})
+    run("add", ".", status=2)
+    assert not Path("surehand.lock").exists()
+
+
 def test_each_skill_stays_at_its_commit():
     first = commit({"a/SKILL.md": instructions("a", "1"), "a/old.md": "", "b/SKILL.md": instructions("b", "1")})
     git("tag", "--annotate", "--message", "One", "release/1")

@@ -23,7 +23,10 @@ def command(origin: str, names: tuple[str, ...], sha256: str | None, source: Sou
     target = source_folder(source)
     lock = lock_for(target)
     with file_errors():
-        fetched = fetch(from_project(origin, lock.parent), names, lock.parent, sha256)
+        origin = from_project(origin, lock.parent)
+        if target.resolve().is_relative_to((lock.parent / origin).resolve()):
+            raise click.UsageError(f"That folder is or holds the source, {target}. Name another one to add from.")
+        fetched = fetch(origin, names, lock.parent, sha256)
         changes = add_and_lock(fetched, list(names), target, lock).changes()
     print_left_out(fetched.left_out)
     if as_json:

@@ -42,11 +42,13 @@ def list_files(folder: Path, under: Path | None = None) -> list[str]:
 
 def read_file(folder: Path, name: str) -> str:
     """The text of a file, or the list of a subfolder. Raises `SkillError`."""
-    if (path := inside(folder, name)).is_dir():
+    path = inside(folder, name)
+    if path.is_dir():
         files = list_files(folder, path)
         more = ["(There are more. Name a subfolder.)"] if len(files) > MOST_LISTED else []
         return "\n".join(files[:MOST_LISTED] + more)
-    if (size := path.stat().st_size) > LARGEST_FILE:
+    size = path.stat().st_size
+    if size > LARGEST_FILE:
         raise SkillError(f"The file has {size:,} bytes, and at most {LARGEST_FILE:,} can be read.", "too_large")
     if not os.access(path, os.R_OK):
         raise SkillError("The file's permissions do not let it be read.", "forbidden")

@@ -110,7 +110,8 @@ def _is_new(link: os.DirEntry[str], seen: set[str]) -> bool:
 def _in_folder(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Manifest | FileProblem]:
     named = [Manifest(entry.path, kind) for entry in entries if (kind := _NAMED.get(entry.name.lower()))]
     # A SKILL.md beside a manifest is that skill's description for other tools.
-    if len(named := [each for each in named if each.kind != "instructions"] or named) > 1:
+    named = [each for each in named if each.kind != "instructions"] or named
+    if len(named) > 1:
         yield FileProblem(named[1].file, 1, f"The folder also has {os.path.basename(named[0].file)}. Keep one.")
         return
     found = named
@@ -153,7 +154,8 @@ def _is_like_a_manifest(entry: os.DirEntry[str]) -> bool:
 def _start(file: str) -> bytes:
     """Without its zero bytes, UTF-16 has the same keys as UTF-8."""
     with suppress(OSError):
-        if (path := Path(file)).is_file():
+        path = Path(file)
+        if path.is_file():
             with path.open("rb") as stream:
                 return stream.read(65_536).replace(b"\0", b"")
     return b""

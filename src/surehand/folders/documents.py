@@ -104,7 +104,8 @@ class Document:
     def as_text(self, holder: Any, *keys: str | int) -> None:
         """Where only text can be meant, read `1.10` or `true` as it was typed. In a list, that holds of each item."""
         for key in keys:
-            if (spelt := self._spelt.get((id(holder), key))) is not None:
+            spelt = self._spelt.get((id(holder), key))
+            if spelt is not None:
                 holder[key] = spelt
             elif (id(holder), key) in self._lines and isinstance(items := holder[key], list):
                 self.as_text(items, *range(len(items)))

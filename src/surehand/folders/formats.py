@@ -72,7 +72,8 @@ def refuse_slips(document: Document, schema: Schema) -> None:
             )
         if not key.startswith(("x-", "$")) and (near := get_close_matches(key, _USUAL, 1, 0.8)):
             raise document.problem_in(schema, key, f"There is no keyword {show(key)}. Did you mean {show(near[0])}?")
-    if isinstance(kind := schema.get("type"), str) and kind not in _TYPES:
+    kind = schema.get("type")
+    if isinstance(kind, str) and kind not in _TYPES:
         raise document.problem_in(schema, "type", f"There is no type {show(kind)}. Use one of {listing(_TYPES)}.")
     required, fields = schema.get("required", []), schema.get("properties")
     if not isinstance(required, list):

@@ -47,10 +47,12 @@ class SkillFile:
 def read_front_matter(file: str | os.PathLike[str]) -> SkillFile:
     """Raises `FileProblem` only for a file that cannot be read or has no front matter."""
     text = read_text(file)
-    if not (opening := _OPENING.match(text)):
+    opening = _OPENING.match(text)
+    if not opening:
         raise FileProblem(file, 1, "It must begin with a name and a description, between two lines of ---.")
     first_line = text.count("\n", 0, opening.end()) + 1
-    if not (closing := _CLOSING.search(text, opening.end())):
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
         raise FileProblem(file, first_line - 1, "The front matter has no closing line of ---.")
     head, body = text[opening.end() : closing.start()], text[closing.end() :].strip("\n")
     if len(head) > LONGEST:
@@ -63,7 +65,8 @@ def read_front_matter(file: str | os.PathLike[str]) -> SkillFile:
 
 def _as_yaml(file: str | os.PathLike[str], text: str, first_line: int) -> tuple[dict[str, Any], dict[str, int]]:
     document = Document(file, text, first_line)
-    if not isinstance(fields := document.data, dict):
+    fields = document.data
+    if not isinstance(fields, dict):
         raise document.problem("The front matter must be lines of key: value.")
     document.as_text(fields, *_TEXTS)
     document.as_text(fields.get("metadata"), "version")
@@ -86,7 +89,8 @@ def _key_by_key(file: str | os.PathLike[str], text: str, line: int) -> tuple[dic
         fields[key], lines[key] = _as_typed(typed), line
         with suppress(FileProblem):
             # More than one key means that a line of the text holds a colon.
-            if len(read := _as_yaml(file, f"{key}: {typed}", line)[0]) == 1:
+            read = _as_yaml(file, f"{key}: {typed}", line)[0]
+            if len(read) == 1:
                 fields |= read
     return fields, lines
 
@@ -117,7 +121,8 @@ def read_instructions(file: str, scripts: bool | Collection[str]) -> list[Skill]
     found, folder = read_front_matter(file), Path(file).parent
     name = (found.fields.get("name") or "").strip() or folder.resolve().name
     origin = (file, found.lines.get("name", 1))
-    if not (description := (found.fields.get("description") or "").strip()):
+    description = (found.fields.get("description") or "").strip()
+    if not description:
         cause = "The front matter needs a description."
         raise FileProblem(file, found.lines.get("description", 1), " ".join([cause, *(s.cause for s in found.slips)]))
     is_allowed = scripts if isinstance(scripts, bool) else name in scripts

@@ -64,7 +64,7 @@ def _read(file: Path) -> dict[str, Any]:
         raise DefinitionError(f"{file} is not a lock: it has no format.")
     version = sections.pop("format")
     if version != FORMAT:
-        raise DefinitionError(f"{file} has format {version}, and this surehand reads format {FORMAT}. Upgrade it.")
+        raise DefinitionError(f"{file} has format {version!r}, and this surehand reads format {FORMAT}. Upgrade it.")
     for name, section in sections.items():
         if not isinstance(section, dict):
             raise DefinitionError(f"In {file}, the section {name!r} is not an object. Mend it, or restore it.")

@@ -37,7 +37,8 @@ def read_manifest(file: str) -> list[Skill]:
     refuse_slips(document, document.data["parameters"])
     data, folder = document.data, os.path.dirname(file)
     module, function = split(data.get("entrypoint", "run"))
-    if len(ways := [key for key in ("entrypoint", "command", "steps") if key in data]) > 1:
+    ways = [key for key in ("entrypoint", "command", "steps") if key in data]
+    if len(ways) > 1:
         raise document.problem(f"A skill cannot have both {ways[0]} and {ways[1]}.", ways[1])
     for key in data.keys() & {"output", "concurrency"} if "steps" not in data else ():
         raise document.problem(f"{key} is for a workflow, which has steps.", key)
@@ -109,7 +110,8 @@ def deferred_skill(
 
 def tidy(document: Document) -> None:
     """Read each scalar as its place demands, and the keys that have two spellings under one."""
-    if not isinstance(data := document.data, dict):
+    data = document.data
+    if not isinstance(data, dict):
         return
     document.as_text(data, *TEXTS, "command", "env")
     document.refuse_wide_commas(data, "roles", "tags", "requires", "env", "command", "guard")
@@ -121,7 +123,8 @@ def tidy(document: Document) -> None:
         document.as_switch(step, "may_fail")
     if "schema_version" in data and data.setdefault("version", data["schema_version"]) is None:
         data["version"] = data["schema_version"]
-    if isinstance(requires := data.get("requires"), dict):
+    requires = data.get("requires")
+    if isinstance(requires, dict):
         document.as_text(requires, *requires)
     guards = data.get("guard")
     for guard in guards if isinstance(guards, list) else [guards]:
@@ -141,12 +144,14 @@ def tidy_schema(document: Document, schema: Schema) -> None:
     """`enum: [110, 1.10]` is text for a field of text, and `default: no` is false for a boolean one."""
     document.as_text(schema, "title", "description", "pattern")
     document.refuse_wide_commas(schema, "enum", "required", "type", "x-names")
-    if isinstance(aliases := schema.get("x-aliases"), dict):
+    aliases = schema.get("x-aliases")
+    if isinstance(aliases, dict):
         document.refuse_wide_commas(aliases, *aliases)
     document.as_switch(schema, "additionalProperties", "uniqueItems", "nullable", "x-sensitive", "writeOnly")
     if isinstance(schema.get("required"), list):
         document.as_text(schema, "required")
-    if isinstance(kinds := schema.get("type", ""), list):
+    kinds = schema.get("type", "")
+    if isinstance(kinds, list):
         schema["type"] = kinds = ["null" if kind is None else kind for kind in kinds]
     elif kinds is None:
         schema["type"] = "null"

@@ -47,7 +47,8 @@ class Package:
     def start(self) -> ModuleType:
         """Run the folder's `__init__.py`, if it has one."""
         module = sys.modules[self.name]
-        if (file := Path(module.__path__[0], "__init__.py")).is_file():
+        file = Path(module.__path__[0], "__init__.py")
+        if file.is_file():
             module.__file__ = str(file)
             _Loader(self.name, str(file)).exec_module(module)
         return module
@@ -111,7 +112,8 @@ def import_named(name: str) -> ModuleType:
     try:
         return imported(name, partial(importlib.import_module, name))
     except DefinitionError as error:
-        if isinstance(cause := error.__cause__, ModuleNotFoundError) and f"{name}.".startswith(f"{cause.name}."):
+        cause = error.__cause__
+        if isinstance(cause, ModuleNotFoundError) and f"{name}.".startswith(f"{cause.name}."):
             raise MissingSource(f"There is no file, folder or module {name}.") from None
         raise
 

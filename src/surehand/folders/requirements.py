@@ -61,6 +61,7 @@ def _why_not(name: str, versions: str, skills: Mapping[str, Skill], causes: Mapp
         wanted = SpecifierSet(versions)
     except InvalidSpecifier:
         return "but that is not a range. Write one as pip does, such as >=1.2,<2."
-    if (version := skills[name].version) is None:
+    version = skills[name].version
+    if version is None:
         return "which has no version."
     return None if wanted.contains(version, prereleases=True) else f"but its version is {version}."

@@ -96,7 +96,8 @@ def _onnx(file: Path) -> Callable[[Any, Any], Any]:
 
 def _find(model: str, name: str) -> Path | None:
     if Path(model).is_dir():
-        return file if (file := Path(model, name)).is_file() else None
+        file = Path(model, name)
+        return file if file.is_file() else None
     try:
         cached = huggingface_hub.try_to_load_from_cache(model, name)
         return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(model, name))

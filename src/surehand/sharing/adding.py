@@ -55,7 +55,8 @@ class Plan:
         return {"added": self.added, "updated": self.updated, "removed": sorted(self.removed), "kept": self.kept}
 
     def _drop(self, path: str, old: str) -> None:
-        if (now := self._checksum(path)) is None or self._other_owner(path, now):
+        now = self._checksum(path)
+        if now is None or self._other_owner(path, now):
             return
         if now == old or self._force:
             self.removed.add(path)
@@ -63,7 +64,8 @@ class Plan:
             self.obstacles[path] = "was edited here, and the archive drops it"
 
     def _bring(self, path: str, old: str | None, new: str, executable: bool) -> None:
-        if (now := self._checksum(path)) is None:
+        now = self._checksum(path)
+        if now is None:
             self.added.append(path)
             self._check_room(path)
         elif now == new:
@@ -87,7 +89,10 @@ class Plan:
         """Of a plain file that is spelt just so, and reached through no link."""
         place = self._target
         for name in path.split("/"):
-            if name not in self._listing(place).get(folded(name), ()) or (place := place / name).is_symlink():
+            if name not in self._listing(place).get(folded(name), ()):
+                return None
+            place /= name
+            if place.is_symlink():
                 return None
         if not place.is_file():
             return None
@@ -97,7 +102,8 @@ class Plan:
     def _check_room(self, path: str) -> None:
         for step in (*reversed(PurePosixPath(path).parents[:-1]), PurePosixPath(path)):
             for name in self._listing(self._target / step.parent).get(folded(step.name), ()):
-                there = self._target / (found := str(step.with_name(name)))
+                found = str(step.with_name(name))
+                there = self._target / found
                 if there.is_symlink():
                     self.obstacles[found] = "is a link, and nothing is written through one"
                     return
@@ -108,7 +114,8 @@ class Plan:
 
     def _goes(self, path: str) -> bool:
         """Whether a file is removed, or a folder is left empty by that."""
-        if (place := self._target / path).is_symlink() or not place.is_dir():
+        place = self._target / path
+        if place.is_symlink() or not place.is_dir():
             return path in self.removed
         inside = [f"{path}/{entry.name}" for entry in place.iterdir()]
         return bool(inside) and all(map(self._goes, inside))

@@ -188,7 +188,8 @@ def _archive(bundle: zipfile.ZipFile) -> Archive:
 
 def _index(text: bytes) -> _ArchiveIndex:
     try:
-        if (version := _Version.model_validate_json(text).format) != FORMAT:
+        version = _Version.model_validate_json(text).format
+        if version != FORMAT:
             raise SharingError(
                 f"The archive has format {version}, and this surehand reads format {FORMAT}. Upgrade it."
             )

@@ -101,7 +101,8 @@ def _folder_names(skills: list[Skill]) -> dict[str, str]:
 
 def _from(root: Path, source: str) -> str:
     """A source as it is named from the project's root, so that the file also works in another checkout."""
-    if not (path := Path(source).expanduser()).exists():
+    path = Path(source).expanduser()
+    if not path.exists():
         return source
     path = path.resolve()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

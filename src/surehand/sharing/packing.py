@@ -151,7 +151,8 @@ def _chosen(homes: set[Path], skills: dict[str, Skill], names: Sequence[str]) ->
         name, reason = waiting.pop()
         if name not in skills:
             raise SharingError(f"There is no skill {name!r}{reason}.{did_you_mean(name, skills)}")
-        if (origin := skills[name].origin) is None or (home := Path(origin[0]).parent) not in homes:
+        origin = skills[name].origin
+        if origin is None or (home := Path(origin[0]).parent) not in homes:
             raise SharingError(f"The skill {name!r}{reason} has no folder of its own here. Pack the whole source.")
         chosen.add(home)
         waiting += [(each, f", which {name} requires,") for each in needed_by(skills[name]) if each not in seen]

@@ -151,7 +151,8 @@ def scaffold(name: str, source: Path) -> list[Path]:
     # A set that watches the source never sees half a folder.
     with TemporaryDirectory(prefix=".new-", dir=source) as stage:
         for path, text in files.items():
-            (file := Path(stage, name, path)).parent.mkdir(parents=True, exist_ok=True)
+            file = Path(stage, name, path)
+            file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text, "utf-8")
         Path(stage, name).rename(source / name)
     return [source / name / path for path in files]

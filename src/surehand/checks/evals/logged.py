@@ -117,6 +117,7 @@ def _arguments(skill: Skill, call: Record | None) -> Record:
 def _folder(skills: SkillSet, skill: Skill | None) -> Path:
     homes = (home_of(each) for each in ([skill] if skill else skills))
     own = [home for home in homes if home and "site-packages" not in home.parts]
-    if not (own := [home for home in own if not home.is_relative_to(Path(__file__).parents[2])]):
+    own = [home for home in own if not home.is_relative_to(Path(__file__).parents[2])]
+    if not own:
         raise DefinitionError("The skill has no folder in this project. Name one with --to.")
     return own[0] / "evals"

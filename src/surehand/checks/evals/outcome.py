@@ -49,7 +49,8 @@ class Outcome:
 
 def why_not_runnable(skills: SkillSet, case: Case) -> str | None:
     """A mistake in the case itself."""
-    if (name := case.skill or case.avoid) is None:
+    name = case.skill or case.avoid
+    if name is None:
         return None
     if name not in skills:
         return f"There is no skill called {name!r}.{did_you_mean(name, (each.name for each in skills))}"

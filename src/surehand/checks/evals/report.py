@@ -38,7 +38,8 @@ def accuracy_of(cases: Iterable[Sequence[bool]]) -> Accuracy | None:
     Trials of a case mostly agree, so counting each would claim far too much. A share varies no more than a yes or no
     with the same mean does, so this errs on the wide side.
     """
-    if not (shares := [fmean(trials) for trials in cases if trials]):
+    shares = [fmean(trials) for trials in cases if trials]
+    if not shares:
         return None
     count, mean = len(shares), fmean(shares)
     middle = (count * mean + _Z**2 / 2) / (count + _Z**2)
@@ -146,7 +147,8 @@ class EvalReport:
         return ["Check", "Accuracy", "95% interval", "Cases"], rows
 
     def baseline_lines(self) -> list[str]:
-        if (found := self.baseline) is None:
+        found = self.baseline
+        if found is None:
             return []
         counts = f"{len(found.regressed)} regressed, {len(found.fixed)} fixed, {len(found.failing_new)} new and failing"
         same = ["No description, schema or model changed."] * (not found.changes)

@@ -23,7 +23,8 @@ _MOST_LINES, _MOST_TOKENS = 500, 5000
 
 def against_spec(subject: Subject) -> Iterator[Finding]:
     """Nothing, for a skill of another kind."""
-    if not (found := subject.instructions) or not subject.file:
+    found = subject.instructions
+    if not found or not subject.file:
         return
     for slip in found.slips:
         yield Finding("SH501", slip.cause, subject.skill.name, slip.file, slip.line)
@@ -49,7 +50,8 @@ def _breaches(fields: dict[str, Any], folder: str) -> Iterator[tuple[str, str]]:
     elif name != unicodedata.normalize("NFKC", folder):
         yield "name", f"The name must be that of its folder, {show(folder)}."
     for key, longest in _LONGEST.items():
-        if isinstance(text := fields.get(key), str) and len(text) > longest:
+        text = fields.get(key)
+        if isinstance(text, str) and len(text) > longest:
             yield key, f"The {key} has {len(text):,} characters, and at most {longest:,} are allowed."
     for key in ("license", "compatibility"):
         if isinstance(fields.get(key), dict | list):

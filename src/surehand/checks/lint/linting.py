@@ -29,15 +29,18 @@ def lint(
         imports: Whether the code that manifests name is imported, and so checked too.
         tokens: What `tokens_of` gives, if it is at hand.
     """
-    choices, files = choices or Choices.of_project(), Files()
-    subjects = {skill.name: each for skill in skills if not (each := Subject(skill, files)).is_generated}
+    choices = choices or Choices.of_project()
+    files = Files()
+    inspected = [Subject(skill, files) for skill in skills]
+    subjects = {subject.skill.name: subject for subject in inspected if not subject.is_generated}
     found = [Finding("SH001", each.cause, None, each.file, each.line) for each in skills.problems]
     for subject in subjects.values():
         for rule in (about_wording, about_parameters, refusals, against_spec):
             found += rule(subject)
         if imports or not subject.skill.deferred:
             found += _about_code(subject)
-    found += (shared := list(shared_examples(subjects)))
+    shared = list(shared_examples(subjects))
+    found += shared
     unchecked = []
     if choices.wants("SH102") and len(subjects) > 1:
         try:

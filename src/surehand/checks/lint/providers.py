@@ -40,7 +40,8 @@ def refusals(subject: Subject) -> Iterator[Finding]:
     skill = subject.skill
     if skill.hidden:
         return
-    if (sent := wire_name(skill.name)) != skill.name:
+    sent = wire_name(skill.name)
+    if sent != skill.name:
         yield subject.finding("SH401", f"Some providers refuse this name, so it is sent as {show(sent)}.", "name")
     if _is_simple(skill.schema):
         return
@@ -57,7 +58,8 @@ def refusals(subject: Subject) -> Iterator[Finding]:
 def about_catalogue(skills: Iterable[Skill], costs: Mapping[str, int], max_tokens: int) -> Iterator[Finding]:
     """Limits that hold for a request's tools together."""
     listed = [skill for skill in skills if not skill.hidden]
-    if (total := sum(costs.values())) > max_tokens:
+    total = sum(costs.values())
+    if total > max_tokens:
         dearest = ", ".join(f"{name} ({costs[name]:,})" for name in sorted(costs, key=lambda name: -costs[name])[:3])
         yield Finding(
             "SH404", f"The tools cost about {total:,} tokens a request, over {max_tokens:,}. Most: {dearest}."

@@ -70,7 +70,8 @@ def rivals(skills: SkillSet, subjects: Mapping[str, Subject], known: list[Findin
             taken[name, rival].append(text)
     reported = {frozenset((each.skill, each.rival)) for each in known}
     for (name, rival), requests in taken.items():
-        if (pair := frozenset((name, rival))) not in reported:
+        pair = frozenset((name, rival))
+        if pair not in reported:
             reported.add(pair)
             message = f"{show(name)} and {show(rival)} would take the same requests."
             both = tuple(dict.fromkeys([*requests, *taken.get((rival, name), ())]))

@@ -156,7 +156,8 @@ def _codes(given: Any) -> frozenset[str]:
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, Collection) or not all(isinstance(text, str) for text in texts):
         raise DefinitionError('Rules are named in a list of texts, such as ["SH203"].')
-    for word in (words := _words(texts)):
+    words = _words(texts)
+    for word in words:
         if not _meant(word):
             names = (rule.name for rule in RULES.values())
             raise DefinitionError(f"There is no rule {show(word)}.{did_you_mean(word, names)}")

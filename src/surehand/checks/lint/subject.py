@@ -115,7 +115,8 @@ class Subject:
             return (self._in_manifest(*place) if place else None) or self.skill.origin[1]
         if not self._code:
             return None
-        if not (node := self._node):
+        node = self._node
+        if not node:
             return self._code[1]
         return (self._in_python(node, *place) if place else None) or node.lineno
 
