@@ -243,7 +243,7 @@ class Gateway:
         for glob in rule.globs:
             start = re.split(r"[*?\[]", glob)[0]
             may_be_for_absent = any(prefix.startswith(start) or start.startswith(prefix) for prefix in absent)
-            if not may_be_for_absent and not any(map(replace(rule, globs=(glob,)).matches, names)):
+            if not (start and may_be_for_absent) and not any(map(replace(rule, globs=(glob,)).matches, names)):
                 cause = f"The rule for {show(glob)} matches no tool.{did_you_mean(glob, names)}"
                 self.problems.append(self._problem(rule.line, cause))
         try:
