@@ -259,7 +259,8 @@ class RemoteServer:
                 self.listing_credentials = await self._credentials(None)
             await self._connected(self.listing_credentials, None)
         except Exception as error:
-            self.failure = cause_of(error)
+            has_exited = isinstance(error, ConnectionClosedError) and not isinstance(self.target, str)
+            self.failure = "Connection closed: see the command's own output." if has_exited else cause_of(error)
             self.needs_sign_in = isinstance(error, OAuthError) and _refusal(error).code == "forbidden"
             self.tell(None)
 

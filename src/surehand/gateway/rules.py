@@ -96,7 +96,8 @@ def _options(document: Document, written: dict[str, Any]) -> dict[str, Any]:
     if isinstance(approval, dict) and "when" in approval:
         if not isinstance(approval["when"], str):
             raise DefinitionError("when must be a JMESPath expression, such as amount > `100`.")
-        condition = Condition(approval.pop("when"))
+        condition = Condition(approval["when"])
+        written["approval"] = {key: value for key, value in approval.items() if key != "when"}
     description = written.get("description")
     manifest = copy(document)
     manifest.data = written
