@@ -365,6 +365,10 @@ class _WithReadResult(SkillSet):
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_skills"), name)
 
+    def visible(self, context: Context | None) -> list[Skill]:
+        listed = super().visible(context)
+        return listed if len(listed) > 1 else []  # With no other skill there is no result to read.
+
     def reload(self) -> bool:
         return self._skills.reload()
 

@@ -163,6 +163,12 @@ def test_the_summary_and_sentence_follow_too():
     assert json.loads(skills.call_sync("probe").text) == {"ok": True, "summary": 1, "message": "[1]"}
 
 
+def test_middleware_can_mend_a_value_that_could_not_be_shown():
+    mending = changing(lambda result: setattr(result, "value", 5))
+    assert giving("5", int, mending, effect="write").call_sync("probe").text == '{"ok":true,"value":5}'
+    assert shown("5", int, middleware=changing(id), effect="write") is None
+
+
 def test_a_result_that_middleware_makes_itself():
     async def canned(call, proceed):
         return Result(call.id, {"n": 1})

@@ -206,8 +206,7 @@ class Agent:
 
     def _toolset(self, context: Context, turns: Turns, tell: Callable[[Event], None] | None) -> SkillToolset:
         skills = self._front if len(self.skills.visible(context)) > self._search_above else self.skills
-        if skills.visible(context):
-            skills = skills.with_read_result()
+        skills = skills.with_read_result()
 
         def heard(_: object, result: Result) -> None:
             turns.results.append(result)

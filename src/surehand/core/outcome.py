@@ -19,6 +19,7 @@ from surehand.text import clip
 
 MOST_STORED_MEDIA = 10 * 2**20
 CANNOT_BE_SHOWN = "The call succeeded, but its value cannot be shown."
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _MEDIA_NOT_KEPT = "This repeats an earlier result, without the media that were too large to keep."
 
 logger = logging.getLogger("surehand")
@@ -27,11 +28,14 @@ logger = logging.getLogger("surehand")
 def write_value(result: Result, to_json: Callable[[Any], str]) -> None:
     """Set the result's JSON and media from its value. It raises whatever `to_json` does."""
     found: dict[str, Media] = {}
-    token = collected.set(found)
-    try:
+    if type(result.value) in _SCALARS:
         whole = to_json(result.value)
-    finally:
-        collected.reset(token)
+    else:
+        token = collected.set(found)
+        try:
+            whole = to_json(result.value)
+        finally:
+            collected.reset(token)
     result.value_json = redact_json(whole)
     if result.value_json is not whole:
         result.whole_json = whole
@@ -57,9 +61,10 @@ def refresh(result: Result, skill: Skill[..., Any]) -> None:
     """Make `text` and the JSON form follow a value that middleware has replaced or changed in place."""
     if result.message and result.message is not result.said:
         result.message = clean_message(str(result.message))
-    if result.error is not None or result.message == CANNOT_BE_SHOWN:
+    if result.error is not None:
         return
-    now = _rewritten(result.value, skill.output)
+    was_shown = result.message != CANNOT_BE_SHOWN
+    now = _rewritten(result.value, skill.output, loosely=was_shown)
     written = now.whole_json or now.value_json
     if written == (result.replayed_json or result.whole_json or result.value_json):
         return
@@ -67,20 +72,26 @@ def refresh(result: Result, skill: Skill[..., Any]) -> None:
     result.summary_json = result.replayed_json = None
     if result.continued:
         result.continued = replace(result.continued, page=json.loads(now.value_json))
-    own_message = None if skill.say and result.message == result.said else result.message
+    is_about_old_value = not was_shown or (skill.say and result.message == result.said)
+    own_message = None if is_about_old_value else result.message
     result.message = None
     with suppress(Exception):  # They were written for the handler's value. Without them the model reads the new one.
         write_phrases(result, skill)
     result.message = now.message or own_message or result.message
 
 
-def _rewritten(value: Any, output: Output | None) -> Result:
-    """A result for a value that need not be of the declared type any more."""
-    result = Result("", value.brief() if isinstance(value, Job) else value)
+def _rewritten(value: Any, output: Output | None, *, loosely: bool = True) -> Result:
+    """A new result for this value. If `loosely`, the value need not be of the declared type any more."""
+    if isinstance(value, Job):  # The call only submitted it.
+        value, output = value.brief(), None
+    to_json: Callable[[Any], str] = plain_json
+    if output:
+        to_json = output.to_json_loosely if loosely else output.to_json
+    result = Result("", value)
     try:
-        write_value(result, plain_json if output is None or isinstance(value, Job) else output.to_json_loosely)
+        write_value(result, to_json)
     except Exception as error:
-        logger.error("A result's value cannot be written as JSON. %s", redact(str(error)))
+        logger.error("A result's value cannot be written as JSON. %s", redact(str(error).partition("\n")[0]))
         result.message = CANNOT_BE_SHOWN
     return result
 

@@ -52,14 +52,14 @@ class Output:
         except Exception as error:
             cause = str(error).splitlines()[0].partition(" Set `arbitrary")[0]
             raise DefinitionError(f"The result type cannot be written as JSON. {cause}") from error
-        self._scalar = annotation if annotation in (str, int, float, bool, type(None)) else None
+        self._plain = annotation if annotation in (str, int, float, bool, type(None), dict, list) else None
         self._validate = self.adapter.validator.validate_python
         self._serialise = self.adapter.serializer.to_json
 
     def to_json(self, value: Any) -> str:
         """Check `value` against the type and serialise it. Fields that the type does not declare are left out."""
-        if type(value) is self._scalar:
-            return str(value) if self._scalar is int else plain_json(value)
+        if type(value) is self._plain:  # There is nothing more to check.
+            return str(value) if self._plain is int else plain_json(value)
         try:
             checked = self._check(value)
         except ValidationError:  # Such as a NumPy integer for an int, or a database row for a model.

@@ -103,7 +103,8 @@ class Result:
     @property
     def text(self) -> str:
         """What the model reads: a JSON object within the output budget."""
-        text = self.whole_text
+        is_plain = self.error is None and not (self.continued or self.summary_json or self.message or self.repairs)
+        text = f'{{"ok":true,"value":{self.value_json}}}' if is_plain else self.whole_text
         return text if len(text) <= self.budget else fit(text, self.budget)
 
     @property

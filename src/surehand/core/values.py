@@ -10,10 +10,11 @@ from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, SchemaSerializer
 
 from surehand.core.media import NOTE, Media, attach
 
+_to_json = SchemaSerializer({"type": "any"}, {"ser_json_inf_nan": "strings"}).to_json
 _BUILT_IN = frozenset({dict, list, str, int, float, bool, type(None)})
 _ITERATOR = "An iterator cannot be a result, since writing it out would use it up. Return a list."
 
@@ -23,12 +24,12 @@ def plain_json(value: Any) -> str:
     if type(value) not in _BUILT_IN and isinstance(value, Iterator):
         raise TypeError(_ITERATOR)
     try:
-        text = to_json(value, inf_nan_mode="strings", fallback=convert).decode()
+        text = _to_json(value, by_alias=True, fallback=convert).decode()
         if not may_hide_bytes(text):
             return text
     except PydanticSerializationError:
         pass
-    return to_json(simplified(value), inf_nan_mode="strings", fallback=convert).decode()
+    return _to_json(simplified(value), by_alias=True, fallback=convert).decode()
 
 
 def may_hide_bytes(text: str) -> bool:

@@ -70,12 +70,15 @@ class Remover:
 
     def text(self, text: str) -> str:
         """Secrets that overlap go as one, so that no part of either is left."""
+        spans = self._spans(text)
+        if not spans:
+            return text
         pieces, done = [], 0
-        for start, end in sorted(self._spans(text)):
+        for start, end in sorted(spans):
             if start >= done:
                 pieces += [text[done:start], self.mask]
             done = max(done, end)
-        return "".join([*pieces, text[done:]]) if pieces else text
+        return "".join([*pieces, text[done:]])
 
     def data(self, value: Any) -> Any:
         """A copy of a JSON value, without them."""
@@ -88,7 +91,7 @@ class Remover:
         return self.text(value) if isinstance(value, str) else value
 
     def _spans(self, text: str) -> list[Span]:
-        spans = credentials_in_urls(text) if self.urls else []
+        spans = credentials_in_urls(text) if self.urls and ("@" in text or "=" in text) else []
         for secret in self.secrets.values():
             if len(text) >= len(secret.text) and secret.anchor in text:
                 spans += (found.span() for found in secret.pattern.finditer(text))

@@ -41,7 +41,7 @@ async def get_caller(visit: Visit) -> Caller:
         roles=tuple(caller.roles),
         timezone=str(caller.zone),
         revision=skills.revision,
-        has_skills=len(skills) > 0,
+        has_skills=len(visit.service.own_skills) > 0,
         broken_files=len(skills.problems),
         problems=[redact(str(problem)) for problem in skills.problems] if visit.runs_server else [],
     )
