@@ -42,6 +42,7 @@ SALES = pd.DataFrame({"city": ["北京", "Oslo", "Oslo"], "n": [1, 2, 3]})
         (SALES.groupby("city").agg(["min"]).head(1), [{"city": "Oslo", "n.min": 2}]),
         (SALES.city.value_counts(), {"Oslo": 2, "北京": 1}),
         (SALES.n, [1, 2, 3]),
+        (pd.Series({2026: 0.1}, dtype="float32"), {"2026": 0.1}),
         (SALES.columns, ["city", "n"]),
         (pd.DataFrame([[2**62 + 1, 0.5]], columns=["a", "a"]), [{"a": 2**62 + 1, "a_2": 0.5}]),
         (pd.DataFrame({"at": [pd.NaT], "n": [np.nan]}), [{"at": None, "n": None}]),

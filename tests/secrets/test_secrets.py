@@ -404,8 +404,8 @@ async def test_replaced_tokens_are_forgotten_but_not_those_in_use():
     assert secrets.redact(f"{PLAIN_KEY}-0290 {KEY}") == "[redacted] [redacted]"
 
 
-def test_a_lease_ends_with_its_holder_unless_the_secret_is_known_otherwise():
-    first, second = secrets.Lease(), secrets.Lease()
+def test_a_secret_in_use_goes_with_its_holder_unless_it_is_known_otherwise():
+    first, second = secrets.SecretsInUse(), secrets.SecretsInUse()
     first.add(["only-first-1", "in-both-22", "for-good-3"])
     second.add(["in-both-22"])
     secrets.learn("for-good-3")

@@ -21,7 +21,7 @@ from surehand.core.skill import Skill, without_defaults
 from surehand.defining.foreign import is_mcp_server
 from surehand.errors import DefinitionError, SkillError
 from surehand.runtime.threads import in_thread
-from surehand.secrets.redaction import learn_from, learn_url, learn_variables
+from surehand.secrets.redaction import hold_from, learn_url, learn_variables
 from surehand.skillset import SkillSet
 from surehand.text import did_you_mean
 
@@ -159,7 +159,7 @@ def credentials_from(headers: Headers, list_as: Context | None = None) -> FindCr
                     logger.error("The headers for an MCP server could not be made. %r", cause_of(error))
                     raise SkillError("There are no credentials for this user.", "forbidden") from None
                 found = {}
-        learn_from(dict(found))
+        hold_from(dict(found))
         return Credentials(tuple(sorted(found.items())))
 
     return find

@@ -13,19 +13,19 @@ from surehand.core.context import Owner
 from surehand.core.result import Issue, Result
 from surehand.secrets.credentials import MOST_MEMBERS, secrets_in, without_scheme
 from surehand.secrets.masks import texts_in
-from surehand.secrets.redaction import Lease, hold, hold_from, holding, learn_variables, redact, redact_data
+from surehand.secrets.redaction import SecretsInUse, hold, hold_from, holding, learn_variables, redact, redact_data
 
 # A token that was just replaced may still be quoted by a call under way, so this many outlast their use.
 _RECENT_TOKENS = 32
 
 
 def needs_own_secrets(call: Call) -> bool:
-    """Whether the call must run inside `with_own_secrets`."""
+    """Whether the call must run inside `with_own_secrets`. A plain function is given nothing that holds one."""
     route = getattr(call, "route", None)
     if route is None:
         return False
     handler = route.skill.handler
-    return bool(call.context.provide or handler.injected or handler.owner is not None)
+    return bool(call.context.provide or handler.injected or handler.contexts or handler.owner is not None)
 
 
 async def with_own_secrets(call: Call, running: Awaitable[Result]) -> Result:
@@ -70,8 +70,8 @@ class Watch:
         self._attributes = getattr(target, "__dict__", None)
         self._copies = self._copy_dicts()
         self._first = set(self._all_secrets())
-        self._lease = Lease()
-        self._lease.add(self._first)
+        self._in_use = SecretsInUse()
+        self._in_use.add(self._first)
         self._later: dict[str, set[Owner]] = {}  # The oldest first, each with the callers who sent it, if any did.
         self._most = 2 * _RECENT_TOKENS
 
@@ -114,7 +114,7 @@ class Watch:
         senders = {call.context.owner for call in calls if _is_argument(secret, call)}
         self._later[secret] = senders
         if not senders:
-            self._lease.add([secret])
+            self._in_use.add([secret])
 
     def _forget_replaced(self) -> None:
         in_use = set(self._all_secrets())
@@ -122,7 +122,7 @@ class Watch:
         replaced = [secret for secret in older if secret not in in_use]
         for secret in replaced:
             del self._later[secret]
-        self._lease.drop(replaced)
+        self._in_use.drop(replaced)
         self._most = len(self._later) + _RECENT_TOKENS
 
     def _changed_secrets(self) -> list[str]:

@@ -111,7 +111,8 @@ def _from_numpy(array: Any) -> Any:
 
 def _cells(column: Any) -> list[Any]:
     """The values of a pandas column, with None for each missing one."""
-    return [None if missing else cell for cell, missing in zip(column.array, column.isna(), strict=True)]
+    cells = _from_numpy(column.to_numpy()) if column.dtype == "float32" else column.tolist()
+    return [None if missing else cell for cell, missing in zip(cells, column.isna().tolist(), strict=True)]
 
 
 def _has_labels(index: Any) -> bool:
@@ -120,7 +121,7 @@ def _has_labels(index: Any) -> bool:
 
 
 def _from_series(series: Any) -> Any:
-    if not _has_labels(series.index):
+    if not _has_labels(series.index) and list(series.index) == list(range(len(series))):
         return _cells(series)
     return dict(zip(_distinct(series.index), _cells(series), strict=True))
 

@@ -1,8 +1,8 @@
 """The secrets that are known, and their removal from whatever leaves the process.
 
 A secret is known in one of three ways. `learn` keeps it for the life of the process, and for every set, since a secret
-of one set must not leak through another. A `Lease` keeps it likewise, but only while some object uses it. `hold` keeps
-it for one call.
+of one set must not leak through another. `SecretsInUse` keeps it likewise, but only while some object uses it. `hold`
+keeps it for one call.
 """
 
 import json
@@ -32,7 +32,7 @@ class _Secret:
     def __init__(self, text: str) -> None:
         self.text = text
         self.is_permanent = False
-        self.leases = 0
+        self.users = 0
         # No encoding changes letters and digits. Looking for them first is many times faster than any pattern.
         self.anchor = max(_PLAIN.findall(text), key=len, default="")
 
@@ -100,7 +100,7 @@ class Remover:
 
 _lock = threading.Lock()
 _known = Remover((), MASK, urls=True)  # Its dict is replaced, never changed, since other threads are reading it.
-_abandoned: deque[set[str]] = deque()  # The texts of leases that are gone. A finaliser must not take the lock.
+_abandoned: deque[set[str]] = deque()  # From each collected `SecretsInUse`. A finaliser must not take the lock.
 
 
 def _worth_removing(secrets: Iterable[str]) -> set[str]:
@@ -120,11 +120,11 @@ def _entries(texts: set[str]) -> list[_Secret]:
 
 
 def _release(texts: set[str]) -> None:
-    """End one lease on each text. The caller has the lock."""
+    """Count one user less for each text. The caller has the lock."""
     kept = dict(_known.secrets)
     for text in texts & kept.keys():
-        kept[text].leases -= 1
-        if kept[text].leases <= 0 and not kept[text].is_permanent:
+        kept[text].users -= 1
+        if kept[text].users <= 0 and not kept[text].is_permanent:
             del kept[text]
     _known.secrets = kept
 
@@ -137,8 +137,8 @@ def learn(*secrets: str) -> None:
                 entry.is_permanent = True
 
 
-class Lease:
-    """Secrets that the whole process removes, until they are dropped or the lease itself is garbage."""
+class SecretsInUse:
+    """Secrets that the whole process removes, until they are dropped or this object is collected."""
 
     def __init__(self) -> None:
         self._texts: set[str] = set()
@@ -152,7 +152,7 @@ class Lease:
             texts = _worth_removing(secrets) - self._texts
             self._texts |= texts
             for entry in _entries(texts):
-                entry.leases += 1
+                entry.users += 1
 
     def drop(self, secrets: Iterable[str]) -> None:
         """Stop removing these, unless they are known in another way too."""
