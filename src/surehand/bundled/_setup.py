@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from ipaddress import ip_address
 
 from surehand import SkillError
-from surehand.core.extras import how_to_install
+
+_EXTRA = 'the extra surehand[bundled]. Run in a clone of surehand: pip install ".[bundled]"'
 
 
 def not_set_up(cause: str) -> SkillError:
@@ -21,8 +22,7 @@ def needs_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        # Any caller can read this, so it has no path of the server's.
-        cause = f"{error.name} is missing. Its operator must install {how_to_install('bundled', 'python')}"
+        cause = f"{error.name} is missing. Its operator must install {_EXTRA}"
         raise SkillError(f"The skill is not set up: {cause}", "unavailable", retryable=False) from error
 
 

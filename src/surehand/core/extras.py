@@ -18,14 +18,14 @@ def needs_extra(extra: str, what: str) -> Iterator[None]:
         raise MissingExtra(f"{what} needs {how_to_install(extra)}", name=error.name) from error
 
 
-def how_to_install(extra: str, python: str = sys.executable) -> str:
+def how_to_install(extra: str) -> str:
     """The extra's name, then a command that installs it for this interpreter.
 
     The command names the extra's packages and never surehand, which is on no registry: a stranger's might be.
     """
     from importlib.util import find_spec
 
-    python = f'"{python}"' if " " in python else python
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
     installer = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
     packages = " ".join(f'"{package}"' for package in _packages(extra))
     if not packages:

@@ -30,7 +30,7 @@ examples:
   - "search {query}"
   - "search online for {query}"
   - "look up {query}"
-  - "find articles on {query}"
+  - "find articles and pages on {query}"
   - "do a web search on {query}"
   - "search for {query}, top {num_results} results"
   - "find information about {query}"
