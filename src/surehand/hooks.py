@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 open_gateway: Callable[..., Any]
-"""Makes the `folders.source.Gateway` of a file, from its path, a store, and a function to call when it has changed."""
+"""Makes the `folders.source.OpenGateway` of a file, from its path, a store, and a function to call at a change."""
 
 open_mcp_server: Callable[[Any], Any]
 """Makes the `SkillSet` of a FastMCP server or one of the MCP SDK, which then runs in this process."""

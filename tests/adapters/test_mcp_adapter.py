@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from doors.mcp_clients import command, listening, until
+from gateway.gateways import is_running
 from mcp import Client, MCPError, types
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -41,14 +42,6 @@ def pay(amount: int) -> int:
 
 server.run()
 '''
-
-
-def is_running(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
 
 
 async def test_a_command_is_pooled_restarted_and_closed_with_the_set():

@@ -71,7 +71,9 @@ def answer(method, params):
 
 while line := sys.stdin.readline():
     request = json.loads(line)
-    if "id" in request and MODE != "silent":
+    if '"hold"' in line:  # It is never answered.
+        Path("held").touch()
+    elif "id" in request and MODE != "silent":
         result = answer(request["method"], request.get("params") or {})
         send(
             id=request["id"],

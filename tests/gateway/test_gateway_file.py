@@ -253,3 +253,17 @@ def test_a_tool_that_differs_from_its_pin_is_withheld_until_it_is_accepted():
         assert skills.reload()
         assert names(skills) == ["shop_act", "shop_send", "shop_new"]
     assert [name for name, _ in calls()] == ["act"]
+
+
+def test_a_write_that_waited_in_vain_for_a_restart_is_in_no_doubt():
+    script = f"while [ -e stuck ]; do sleep 0.02; done; exec {server()['command']} {' '.join(server()['args'])}"
+    with load(
+        {"match": "shop_pay", "timeout": 2}, servers={"shop": {"command": "sh", "args": ["-c", script]}}
+    ) as skills:
+        skills.close()
+        Path("stuck").touch()
+        assert code(skills.call_sync("shop_pay", {"amount": 1})) == "unavailable"
+        Path("stuck").unlink()
+        assert skills.call_sync("shop_look").ok
+        assert skills.call_sync("shop_pay", {"amount": 1}).ok
+    assert [name for name, _ in calls()] == ["look", "pay"]

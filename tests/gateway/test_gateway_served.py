@@ -3,7 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
-from doors.mcp_clients import ERAS, command, in_memory, listening, over_http
+from doors.mcp_clients import ERAS, command, in_memory, listening, over_http, until
 from gateway.gateways import calls, load, save, server
 from mcp import Client, MCPError, types
 from starlette.responses import JSONResponse
@@ -120,3 +120,18 @@ async def test_a_client_of_the_command_hears_that_a_server_changed_its_list():
             assert (
                 await client.call_tool("shop_new", {"reply": {"content": [{"type": "text", "text": long}]}})
             ).content[0].text == long
+
+
+async def test_a_question_that_may_be_another_users_is_shown_to_nobody():
+    asked = []
+
+    async def answer(context, params):
+        asked.append(params.message)
+        return types.ElicitResult(action="decline")
+
+    async with load() as skills, in_memory(skills, Context("ann"), elicitation_callback=answer) as client:
+        bobs = asyncio.create_task(skills.call("shop_look", {"hold": True}, context=Context("bob")))
+        await until(Path("held").exists)
+        reply = await client.call_tool("shop_look", {"ask": "Whose?"})
+        bobs.cancel()
+    assert (reply.structured_content["arguments"], asked) == ({"action": "cancel"}, [])

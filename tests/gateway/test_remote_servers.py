@@ -25,6 +25,7 @@ from servers import free_port
 from starlette.responses import Response
 
 from surehand import Context, Store
+from surehand.adapters import mcp_client
 from surehand.adapters.mcp import mcp_skills
 from surehand.cli import main
 
@@ -174,6 +175,7 @@ async def test_one_command_signs_in_and_the_vault_keeps_each_users_tokens(monkey
         resource_server_url=f"{origin}/mcp",
         client_registration_options=ClientRegistrationOptions(enabled=True),
     )
+    monkeypatch.setattr(mcp_client, "RETRY_SECONDS", 0.2)
     monkeypatch.setattr(webbrowser, "open", lambda address: httpx2.get(address, follow_redirects=True))
     servers = {"shop": {"url": f"{origin}/mcp"}, "other": server()}
 
@@ -189,8 +191,8 @@ async def test_one_command_signs_in_and_the_vault_keeps_each_users_tokens(monkey
     async with serving(shop(auth=settings, auth_server_provider=authority), port):
         async with await asyncio.to_thread(load, servers=servers) as skills:
             assert causes(skills)[0].endswith("surehand login shop")
-        await login("Ann", "--user", "ann")
-        async with await asyncio.to_thread(load, servers=servers) as skills:
+            await login("Ann", "--user", "ann")
+            await until(lambda: "shop_whoami" in skills)
             assert [await who(skills, user) for user in ("ann", "bob")] == ["Ann", "forbidden"]
             await login("Team")
             assert [await who(skills, user) for user in ("ann", "bob")] == ["Ann", "Team"]

@@ -230,7 +230,7 @@ async def _call(tool: RemoteTool, arguments: dict[str, Any], context: Context) -
 
     try:
         # Give up on a slow start before the call's deadline, which would put a write in doubt.
-        result = await server.request(send, context, door.ask, patience=0.9 * (running.ends - monotonic()))
+        result = await server.request(send, context, door.ask, patience=0.8 * (running.ends - monotonic()))
     except SkillError:
         raise
     except ConnectionClosedError:

@@ -45,6 +45,8 @@ FindCredentials = Callable[[Context | None], Awaitable[Credentials]]
 
 MOST_CONNECTIONS = 64
 MOST_PAGES = 1000
+RETRY_SECONDS = 30.0
+_CLOSE_SECONDS = 8.0
 ELICITATION = types.ClientCapabilities.model_validate({"elicitation": {"form": {}, "url": {}}})
 
 logger = logging.getLogger("surehand")
@@ -202,6 +204,7 @@ class RemoteServer:
         self.subscriptions: set[str] = set()
         self.listing_credentials = Credentials()
         self._credentials = credentials
+        self._keeps_trying = follows and isinstance(target, str)  # A URL may come up, or someone may sign in.
         self._pool: dict[Credentials, _Connection] = {}
 
     @property
@@ -260,17 +263,25 @@ class RemoteServer:
             await self._connected(self.listing_credentials, None)
         except Exception as error:
             has_exited = isinstance(error, ConnectionClosedError) and not isinstance(self.target, str)
-            self.failure = "Connection closed: see the command's own output." if has_exited else cause_of(error)
+            failure = "Connection closed: see the command's own output." if has_exited else cause_of(error)
             self.needs_sign_in = isinstance(error, OAuthError) and _refusal(error).code == "forbidden"
-            self.tell(None)
+            if failure != self.failure:
+                self.failure = failure
+                self.tell(None)
+            if self._keeps_trying:
+                asyncio.get_running_loop().call_later(RETRY_SECONDS, self._try_again)
+
+    def _try_again(self) -> None:
+        if self._keeps_trying and self.offer is None:
+            self._attempt = asyncio.create_task(self._start())
 
     async def _retire(self) -> None:
-        pool, self._pool = self._pool, {}
+        pool, self._pool, self._keeps_trying = self._pool, {}, False
         for connection in pool.values():
             connection.retire()
 
     async def _close(self) -> None:
-        self._pool = {}
+        self._pool, self._keeps_trying = {}, False
         await _close_all({connection for connection in _connections if connection.server is self})
 
     async def _connected(self, credentials: Credentials, patience: float | None) -> "_Connection":
@@ -370,7 +381,8 @@ class _Connection:
         self.ended.set()
         if not self.settled.is_set():
             self._keeper.cancel()
-        await asyncio.wait([self._keeper])
+        await asyncio.wait([self._keeper], timeout=_CLOSE_SECONDS)
+        self._keeper.cancel()  # A URL may never answer the request that ends its session.
         self._end()
 
     async def subscribe(self, uri: str, wanted: bool) -> None:

@@ -25,7 +25,7 @@ PLUGINS = "surehand.skills"
 _CLOCK_SLACK = 2.0  # Some file systems keep times no finer.
 
 
-class Gateway(Protocol):
+class OpenGateway(Protocol):
     """A gateway file, whose skills are what its servers offer."""
 
     skills: list[Skill]
@@ -61,7 +61,7 @@ class Sources:
         self._named = list(dict.fromkeys(map(_located, sources)))
         self._gateway_files = [each for each in self._named if isinstance(each, Path) and is_gateway_file(each)]
         self._sources = [each for each in self._named if each not in self._gateway_files]
-        self.gateways: list[Gateway] = []
+        self.gateways: list[OpenGateway] = []
         self._scripts = [scripts] if isinstance(scripts, str) else scripts
         self._parts: dict[object, _Part] = {}
         self._manifests: dict[Path | ModuleType, list[Manifest]] = {}

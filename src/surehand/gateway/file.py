@@ -13,7 +13,7 @@ from typing import Any
 from surehand.errors import DefinitionError, SkillError
 from surehand.folders.documents import Document
 from surehand.folders.problems import FileProblem
-from surehand.gateway.rules import Rule, read_rule
+from surehand.gateway.rules import ToolRule, read_rule
 from surehand.inject.sources import Sources
 from surehand.secrets.redaction import learn_from, learn_url, learn_variables
 from surehand.store import Store
@@ -114,7 +114,7 @@ class GatewayFile:
             raise self._document.problem(f"{name} must be {wanted}.", name)
         return section
 
-    def _rules(self) -> Iterator[Rule]:
+    def _rules(self) -> Iterator[ToolRule]:
         for index, rule in enumerate(self._section("rules", list, "a list, each item with a match")):
             with self._document.at("rules", index):
                 yield read_rule(self._document, index, self._fill(rule))

@@ -40,7 +40,7 @@ class Condition:
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class ToolRule:
     """One rule. `deny` is None if it does not say."""
 
     line: int
@@ -64,12 +64,12 @@ class Rule:
                 + did_you_mean(unknown, parameters)
             )
 
-    def always_asking(self) -> "Rule":
+    def always_asking(self) -> "ToolRule":
         """The rule without its approval's condition."""
         return replace(self, options=self.options | {"approval": replace(self.options["approval"], when=None)})
 
 
-def read_rule(document: Document, index: int, written: Any) -> Rule:
+def read_rule(document: Document, index: int, written: Any) -> ToolRule:
     """One item of `rules`. Raises `DefinitionError`."""
     if not isinstance(written, dict):
         raise DefinitionError("A rule is a mapping, with a match.")
@@ -87,7 +87,7 @@ def read_rule(document: Document, index: int, written: Any) -> Rule:
     if not written:
         raise DefinitionError("This rule says nothing. Give it deny: true, or an option such as approval.")
     deny = written.pop("deny", None)
-    return Rule(document.line("rules", index), tuple(globs), deny, _options(document, written))
+    return ToolRule(document.line("rules", index), tuple(globs), deny, _options(document, written))
 
 
 def _options(document: Document, written: dict[str, Any]) -> dict[str, Any]:
@@ -110,12 +110,12 @@ def _options(document: Document, written: dict[str, Any]) -> dict[str, Any]:
     return options | {"description": written["description"]} if description else options
 
 
-def is_denied(name: str, rules: Sequence[Rule]) -> bool:
+def is_denied(name: str, rules: Sequence[ToolRule]) -> bool:
     """The last rule that says decides, so `deny: false` makes an exception."""
     return next((rule.deny for rule in reversed(rules) if rule.deny is not None and rule.matches(name)), False)
 
 
-def options_for(name: str, rules: Sequence[Rule]) -> dict[str, Any]:
+def options_for(name: str, rules: Sequence[ToolRule]) -> dict[str, Any]:
     """Those of every rule that matches. A later rule's option wins, but guards and conditions of approval add up."""
     chosen: dict[str, Any] = {}
     for rule in rules:
@@ -130,7 +130,7 @@ def options_for(name: str, rules: Sequence[Rule]) -> dict[str, Any]:
     return chosen
 
 
-def roles_for(name: str, rules: Sequence[Rule]) -> tuple[str, ...] | None:
+def roles_for(name: str, rules: Sequence[ToolRule]) -> tuple[str, ...] | None:
     """The roles of which a caller needs one, or None if it is denied to all."""
     if is_denied(name, rules):
         return None

@@ -18,7 +18,7 @@ from surehand.folders.problems import FileProblem
 from surehand.gateway import SEARCH_ONLY
 from surehand.gateway.file import ApiEntry, GatewayFile, ServerEntry, prefix_of
 from surehand.gateway.pins import Pin, Pins, pin_of
-from surehand.gateway.rules import Rule, is_denied, options_for, roles_for
+from surehand.gateway.rules import ToolRule, is_denied, options_for, roles_for
 from surehand.secrets.redaction import redact
 from surehand.store import Store
 from surehand.text import did_you_mean, show
@@ -199,7 +199,7 @@ class Gateway:
                 self.problems.append(self._problem(entry.line, f"{entry.name}: {show(skill.name)}: {error}"))
         return named
 
-    def _tools(self, entry: ServerEntry, rules: list[Rule]) -> list[Skill]:
+    def _tools(self, entry: ServerEntry, rules: list[ToolRule]) -> list[Skill]:
         """A server's tools under their own names, without those that are turned off or differ from their pin."""
         from surehand.adapters.mcp import skills_of
 
@@ -235,7 +235,7 @@ class Gateway:
                 self.problems.append(self._problem(entry.line, f"{server.prefix}{name}: {cause}"))
         return [skill for skill in skills if is_wanted(skill.name) and skill.name not in causes]
 
-    def _checked(self, rule: Rule, skills: list[Skill], file: GatewayFile) -> Rule:
+    def _checked(self, rule: ToolRule, skills: list[Skill], file: GatewayFile) -> ToolRule:
         """Report a rule that cannot do what it says."""
         names = [*(skill.name for skill in skills), *self._other_names()]
         running = [*self._operations, *(name for name, server in self.servers.items() if server.offer)]

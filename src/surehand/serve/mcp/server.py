@@ -60,7 +60,9 @@ def build_server(
         offered = menu.set_for(params.name)
         skill = offered[params.name] if params.name in offered else None  # noqa: SIM401
         relay.set(shared := Relay(ask))
-        timeout = remote_timeout if skill and remote_tool(skill) else None
+        meant = (params.arguments or {}).get("name") if params.name == "call_skill" else params.name
+        is_remote = isinstance(meant, str) and meant in skills and remote_tool(skills[meant])
+        timeout = remote_timeout if is_remote else None
         call = partial(run, offered, request, params, context, timeout)
         if can_ask(request) and may_approve(context):
             result = await with_approval(skills.store, request, params, call)
