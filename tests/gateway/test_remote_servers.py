@@ -188,19 +188,19 @@ async def test_one_command_signs_in_and_the_vault_keeps_each_users_tokens(monkey
         result = await skills.call("shop_whoami", context=Context(user))
         return result.value or result.error.code
 
-    async with serving(shop(auth=settings, auth_server_provider=authority), port):
-        async with await asyncio.to_thread(load, servers=servers) as skills:
-            assert causes(skills)[0].endswith("surehand login shop")
-            await login("Ann", "--user", "ann")
-            await until(lambda: "shop_whoami" in skills)
-            assert [await who(skills, user) for user in ("ann", "bob")] == ["Ann", "forbidden"]
-            await login("Team")
-            assert [await who(skills, user) for user in ("ann", "bob")] == ["Ann", "Team"]
-            tokens = [*authority.access, *authority.refresh]
-            authority.access.clear()
-            assert await who(skills, "ann") == "Ann"  # With a refreshed token.
-            await login(None, "--user", "ann", "--forget")
-            assert await who(skills, "ann") == "Team"
+    guarded = shop(auth=settings, auth_server_provider=authority)
+    async with serving(guarded, port), await asyncio.to_thread(load, servers=servers) as skills:
+        assert causes(skills)[0].endswith("surehand login shop")
+        await login("Ann", "--user", "ann")
+        await until(lambda: "shop_whoami" in skills)
+        assert [await who(skills, user) for user in ("ann", "bob")] == ["Ann", "forbidden"]
+        await login("Team")
+        assert [await who(skills, user) for user in ("ann", "bob")] == ["Ann", "Team"]
+        tokens = [*authority.access, *authority.refresh]
+        authority.access.clear()
+        assert await who(skills, "ann") == "Ann"  # With a refreshed token.
+        await login(None, "--user", "ann", "--forget")
+        assert await who(skills, "ann") == "Team"
     stored = b"".join(file.read_bytes() for file in Path(".surehand").iterdir())
     assert not any(token.encode() in stored for token in tokens)
     assert Store().vault.names() == {}

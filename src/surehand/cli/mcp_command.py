@@ -17,6 +17,8 @@ from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.skillset import SkillSet
 
+_YOUNG_OBJECTS = 10_000  # Between collections. With the default of 700, one falls in every other request.
+
 
 @click.command("mcp")
 @source_option
@@ -48,6 +50,7 @@ def command(source: Source, store: str | None, reload: bool, search: bool, embed
         only_passes_on = skills.upstreams and has_only_gateways(source)
         runner = stack.enter_context(asyncio.Runner(loop_factory=take_connection_loop if only_passes_on else None))
         gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         runner.run(_until_stopped(skills, serve(menu, context, incoming, outgoing, reloads=reload)))
 
 

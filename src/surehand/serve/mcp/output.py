@@ -56,7 +56,7 @@ def own_reply(skill: Skill | None, result: Result) -> types.CallToolResult:
     )
 
 
-def relayed_reply(result: Result, relay: Relay, version: str) -> types.CallToolResult | None:
+def relayed_reply(result: Result, relay: Relay, version: str) -> dict[str, Any] | None:
     """A remote tool's reply as it came, but for secrets. None for a failure that is not the tool's own error.
 
     If the result was replayed, or middleware has changed it, the reply is made from its value.
@@ -76,7 +76,8 @@ def relayed_reply(result: Result, relay: Relay, version: str) -> types.CallToolR
     if version not in MODERN_PROTOCOL_VERSIONS and not isinstance(reply.get("structuredContent"), dict):
         reply.pop("structuredContent", None)
     meta = {key: each for key, each in reply.pop("_meta", {}).items() if key != types.SERVER_INFO_META_KEY}
-    return types.CallToolResult.model_validate(reply | {"_meta": meta} if meta else reply)
+    reply.setdefault("isError", False)
+    return reply | {"_meta": meta} if meta else reply
 
 
 def structured_content(skill: Skill, text: str) -> dict[str, Any]:

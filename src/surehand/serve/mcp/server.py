@@ -56,7 +56,7 @@ def build_server(
 
     async def answer(
         request: Request, params: types.CallToolRequestParams, context: Context, ask: Ask | None
-    ) -> types.CallToolResult | types.InputRequiredResult:
+    ) -> types.CallToolResult | types.InputRequiredResult | dict[str, Any]:
         offered = menu.set_for(params.name)
         skill = offered[params.name] if params.name in offered else None  # noqa: SIM401
         relay.set(shared := Relay(ask))
