@@ -116,9 +116,10 @@ async def test_a_client_sees_through_the_gateway_what_it_sees_directly(tmp_path)
             for tool in (await client.list_tools()).tools:
                 expected[f"{name}_{tool.name}"] = plain(tool, "direct", ["name", "execution"])
         async with asyncio.timeout(120):  # On a busy machine, a server may join late.
-            while len(listed := (await ours.list_tools()).tools) < len(expected):
+            while len(listed := (await ours.list_tools()).tools) <= len(expected):
                 await asyncio.sleep(0.2)
-        assert {tool.name: plain(tool, "behind", ["name"]) for tool in listed if "_" in tool.name} == expected
+        assert {tool.name: plain(tool, "behind", ["name"]) for tool in listed[:-1]} == expected
+        assert listed[-1].name == "read_result"
         assert everything.instructions.strip() in ours.instructions
 
         errors = []

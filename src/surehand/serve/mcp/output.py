@@ -76,7 +76,7 @@ def relayed_reply(result: Result, relay: Relay, version: str) -> dict[str, Any] 
     if version not in MODERN_PROTOCOL_VERSIONS and not isinstance(reply.get("structuredContent"), dict):
         reply.pop("structuredContent", None)
     meta = {key: each for key, each in reply.pop("_meta", {}).items() if key != types.SERVER_INFO_META_KEY}
-    reply.setdefault("isError", False)
+    reply = {"isError": False, "resultType": "complete", **reply}
     return reply | {"_meta": meta} if meta else reply
 
 
