@@ -127,10 +127,13 @@ class Conversation:
             return None
         self.frame = Frame(frame.language, skill=names[place])
         self.request = Request(form, self.frame, self.context)
-        if (more := form.read(text)).wording and more.values:
-            self.request.fill(form.read(frame.request, frame.options[place][1]))
-            return self.request.take(more)
-        return self.request.take(form.read(frame.request, frame.options[place][1]))
+        found, more = form.read(frame.request, frame.options[place][1]), form.read(text)
+        if more.wording:  # The choice was made by a whole request, whose values go first.
+            said = {slot.name for slot, _ in more.values}
+            found = replace(
+                found, values=[*(each for each in found.values if each.slot.name not in said), *more.values]
+            )
+        return self.request.take(found)
 
     def _begin(self, intent: Intent, text: str) -> Turn:
         before, found = self.request if self.frame.state == "done" else None, intent.found
@@ -154,8 +157,8 @@ class Conversation:
             points_back = is_short or not (said or intent.form.templates.stands_alone)
         else:
             points_back = not said or moves.points_back(found.rest)
-        points_back = points_back or bool(moves.change_in(text).kind)
-        is_there = moves.is_there(found.rest)
+        goes_on = bool(moves.change_in(text).kind)
+        points_back, is_there = points_back or goes_on, goes_on or moves.is_there(found.rest)
         for name, value in before.frame.values.items():
             old = before.form.fields[name]
             for field in fields.values():

@@ -8,6 +8,7 @@ from surehand.dialogue.chinese_names import PEOPLE, PLACES
 from surehand.dialogue.fields import Field
 from surehand.dialogue.intents import SURE, Intent
 from surehand.dialogue.message import Found
+from surehand.dialogue.moments import OF_TIME
 from surehand.dialogue.prose import unquoted
 from surehand.dialogue.request import Request
 from surehand.dialogue.sums import continued
@@ -16,7 +17,9 @@ from surehand.dialogue.turn import Turn
 
 _QUESTION = re.compile(r"[?吗]|怎么样|如何|多少|^(?:what|how|will|is|can|could)\b")
 _DROPPING = re.compile(r"不限|去掉|所有|全部|\b(?:any|all|remove|clear|skip)\b")
-_OVERALL = re.compile(r"(?:全国|全部|所有|总体|整体|总)的?|(?:in |the )?(?:overall|total|everything)")
+_OVERALL = re.compile(
+    r"(?:全国|全部|所有|总体|整体|总)的?|(?:in |the )?(?:overall|total|everything|here)|[这本][里地儿]"
+)
 _FAULTING = re.compile(r"不对|错|[改换]|\b(?:wrong|change|different|another)\b")
 _HOUR = re.compile(r"[ap]\.?m|\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve")
 
@@ -59,8 +62,8 @@ class FollowUp:
             return None if is_other else self._amend(typed)
         if named and named.kind == "text":
             return self._answer(named, self.change.new)
-        if unwanted := self._unwanted():
-            return self.request.drop(unwanted)
+        if turn := self._drop():
+            return turn
         if intent and intent.is_explicit:
             if found := self._restated(intent):
                 return None if self._is_another(found) else self._amend(found)
@@ -68,7 +71,7 @@ class FollowUp:
                 return None
         if asked and (asked.sensitive or (asked.is_prose and not (self.change.kind == "swap" and typed.values))):
             return self._answer(asked, self.text)
-        return self._hour() or self._label() or self._names() or self._loosely_typed()
+        return self._hour() or self._fault() or self._names() or self._other_words()
 
     def _typed(self, text: str) -> Found:
         held = [self.form.fields[name] for name in self.frame.values if self.form.fields[name].kind == "date-time"]
@@ -82,15 +85,20 @@ class FollowUp:
         self.request.set(self.form.fields["expression"], expression or None)
         return self.request.advance()
 
-    def _unwanted(self) -> Field | None:
-        """The optional field in a message that is only "any channel". Its label may be a word of the skill too."""
-        for field in self._mentioned(self.text):
-            if not field.required and _DROPPING.fullmatch(moves.bare(field.mention.sub("", fold(self.text)))):
-                return field
-        held = (self.form.fields[name] for name in self.frame.values)
-        filters = [field for field in held if not (field.required or field.time_kind)]
-        is_overall = _OVERALL.fullmatch(fold(moves.bare(self.change.new)))
-        return filters[0] if is_overall and len(filters) == 1 else None
+    def _drop(self) -> Turn | None:
+        """An optional value is taken away by "any channel", or by "overall" if it is the only filter."""
+        folded, fields = fold(self.text), self._mentioned(self.text)
+        if _OVERALL.fullmatch(fold(moves.bare(self.change.new))):
+            held = (self.form.fields[name] for name in self.frame.values)
+            fields, folded = [field for field in held if not (field.required or field.time_kind)], ""
+        elif _DROPPING.fullmatch(moves.bare(folded)) and self.request.asked:
+            fields = [self.request.asked]
+        elif not _DROPPING.search(folded) or (self.target and self.target.is_prose):
+            return None
+        if len(fields) != 1 or fields[0].required:
+            return None
+        rest = self._typed(_DROPPING.sub(" ", fields[0].mention.sub(" ", folded)))
+        return None if rest.values or rest.cues else self.request.drop(fields[0], rest.unused)
 
     def _restated(self, intent: Intent) -> Found | None:
         """The same skill, asked for again with values that add to the request."""
@@ -132,63 +140,63 @@ class FollowUp:
         self.request.set(self.target, word if word.endswith("m") else f"at {word}")
         return self.request.advance()
 
-    def _label(self) -> Turn | None:
-        """A field with no value for it, as in "any channel" or 时间不对."""
-        fields, folded, asked = self._mentioned(self.text), fold(self.text), self.request.asked
-        fields = fields or ([asked] if asked and _DROPPING.fullmatch(fold(moves.bare(self.text))) else [])
-        if self.typed.values or len(fields) != 1:
+    def _fault(self) -> Turn | None:
+        """A field that is said to be wrong, with no new value for it: 时间不对."""
+        fields = self._mentioned(self.text)
+        if self.typed.values or len(fields) != 1 or not (self.frame.is_waiting and _FAULTING.search(fold(self.text))):
             return None
-        if _DROPPING.search(folded) and not fields[0].required and len(self.typed.strays) <= 2:
-            return self.request.drop(fields[0])
-        if _FAULTING.search(folded) and self.frame.is_waiting:
-            self.frame.doubts[fields[0].name] = ""
-            return self.request.advance()
-        return None
+        self.frame.doubts[fields[0].name] = ""
+        return self.request.advance()
 
     def _names(self) -> Turn | None:
         """Unknown words are a name only if one was asked for, or the wording says so. 明天见 names no city."""
-        frame, typed, kind = self.frame, self.typed, self.change.kind
-        found, name = self.form.read_brief(self.change.new, self.target), " ".join(typed.rest.split())
-        name = moves.bare(name, keeps_article=not kind)
-        if found.values and not found.strays and (frame.is_waiting or kind or moves.is_name(name)):
+        typed, kind = self.typed, self.change.kind
+        found = self.form.read_brief(self.change.new, self.target)
+        name = moves.bare(" ".join(typed.rest.split()), keeps_article=not kind)
+        if found.values and not found.strays and (self.frame.is_waiting or kind or moves.is_name(name)):
             return self._amend(found)
-        if self.target and self.target.kind == "text":
-            fields = [self.target]
-        else:
-            missing = [field for field in self.form.texts if field.required and field.name not in frame.values]
-            fields = missing if typed.values and frame.is_waiting else []
-        if not fields and kind:
-            fields = [field for field in self.form.texts if not field.sensitive and (field.many or kind != "add")]
-            # A filter that is not in use is too little to go on: "what about profit?" names no product.
-            held = [field for field in fields if field.name in frame.values]
-            fields = held or [field for field in fields if field.required or field.is_city]
-        if PEOPLE.fullmatch(name) or (name.isascii() and name.isalpha()):
-            fields = [field for field in fields if field.is_person] or fields
+        fields = self._takers(name)
         if len(fields) > 1 and moves.is_name(name):
             self.request.fill(typed)
             return self.request.ask_which_field([[field.name, name] for field in fields])
         if len(fields) != 1 or not (typed.strays or self.target):
             return None
-        if fields[0].is_prose and name and not _QUESTION.search(fold(name)):
+        field, is_sure = fields[0], True
+        if field.is_prose and name and not _QUESTION.search(fold(name)):
             name = typed.rest.strip(" ,，")
-        elif not all(map(moves.is_name, re.split("[,，]", name) if fields[0].many else [name])):
+        elif not all(map(moves.is_name, re.split("[,，]", name) if field.many else [name])):
             return None
-        is_two = not (fields[0].many or fields[0].is_prose) and moves.are_names(name)
-        # 上海呢 names a city and 湿度呢 does not, and only a list of places can tell.
-        is_place = PLACES.fullmatch(name) if has_han(name) else not fold(self.change.new).startswith("the ")
-        is_guess = fields[0].is_city and not self.target and not is_place
+        elif not (field.many or field.time_kind):
+            is_sure = not (moves.are_names(name) or OF_TIME.search(fold(name)))
+            if field.is_city and not self.target:  # 上海呢 names a city, and 湿度呢 and "and the wind?" do not.
+                is_place = PLACES.fullmatch(name) if has_han(name) else not fold(self.change.new).startswith("the ")
+                is_sure = is_sure and bool(is_place)
         self.request.fill(typed)
-        self.request.set(fields[0], None if is_two or is_guess else name, add=kind == "add")
+        self.request.set(field, name if is_sure else None, add=kind == "add")
         return self.request.advance()
 
-    def _loosely_typed(self) -> Turn | None:
-        """Other words that are plainly meant for this request. Those that give no value are asked about."""
+    def _takers(self, name: str) -> list[Field]:
+        """The text fields that a name with nothing beside it could be meant for."""
+        if self.target and self.target.kind == "text":
+            return [self.target]
+        held, kind = self.frame.values, self.change.kind
+        fields = [field for field in self.form.texts if field.required and field.name not in held]
+        if not (fields and self.typed.values and self.frame.is_waiting):
+            fields = [field for field in self.form.texts if kind and not field.sensitive]
+            fields = [field for field in fields if field.many or kind != "add"]
+            # A filter that is not in use is too little to go on: "what about profit?" names no product.
+            in_use = [field for field in fields if field.name in held]
+            fields = in_use or [field for field in fields if field.required or field.is_city]
+        is_person = PEOPLE.fullmatch(name) or (name.isascii() and name.isalpha())
+        return [field for field in fields if is_person and field.is_person] or fields
+
+    def _other_words(self) -> Turn | None:
+        """Words that are plainly meant for this request. Those that give no value are asked about."""
         typed = self.typed
         is_answer = self.target is not None and any(value.slot.name == self.target.name for value in typed.values)
         is_meant = is_answer or self.change.kind or not typed.strays
-        if typed.values or self.form.skill.effect == "read":
-            return self._amend(typed) if is_meant and (typed.values or typed.unused or typed.cues) else None
-        return None
+        says_something = typed.values or (self.form.skill.effect == "read" and (typed.unused or typed.cues))
+        return self._amend(typed) if is_meant and says_something else None
 
     def _mentioned(self, words: str) -> list[Field]:
         return [field for field in self.form.fields.values() if field.mention.search(fold(words))]
@@ -230,5 +238,6 @@ class FollowUp:
         add = self.change.kind == "add"
         if len({spot[:2] for spot in found.unplaced}) == 1:
             self.request.fill(found, add=add)
+            self.frame.unused = found.unused
             return self.request.ask_which_field([[spot.field.name, spot.said] for spot in found.unplaced if spot.field])
         return self.request.take(found, add=add)

@@ -9,7 +9,7 @@ from typing import Any
 from surehand.arguments.moments import read_moment
 from surehand.core.context import Context
 from surehand.dialogue.fields import MOMENTS, Field
-from surehand.dialogue.moments import after_period, completed, day_in, hour_after
+from surehand.dialogue.moments import after_day, after_period, completed, day_in, hour_after
 from surehand.dialogue.shifts import SHIFT, shifted
 from surehand.dialogue.spots import Bound, Until
 from surehand.dialogue.tokens import Language, fold
@@ -68,6 +68,8 @@ class Frame:
             self.doubts[name] = ""
             return
         said = [_day(each, field, context) if isinstance(each, Bound) else each for each in said]
+        if field.kind == "text" and field.time_kind:
+            said = [re.sub("(?i)^(?:at|on) ", "", str(each)) for each in said]
         if field.many and field.kind == "text":
             said = [part for each in said for part in _SEPARATOR.split(str(each)) if part]
         words = " ".join(said) if field.kind == "date-time" and not field.many else said[0] if said else ""
@@ -126,6 +128,8 @@ def _moment(field: Field, new: str, old: Any, context: Context, *, is_answer: bo
         return completed(new, old, now, prefer) if old else new
     if isinstance(old, dict):
         return after_period(new, old, now)
+    if old and not is_answer and field.kind == "date":
+        return after_day(new, old, now, prefer)
     for phrase in (f"{old} {new}", new)[not is_answer :]:  # 下周, and then 周三.
         with suppress(Unclear):
             field.read(phrase, context)

@@ -1,6 +1,7 @@
 """Which skill a message is for: the router's ranking, checked against each skill's own wording."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -99,47 +100,59 @@ class Intents:
             and (match.name in close or (match.score >= _WITHIN_REACH * ranked[0].score and not form.is_taught))
         ]
         is_pattern = best is not None and any(pattern.search(text) for pattern in best.skill.patterns)
-        # In "remind me to check the weather", the words of a value speak for another skill. The wording does not.
-        worded = [each for each in reach if each.found.wording]
-        worded = [e for e in worded if e.found.cues or e.match.name in close or e.found.wording >= _TELLING_WORDS]
-        if worded and not is_pattern:
-            most = max((each.found.wording, each.match.skill.priority) for each in worded)
-            read = [each for each in worded if (each.found.wording, each.match.skill.priority) == most]
-        else:
-            read = [e for e in reach if e.match.name in close and (e.found.touches or is_pattern or self.has_model)]
-        if not (is_pattern or (self.has_model and read and not read[0].found.cues)):
-            read = _accounting_best(text, read, reach)
+        read = [each for each in reach if each.match.name in close]
+        if not is_pattern:
+            routed = [each for each in read if each.found.touches or self.has_model]
+            read = _best_worded(reach, close) or routed
+            is_by_meaning = self.has_model and read and not read[0].found.cues
+            if not is_by_meaning:
+                read = [each for each in _best_accounting(read, reach) if _is_meant(text, each)]
         return read[0]._replace(rivals=tuple(each.match for each in read[1:])) if read else None
 
     def _read(self, text: str, match: Match, form: Form) -> Intent:
         found = form.read(text, match.arguments)
-        if self.has_model and not found.cues:  # Its words are accounted for by their meaning.
+        if self.has_model and not (found.cues or found.values):  # Its words are accounted for by their meaning.
             found = replace(found, unused=[])
         is_sure = match.score >= (SURE if self.has_model else 1)
         return Intent(match, form, found, bool(found.cues or found.wording or is_sure))
 
 
-def _accounting_best(text: str, read: list[Intent], reach: list[Intent]) -> list[Intent]:
+def _best_worded(reach: list[Intent], close: set[str]) -> list[Intent]:
+    """In "remind me to check the weather", the words of a value speak for another skill. The wording does not."""
+    worded = [
+        each
+        for each in reach
+        if each.found.wording >= (1 if each.found.cues or each.match.name in close else _TELLING_WORDS)
+    ]
+    return _highest(worded, lambda each: each.found.wording)
+
+
+def _best_accounting(read: list[Intent], reach: list[Intent]) -> list[Intent]:
     """A skill that accounts for every word goes first, even if long values have diluted its score."""
-    if not (whole := [each for each in read if not each.found.unused and (each.found.cues or each.found.wording)]):
-        least = max([1, *(each.signs for each in read)])
-        others = [each for each in reach if each.signs >= least and (each.found.values or each.signs > 1)]
-        others = [each for each in others if each.signs > 1 or each.is_lookup]
-        whole = [each for each in others if not each.found.unused][:1]
-        read = read or [each for each in others if each.signs > 1 and each.found.values][:1]
-    read = whole or read
-    best = max(((each.filled, each.match.skill.priority) for each in read), default=None)
-    read = [each for each in read if (each.filled, each.match.skill.priority) == best]
-    return [each for each in read if each.form.is_taught or _is_meant(text, each)]
+    whole = [each for each in read if not each.found.unused and (each.found.cues or each.found.wording)]
+    least = max([1, *(each.signs for each in read)])
+    others = [each for each in reach if each.signs >= least]
+    others = [each for each in others if each.signs > 1 or (each.is_lookup and each.found.values)]
+    whole_others = [each for each in others if not each.found.unused]
+    if whole and not (whole[0].is_lookup or whole[0].found.wording):  # A look-up that fits as well does less harm.
+        whole = [each for each in whole_others if each.is_lookup][:1] or whole
+    nearest = [each for each in others if each.signs > 1 and each.found.values]
+    return _highest(whole or whole_others[:1] or read or nearest[:1], lambda each: each.filled)
+
+
+def _highest(intents: list[Intent], measure: Callable[[Intent], int]) -> list[Intent]:
+    """Those that measure most, and among them those of the highest priority."""
+    best = max(((measure(each), each.match.skill.priority) for each in intents), default=None)
+    return [each for each in intents if (measure(each), each.match.skill.priority) == best]
 
 
 def _is_meant(text: str, intent: Intent) -> bool:
-    """ "What is on my calendar?" adds nothing to it, and "book a flight" books no meeting."""
+    """Whether enough speaks for the skill. One shared word is too little: "book a flight" books no meeting."""
     found, signs = intent.found, intent.signs
-    if found.wording > 1 or (found.wording and not found.values):
+    if intent.form.is_taught or found.wording > 1 or (found.wording and not found.values):
         return True
     if intent.is_lookup:
-        return signs > 0 if found.values else signs >= len(found.unused)
+        return signs >= (1 if found.values else max(1, len(found.unused)))
     if intent.form.skill.effect == "read":
         return signs > 1 or bool(signs and found.wording)
     numbers = sum(intent.form.fields[slot.name].kind == "number" for slot, _ in found.values)

@@ -9,11 +9,12 @@ from itertools import islice, pairwise
 from typing import Any
 
 from surehand.dialogue.shifts import SHIFT
-from surehand.dialogue.tokens import Token, fold, has_han, tokens_of
+from surehand.dialogue.tokens import Token, covered, fold, has_han, tokens_of
 from surehand.phrases.times import clock, days, durations, ranges
 from surehand.phrases.times.days import Now
 from surehand.phrases.times.refusals import Unreadable
 from surehand.phrases.times.scanner import Phrase, parse
+from surehand.phrases.times.spans import period
 from surehand.phrases.times.spelling import respell
 from surehand.phrases.unclear import Unclear
 
@@ -64,7 +65,11 @@ _PARTICLE = re.compile(r"(?:on|in) (?:to(?:day|morrow|night)|at|in|on)\b")  # "T
 _COUNT = re.compile(
     r"for (?:\d+|one|two|three|four|five|six|seven|eight|nine|ten) (?:to[nmd]|this|next|on|at|in|\w+day)"
 )
-_GREETING = re.compile(r"good (?:morning|afternoon|evening)|(?:早上|[上中下]午|晚上)好(?![不吗])")
+# These only begin as a time does: a greeting, the article in 加一个周五的会, and the name of a room or a line.
+_LOOKS_TIMELY = re.compile(
+    r"good (?:morning|afternoon|evening)|(?:早上|[上中下]午|晚上)好(?![不吗])"
+    r"|(?<![下上这每])一个(?=(?:周|星期|礼拜)[一二三四五六日末]|[周月年][会报度例])|(?:\d+|[一二三四五六七八九十]+)号(?=会议室|[楼线门厅房])"
+)
 _PARTS = {
     clock.MORNING: "上午",
     clock.EARLY: "早上",
@@ -78,15 +83,13 @@ _PARTS = {
 def times_in(text: str, tokens: list[Token]) -> Iterator[tuple[int, int, str, bool]]:
     """Each longest phrase: its offsets, "moment" or "duration", and whether it may well be something else."""
     folded, at = fold(text), 0
-    timely = [_TIMELY.fullmatch(token.word) is not None for token in tokens]
+    others = covered(tokens, _LOOKS_TIMELY, folded)
+    timely = [not other and _TIMELY.fullmatch(token.word) for token, other in zip(tokens, others, strict=True)]
     unread = {found.start(): found.end() for found in (*_UNREAD.finditer(folded), *SHIFT.finditer(folded))}
     while at < len(tokens):
         start, end, kind, stop = tokens[at].start, 0, None, at
         while stop < min(len(tokens), at + _LONGEST) and timely[stop]:
             stop += 1
-        if greeting := _GREETING.match(folded, start):
-            at += len(tokens_of(greeting[0]))
-            continue
         is_count = _COUNT.match(folded, max(start - 4, 0)) and start >= 4  # "A table for two tonight"
         if not (_NO_EDGE.fullmatch(tokens[at].word) or is_count or _PARTICLE.match(folded, start)):
             for last in reversed(tokens[at:stop]):
@@ -180,6 +183,17 @@ def day_in(text: str, now: datetime, prefer: str | None) -> str | None:
             spans = days.readings(phrase.days, Now(now, prefer))
             return spans[0].start.isoformat() if len(spans) == 1 and spans[0].start == spans[0].end else None
     return None
+
+
+def after_day(new: str, old: str, now: datetime, prefer: str | None) -> str:
+    """A day that follows another. Empty if it is unclear, as "Friday" is after next week's Monday."""
+    phrase, day = _phrase(new, now, prefer), day_in(new, now, prefer)
+    if phrase and phrase.part and not phrase.days:  # "And in the evening?"
+        return old
+    is_weekday = phrase and phrase.days and phrase.days.within == "week"
+    if is_weekday and day and prefer == "future" and period("week", date.fromisoformat(old)).start.isoformat() > day:
+        return ""
+    return day or new
 
 
 def after_period(new: str, old: dict[str, str], now: datetime) -> str:

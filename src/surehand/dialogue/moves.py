@@ -68,8 +68,8 @@ _ADDING = re.compile(
     r"|(?:and )?(?P<also>.+?)(?: too| as well|也[算加]上)"
 )
 _GOING_ON = re.compile(
-    r"(?:(?:and |so )?(?:what|how) about |and |same for |now (?:for )?"
-    r"|那么?(?!曲)|再[查看](?:一?下|[查看])?)(?P<new>.+)|(?P<also>.+)呢"
+    r"(?:(?:and |so )?(?:what|how) about |and (?:(?:what|how)'s )?|same for |now (?:for )?|(?:narrow|filter|limit) "
+    r"|其中|那么?(?!曲)|再[查看](?:一?下|[查看])?)(?P<new>.+)|(?P<also>.+)呢"
 )
 
 _LEAD = re.compile(
@@ -79,10 +79,12 @@ _LEAD = re.compile(
     rf"|[在是去到从查给的])(?=[{HAN}]{{2}}|[ a-z\d]))*"
 )
 _TAIL = re.compile(
-    r"(?:[ ,]+(?:please|thanks|thank you|then|instead|too|as well)|,?谢谢|就行|就好|好了|那边|出发|[吧呢啊呀哦的])+$"
+    r"(?:[ ,]+(?:please|thanks|thank you|then|instead|too|as well|(?:right )?now|again|like|though|this time)"
+    r"|,?谢谢|现在|怎么?样|如何|就行|就好|好了|那边|出发|[吧呢啊呀哦的])+$"
 )
 _SENTENCE = re.compile(
     r"[我你他她吗啥谁哪,?]|什么|怎么|为何|多少|几点|哈哈|[真很挺][^州阳]|好[累饿困烦冷热无]|了$|不[错好想要是行用]|^别"
+    r"|^(?:老?家里?|学校|单位|附近|周围|[室户国][内外]|未来|[南北]方|(?:at )?home|work|near|nearby|town|local)$"
     r"|(?<![\w'])(?:i|i'm|me|my|you|your|we|he|she|they|it|it's|is|are|was|am|do|does|did|not|don't|can|what|what's"
     r"|who|why|how|when|where|that|that's|this|so|very|really|here|there)(?![\w'])"
 )
@@ -150,7 +152,10 @@ def is_chatter(text: str) -> bool:
 def is_remark(text: str) -> bool:
     """Whether it is about the speaker or the listener, as "I had a good day" is."""
     return (
-        re.match(r"(?:i|we) (?:had|went|was|were|am)\b|i'm\b|how are you|我们?(?:[今明昨后]天)?[在去有]", fold(text))
+        re.match(
+            r"(?:i|we) (?:had|went|was|were|am)\b|i'm\b|how are you|我们?(?:[今明昨后]天)?[在去有]|.*[要得](?:去|出差)",
+            fold(text),
+        )
         is not None
     )
 

@@ -12,6 +12,7 @@ from surehand.dialogue.tokens import has_han
 
 _PLACING = ("in", "for", "at", "of", "near", "在")
 _EVERY = re.compile("不限|所有|全部|全体|整体|总体|各个?|all|every")
+_CODE = re.compile(r"\d{4,}")
 _JOINS = (",", "、", "和", "跟", "与", "and", "&")
 _INSIDE = ("-", ".", "_", "/", "@", "·", "'", "+", ":", "of", "the", "&")
 
@@ -44,7 +45,8 @@ def _chunks(message: Message, fields: list[Field]) -> Iterator[range]:
     for at in (at for at, is_inside in enumerate(inside) if is_inside):
         gap = message.stems[runs[-1][-1] + 1 : at] if runs else None
         is_region = gap == [","] and message.stems[at].isascii() and not is_person  # "Paris, Texas"
-        if gap is not None and len(gap) < 3 and (glue.issuperset(gap) or is_region):
+        is_past_code = bool(runs) and has_han(message.stems[at]) and _CODE.fullmatch(message.stems[runs[-1][-1]])
+        if gap is not None and len(gap) < 3 and not is_past_code and (glue.issuperset(gap) or is_region):
             runs[-1].append(at)
         else:
             runs.append([at])
@@ -102,7 +104,8 @@ def _suits(message: Message, chunk: range, field: Field, is_only: bool) -> float
     labels = field.mention.finditer(message.folded[:start])
     score += 4 * any(NAMING.fullmatch(message.folded, label.end(), start) for label in labels)
     if score or not is_name(words):
-        return score if field.many or field.sensitive or score > 2 or is_name(words) else 0
+        is_sure = field.many or field.sensitive or (score > 2 and not field.is_city)
+        return score if is_sure or is_name(words) else 0
     follows_place = field.required and any(each and each[0] in _PLACING for each in before)
     if left and left[0] in _PLACING and (field.is_city or follows_place):
         return 0.8

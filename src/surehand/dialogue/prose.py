@@ -15,7 +15,9 @@ _OPENS = re.compile("(?:the|a|my)$|[看查给把要]")
 _POLITE = re.compile(
     r"(?:[\s,.!?。]|please|thanks|thank you|谢谢|好吗|可以吗|帮我|麻烦|吧|(?<![a-z])(?:for|by|around|about)(?= *$))+$"
 )
-_GREETINGS = ("hi", "hello", "thank", "ok", "好", "谢")
+_GREETINGS = {"hi", "hello", "thank", "ok", "好", "谢"}
+_LABELLING = re.compile(':|[是为]| (?=["“])')
+_OPENERS = (["一", "下"], ["有", "个"])
 _QUOTED = re.compile('["“「《].+?["”」》]')
 _QUOTES = "\"'“”‘’「」《》"
 
@@ -27,18 +29,15 @@ def take_prose(message: Message, field: Field, start: int | None) -> None:
     stop = next((at for at in range(start, stop) if (f := message.taken[at]) and f.kind == "text"), stop)
     stop = next((at for at in range(start + 1, stop) if _opens_clause(message, field, at)), stop)
     free = [at for at in range(start, stop) if not message.taken[at]]
-    while free and (message.stems[free[0]] in (",", ":", "的") or message.stems[free[0] : free[0] + 2] == ["一", "下"]):
-        free = free[2 if message.stems[free[0]] == "一" else 1 :]
-    is_empty = all((message.filler[at] or message.own[at]) and message.stems[at] not in _GREETINGS for at in free)
-    is_known = free and message.templates.known[field.name].fullmatch("".join(message.stems[at] for at in free))
-    if (
-        is_empty and not is_known and (len(free) < 2 or any(message.own[at] for at in free))
-    ):  # "Play music" names no song.
+    while free and (message.stems[free[0]] in (",", ":", "的") or message.stems[free[0] : free[0] + 2] in _OPENERS):
+        free = free[2 if message.stems[free[0]] in ("一", "有") else 1 :]
+    if not free or _names_nothing(message, field, free):
         return
     begin = message.tokens[free[0]].start
     words = message.folded[begin : message.tokens[free[-1]].end]
     quoted = _QUOTED.match(words)
-    if quoted and not any(message.is_stray(at) for at in message.within(begin + quoted.end(), begin + len(words))):
+    beyond = message.within(begin + quoted.end(), begin + len(words)) if quoted else []
+    if quoted and (_QUOTED.search(words, quoted.end()) or not any(map(message.is_stray, beyond))):
         words = quoted[0]
     end = begin + len(_POLITE.sub("", words) or words)
     message.release(begin, end)
@@ -51,6 +50,16 @@ def take_prose(message: Message, field: Field, start: int | None) -> None:
         message.values.append(Value(Slot(field.name, said, begin, end), unquoted(said)))
         for at in (at for run in runs for at in run):
             message.taken[at] = field
+
+
+def _names_nothing(message: Message, field: Field, places: list[int]) -> bool:
+    """Whether these words are only more of the request: "play music" names no song."""
+    words = [message.stems[at] for at in places]
+    is_labelled = places[0] > 0 and message.stems[places[0] - 1] in ("是", "为", ":")
+    if is_labelled or message.templates.known[field.name].fullmatch("".join(words)) or set(words) & _GREETINGS:
+        return False
+    is_common = all(message.filler[at] or message.own[at] for at in places)
+    return is_common and (len(places) < 2 or any(message.own[at] for at in places))
 
 
 def _opens_clause(message: Message, field: Field, at: int) -> bool:
@@ -67,8 +76,10 @@ def _opens_clause(message: Message, field: Field, at: int) -> bool:
 def after_anchor(message: Message, field: Field) -> int | None:
     """The first place that follows the words which the examples have before this field."""
     for label in field.mention.finditer(message.folded):
-        if message.folded.startswith(":", label.end()):
-            return len(message.within(0, label.end() + 1))
+        if re.search("说|saying", message.folded[: label.start()]):  # It is a word of the text.
+            break
+        if link := _LABELLING.match(message.folded, label.end()):
+            return len(message.within(0, link.end()))
     best, rank, before = None, (False, 0), message.templates.before[field.name]
     for at in range(len(message.tokens)):
         words = shared(message.seen(range(at - 1, -1, -1)), before)

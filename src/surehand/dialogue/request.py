@@ -68,10 +68,10 @@ class Request:
             question = self.turn()
         return replace(question, text=why + " " * (not why.endswith("。")) + question.text)
 
-    def drop(self, field: Field) -> Turn:
+    def drop(self, field: Field, unused: list[str]) -> Turn:
         self.frame.values.pop(field.name, None)
         self.frame.doubts.pop(field.name, None)
-        return self.advance()
+        return self.advance(unused)
 
     def advance(self, unused: Sequence[str] = ()) -> Turn:
         """After a change: ask for the next value, read the request back, or have a read run."""

@@ -10,17 +10,24 @@ from surehand.phrases.times.spans import DAY, MONTHS_IN, Span, add_months, perio
 _UNITS = {"天": "day", "日": "day", "周": "week", "星期": "week", "月": "month", "季度": "quarter", "年": "year"}
 _UNIT = r"day|week|month|quarter|year|天|日|周|星期|月|季度|年"
 _COUNT = r"[1-9]\d?|one|two|three|four|five|six|[一两二三四五六]"
+# As long as the last period, and just before it.
+_STRETCH = (
+    rf"\b(?:the )?(?:previous|prior|preceding) (?:{_COUNT}) (?:day|week)s\b"
+    rf"|\bthe (?:{_COUNT}) (?:day|week)s before(?: that\b|(?=\W*$))|(?:之|再往?)前的?(?:{_COUNT})[天周]"
+)
 SHIFT = re.compile(
     rf"\b(?:the )?same (?:period|time|{_UNIT}) (?:of |in )?(?:last|the previous) (?:{_UNIT})\b"
     rf"|\b(?:the )?(?:previous|prior|preceding|following|(?<=the )next) (?:period|one|{_UNIT})\b"
     rf"|\b(?:the|a|{_COUNT}) (?:period|one|{_UNIT})s? (?:(?:before|after)(?: that\b|(?=\W*$))|earlier\b|prior\b)"
+    rf"|{_STRETCH}|去年的?(?:这个?时候|同一?天)"
+    rf"|\b(?:(?:the )?same (?:period|time|{_UNIT}) )?(?:a|one) year ago\b"
     rf"|\bthis time last (?:{_UNIT})\b|\b(?:go )?back (?:one more|another|a|{_COUNT}) (?:{_UNIT})s?\b"
     rf"|\b(?:before|after) that\b|(?:去|上一?个?)(?:{_UNIT})的?同(?:期|一?时[期间段]|一?个?月)"
     rf"|再(?:往?[前后]推?|[上下])(?:{_COUNT})?个?(?:{_UNIT})|往[前后]推?(?:{_COUNT})个?(?:{_UNIT})"
-    rf"|(?:之?[前后]|[上下])一个?(?:{_UNIT})|再往[前后]|第二天|次日"
+    rf"|(?:之?[前后]|[上下])一个?(?:{_UNIT})|再(?:往[前后]|之前)|第二天|次日"
 )
 _AHEAD = re.compile("following|next|after|[后下次]|第二")
-_KEEPS_LENGTH = re.compile("same|this|back|同|earlier|year (?:before|prior)|往")
+_KEEPS_LENGTH = re.compile("same|this|back|ago|同|时候|earlier|year (?:before|prior)|往")
 
 
 def shifted(phrase: str, last: Any) -> str | None:
@@ -36,7 +43,10 @@ def shifted(phrase: str, last: Any) -> str | None:
     named = re.findall(_UNIT, phrase)
     whole = next((unit for unit in _UNITS.values() if period(unit, span.start) == span), None)
     unit = _UNITS.get(named[0 if "同" in phrase else -1], named[-1]) if named else whole
-    if unit != whole and not _KEEPS_LENGTH.search(phrase):
+    if re.fullmatch(_STRETCH, phrase):
+        if -steps * (DAY if unit == "day" else 7 * DAY) != span.end - span.start + DAY:
+            return None
+    elif unit != whole and not _KEEPS_LENGTH.search(phrase):
         return None
     try:
         if unit in MONTHS_IN:

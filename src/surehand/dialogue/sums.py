@@ -10,6 +10,7 @@ _STEP = re.compile(
     rf"(?: that| it)?(?: by)? ?(?P<number>{_NUMBER}%?){_TAIL}"
 )
 _OPERAND = re.compile(rf"{_LEAD}(?P<number>{_NUMBER}%?){_TAIL}")
+_SHARE = re.compile(rf"{_LEAD}(?P<number>{_NUMBER}%) of (?:that|it)\??")
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 
 
@@ -17,6 +18,8 @@ def continued(last: str, folded: str) -> str | None:
     """The whole new expression. None if the message is no such thing, and empty if it is unclear what it changes."""
     if step := _STEP.fullmatch(folded):
         return f"({last}) {_SIGNS.get(step['sign'][:3], step['sign'])} {step['number']}"
+    if share := _SHARE.fullmatch(folded):
+        return f"({last}) * {share['number']}"
     if not (operand := _OPERAND.fullmatch(folded)):
         return None
     replaced, count = re.subn(rf"{_NUMBER} ?(?:%|percent)", operand["number"], last)

@@ -18,33 +18,41 @@ _SPELLINGS = {
     "pi": "π",
 }
 _NUMBER = r"(\d[\d.,]*+|\([^()]*\))"
+# A word applies to a whole operand. In 1/2的50% or "the square root of 1/4" it is left standing, and so is refused.
+_BEFORE = rf"(?<![\d.,/^a-z]){_NUMBER} *"
+_AFTER = rf" *{_NUMBER}(?![/^%!])"
 # Everyday wordings, and the same in signs.
 _PHRASES = (
     (r"^([^再]+)再([^再]+)$", r"(\1)\2"),
-    (r" *(?:%|per ?cent\b)", "%"),
+    (r" *per ?cent\b", "%"),
     (r"\bdivided by\b|\bover\b", "/"),
     (r"\bmultiplied by\b", "*"),
     (r"\b(?:raised )?to the power(?: of)?\b", "^"),
-    (r"\b(?:raised )?to the +(\d+)(?:st|nd|rd|th)(?: power)?\b", r"^\1"),
-    (rf"的 *(-?{_NUMBER}) *次[方幂]", r"^(\1)"),
-    (rf"(?:\b(?:the )?square root of|\bsqrt(?: of)?(?= +\d)|根号下?) *{_NUMBER}", r"sqrt(\1)"),
-    (rf"{_NUMBER} *(?:的(?:算术)?平方根|开平?方|开根号)", r"sqrt(\1)"),
-    (r"\bsquared\b|的?平方", "^2"),
-    (r"\bcubed\b|的?立方(?!根)", "^3"),
-    (r"\bfactorial\b(?! *\(| of)|的阶乘", "!"),
-    (rf"\b(?:the )?factorial of *{_NUMBER}", r"\1!"),
-    (rf"{_NUMBER}% off(?: of)? +{_NUMBER}", r"(\2*(1-\1%))"),
-    (rf"{_NUMBER}% (?:of|tip on) +{_NUMBER}", r"(\1%*\2)"),
-    (rf"{_NUMBER} *的 *({_NUMBER}%|\(\d+/\d+\))", r"(\1*\2)"),
-    (rf"{_NUMBER} *的 *{_NUMBER} *倍", r"(\1*\2)"),
-    (rf"{_NUMBER} *打 *([1-9](?:\.\d)?) *折", r"(\1*\2/10)"),
-    (rf"\bhalf of +{_NUMBER}", r"(\1/2)"),
-    (rf"\b(?:the )?sum of +{_NUMBER} +and +{_NUMBER}", r"(\1+\2)"),
-    (rf"\b(?:the )?product of +{_NUMBER} +and +{_NUMBER}", r"(\1*\2)"),
-    (rf"^add +{_NUMBER} +(?:and|to) +{_NUMBER} *$", r"\1+\2"),
-    (rf"^subtract +{_NUMBER} +from +{_NUMBER} *$", r"\2-\1"),
-    (rf"^multiply +{_NUMBER} +(?:by|and) +{_NUMBER} *$", r"\1*\2"),
-    (rf"^divide +{_NUMBER} +by +{_NUMBER} *$", r"\1/\2"),
+    (r"(?<=[\d)]) *([/^]) *(?=[\d(])", r"\1"),
+    (rf"{_BEFORE}(?:raised )?to the +(\d+) *(?:st|nd|rd|th)(?: power)?\b", r"(\1^\2)"),
+    (rf"{_BEFORE}的 *(-?{_NUMBER}) *次[方幂]", r"(\1^(\2))"),
+    (rf"{_BEFORE}(?:的(?:算术)?平方根|开平?方|开根号)", r"sqrt(\1)"),
+    (rf"{_BEFORE}的立方根", r"(\1^(1/3))"),
+    (rf"{_BEFORE}(?:squared\b|的?平方(?!根))", r"(\1^2)"),
+    (rf"{_BEFORE}(?:cubed\b|的?立方(?!根))", r"(\1^3)"),
+    (rf"{_BEFORE}(?:factorial\b|的阶乘)", r"\1!"),
+    (rf"{_BEFORE}的 *({_NUMBER} *%|\(\d+/\d+\))", r"(\1*\2)"),
+    (rf"{_BEFORE}的 *{_NUMBER} *倍", r"(\1*\2)"),
+    (rf"{_BEFORE}打 *([1-9](?:\.\d)?) *折", r"(\1*\2/10)"),
+    (rf"(?:\b(?:the )?square root of|\bsqrt(?: of)?(?= +\d)|根号下?){_AFTER}", r"sqrt(\1)"),
+    (rf"\b(?:the )?cube root of{_AFTER}", r"(\1^(1/3))"),
+    (rf"\b(?:the )?factorial of{_AFTER}", r"\1!"),
+    (rf"\b(?:double|twice){_AFTER}", r"(2*\1)"),
+    (rf"\bhalf of{_AFTER}", r"(\1/2)"),
+    (rf"{_BEFORE}% off(?: of)?{_AFTER}", r"(\2*(1-\1%))"),
+    (rf"{_BEFORE}% (?:of|tip on) ", r"\1% * "),
+    (r"^(\d+/\d+) of ", r"\1 * "),
+    (rf"\b(?:the )?sum of{_AFTER} +and{_AFTER}", r"(\1+\2)"),
+    (rf"\b(?:the )?product of{_AFTER} +and{_AFTER}", r"(\1*\2)"),
+    (rf"^add{_AFTER} +(?:and|to){_AFTER} *$", r"\1+\2"),
+    (rf"^subtract{_AFTER} +from{_AFTER} *$", r"\2-\1"),
+    (rf"^multiply{_AFTER} +(?:by|and){_AFTER} *$", r"\1*\2"),
+    (rf"^divide{_AFTER} +by{_AFTER} *$", r"\1/\2"),
 )
 _WORD = (
     r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen"
@@ -61,6 +69,9 @@ _CHINESE = re.compile(rf"(?<![\d.])[\d.]*{_NUMERAL}(?:{_NUMERAL}|[\d.点]|分之
 def tokens_of(expression: str) -> list[str]:
     text = _ENGLISH.sub(_in_digits, expression.translate(_PLAIN).lower())
     text = re.sub(rf"百分之((?:[\d.点]|{_NUMERAL})+)", r"\1%", text.replace("的一半", "的二分之一"))
+    text = re.sub(r"(?<![\d.])(\d+)分之(\d+)", r"(\2/\1)", text)
+    if re.search(rf"负(?:[\d.点]|{_NUMERAL})+的(?:平方|立方|.{{1,4}}次)", text):
+        raise refusal("That power has two readings. Write (-3)^2 or -(3^2).")
     text = _CHINESE.sub(_in_digits, text)
     for words, signs in _PHRASES:
         text = re.sub(words, signs, text)

@@ -75,6 +75,8 @@ examples:
   - "add {title} to the calendar"
   - "{start}{title}记到日历上"
   - "{start}{title}添加到日历"
+  - "put {title} on the calendar"
+  - "new event: {title} {start}"
 reply:
   zh: 已创建日程“{title}”：{start} 至 {end}，保存在 {saved_to}。
   en: '"{title}" is set for {start} to {end}, and saved to {saved_to}.'

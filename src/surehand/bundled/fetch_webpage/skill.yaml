@@ -22,7 +22,8 @@ examples:
   - "what does {url} say"
   - "get the article from {url}"
   - "get the content of {url}"
-patterns: ['(?i)^(?P<url>https?://[!-~]+)$']
+  - "what's on the page {url}"
+patterns: ['(?i)^(?:what''s (?:on|at) )?(?P<url>https?://[!-~]*[\w/=#])\??$']
 reply: "{title}\n\n{text}"
 parameters:
   type: object

@@ -37,8 +37,12 @@ examples:
   - "{timezone}时间现在是多少"
   - "现在是什么时候"
   - "现在{timezone}时间是多少"
-  - "what month and year is it"
+  - "what year is it"
   - "今天多少号"
+  - "which day is it"
+  - "what day is it"
+  - "what month is it"
+  - "what's the day today"
 reply:
   zh: 现在是 {date} {weekday_zh} {time}（{timezone}）。
   en: It is {time} on {weekday}, {date} ({timezone}).

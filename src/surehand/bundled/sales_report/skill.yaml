@@ -63,6 +63,7 @@ examples:
   - "[电脑](product_line)产品线的报表"
   - "导出[家电](product_line)产品线的数据"
   - "[配件](product_line)产品线的销售报告"
+  - "出个报告"
 reply:
   zh: "{summary.zh}\n报告：{report}\n表格：{workbook}"
   en: "{summary.en}\nReport: {report}\nWorkbook: {workbook}"

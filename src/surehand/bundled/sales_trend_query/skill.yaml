@@ -74,4 +74,10 @@ examples:
   - "[电脑](product_line)产品线{period}的销量"
   - "[家电](product_line)产品线卖得怎么样"
   - "[配件](product_line)产品线的销售趋势"
+  - "{period}卖了几单"
+  - "{period}销售额涨了还是跌了，是上升还是下降"
+  - "give me a breakdown of sales {period}"
+  - "did sales grow, rise, fall or drop {period}"
+  - "how was our sales performance and volume {period}"
+  - "{period}的成交额和销售金额"
 reply: {zh: "{summary.zh}", en: "{summary.en}"}

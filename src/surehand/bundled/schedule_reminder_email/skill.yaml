@@ -25,6 +25,7 @@ parameters:
       description: The subject, on one line.
       default: 提醒通知
       maxLength: 200
+      x-names: [标题]
     body:
       type: string
       title: 内容 message

@@ -39,6 +39,10 @@ examples:
   - "should I take a jacket or a coat to {city} {date}"
   - "{city}{date}冷吗，热吗"
   - "what's the temp in {city}"
+  - "what's the chance of rain in {city} {date}"
+  - "how many degrees is it in {city}"
+  - "{city}{date}的降雨概率"
+  - "{city}{date}天气预报，要带雨伞吗"
 reply:
   zh: >-
     {place.label}：现在{current.condition}，{current.temperature}{units.temperature}。{forecast.0.date}

@@ -34,6 +34,7 @@ examples:
   - "do a web search on {query}"
   - "search for {query}, top {num_results} results"
   - "find information about {query}"
+  - "搜搜{query}"
 reply: {zh: "搜索结果：{results}", en: "Results: {results}"}
 parameters:
   type: object

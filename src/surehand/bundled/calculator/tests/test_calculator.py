@@ -57,7 +57,7 @@ def test_value(expression):
         ("deep", ["(" * 400 + "1" + ")" * 400, "-" * 999 + "1"]),
         ("unknown", ["open('x')", "inf"]),
         ("Expected", ["1 +", "(1", "1 2", "6/2(1+2)", "1,5", "1½", "5!!", "1.2.3", "__class__"]),
-        ("two readings", ["200 + 10%", "7 % -3"]),
+        ("two readings", ["200 + 10%", "7 % -3", "负3的平方"]),
         ("thousands", ["max(1,500, 20)"]),
         ("in digits", ["两三百加一"]),
         ("log10", ["log(100)"]),
@@ -85,3 +85,26 @@ EXPRESSIONS = st.recursive(
 def test_every_expression_has_a_value_or_a_reason(expression):
     result = calculate(expression)
     assert result.ok or result.error.code in ("invalid_arguments", "too_large")
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("10 percent of 20 percent of 500", 10),
+        ("15% of (40 + 40)", 12),
+        ("20% off 150", 120),
+        ("seven times twenty-one", 147),
+        ("5 squared plus the square root of 81", 34),
+        ("2的10次方", 1024),
+        ("200的百分之十五", 30),
+        ("1000减去250再除以5", 150),
+        ("100打八折", 80),
+        # It is unclear how much of these the words apply to.
+        *(
+            (each, None)
+            for each in ("1/2的50%", "square root of 1/4", "2的3次方的2次方", "sqrt(4)的50%", "1/2 squared")
+        ),
+    ],
+)
+def test_a_sum_in_words(expression, result):
+    assert calculate(expression).value == (result and {"result": result})
