@@ -124,12 +124,15 @@ class FollowUp:
     def _changes_subject(self, intent: Intent) -> bool:
         """A note or a name may well have a word of another skill in it, so it takes more than that."""
         found, asked = intent.found, self.request.asked
+        if asked and asked.is_prose:  # Any sentence can be the answer, even "sales are up" or 会议取消了.
+            is_worded = found.wording > (1 if intent.form.skill.effect == "read" else 2)
+            return is_worded or intent.match.score >= 1 or _QUESTION.search(fold(self.text)) is not None
         is_told = found.cues > 1 or intent.match.score >= 1 or not (asked and asked.kind == "text")
         if found.wording or (is_told and not found.strays and (found.values or intent.match.score >= SURE)):
             return True
         if self.change.kind == "swap":
             return False
-        is_answer = asked and asked.kind == "text" and (asked.is_prose or moves.is_name(moves.bare(self.text)))
+        is_answer = asked and asked.kind == "text" and moves.is_name(moves.bare(self.text))
         return not is_answer or _QUESTION.search(fold(self.text)) is not None
 
     def _hour(self) -> Turn | None:

@@ -59,15 +59,18 @@ _BARE_HOUR = re.compile(r"(?:(?<![\d:./点月-])\d\d?|(?<=[午上晨晚天])[一
 _MOST_LINKS = 8
 _NEAR_HOURS = 2
 _HALF_A_DAY = timedelta(hours=12)
-_DOUBTFUL = re.compile(r"(?:in |on |the )*(?:[\d.-]{1,5}|.|may|march|sun|sat|wed|first|second|third|一点|中间)")
+_DOUBTFUL = re.compile(
+    r"(?!in 20\d\d)(?:in |on |the )*(?:[\d.-]{1,5}|.|may|march|sun|sat|wed|first|second|third|一点|中间)"
+)
 _RANK = re.compile(r"(?<!\d )(?:first|second|third) (?!please|then|in|at|to|for|and|instead)[a-z]")  # "Second class"
 _PARTICLE = re.compile(r"(?:on|in) (?:to(?:day|morrow|night)|at|in|on)\b")  # "Turn it on tomorrow"
 _COUNT = re.compile(
     r"for (?:\d+|one|two|three|four|five|six|seven|eight|nine|ten) (?:to[nmd]|this|next|on|at|in|\w+day)"
 )
-# These only begin as a time does: a greeting, the article in 加一个周五的会, and the name of a room or a line.
+# These only begin as a time does: a greeting, the small words in 看一下周五 and 加一个周五的会, a room or a line.
 _LOOKS_TIMELY = re.compile(
     r"good (?:morning|afternoon|evening)|(?:早上|[上中下]午|晚上)好(?![不吗])"
+    r"|(?<![周期拜十])一下(?!午)|(?<=[查看问])下(?=\d)"
     r"|(?<![下上这每])一个(?=(?:周|星期|礼拜)[一二三四五六日末]|[周月年][会报度例])|(?:\d+|[一二三四五六七八九十]+)号(?=会议室|[楼线门厅房])"
 )
 _PARTS = {

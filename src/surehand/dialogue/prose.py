@@ -101,7 +101,7 @@ def after_link(message: Message, field: Field) -> int | None:
         start = at
         while (
             start
-            and message.filler[start - 1]
+            and (message.filler[start - 1] or message.stems[start - 1] == "给")
             and not message.taken[start - 1]
             and _OPENS.match(message.stems[start - 1])
         ):

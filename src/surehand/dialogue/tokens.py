@@ -44,7 +44,7 @@ _HARMLESS = _word_list(
     view display find pull out down over during across via through into use using make made take bring run set
     start try say wonder wondering curious mind love sounds seems feels getting still u ur ya we're we've i've
     that's what'll how'd these those them same one numbers? figures? data info information details? results?
-    (?<=weather\s)report update overview summary situation user money company away new come came comes coming
+    (?<=weather\s)report update overview summary situation user money company away turn new come came comes coming
     filter filtered narrow limit limited restrict focus switch question asking hoping hope able possible possibly
     probably perhaps rough roughly approximately precisely simply basically generally general specifically specific
     brief briefly little bit kind sort lot thing things stuff dear buddy mate assistant bot cheers appreciate

@@ -13,6 +13,7 @@ avoid_when:
 examples:
   - "问问专家[为什么天空是蓝色的](question)"
   - "请教专家：{question}"
+  - "请教一下专家，{question}"
   - "咨询一下专家，{question}"
   - "让专家分析一下{question}"
   - "我想听听专家的意见：{question}"
