@@ -155,6 +155,7 @@ def test_users_sessions_and_strangers_are_kept_apart():
     dialogue = chat(payer(paid := []))
     talk(dialogue, "pay Tom 5", user="a")
     assert talk(dialogue, "yes", user="b").state == talk(dialogue, "yes", user="a", session="t").state == "unknown"
+    assert talk(dialogue, "yes", user="a", tenant="other").state == "unknown"
     assert "session_id" in dialogue.reply_sync("pay Tom 5").text
     assert (dialogue.reply_sync("yes").state, paid) == ("unknown", [])
     dialogue.reply_sync("pay Tom 5", context=Context(user="c"))

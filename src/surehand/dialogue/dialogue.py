@@ -90,7 +90,7 @@ class Dialogue:
     def forget(self, context: Context) -> None:
         """End a conversation. It blocks."""
         if (session := _session(context)) is not None:
-            self.skills.store.sessions.forget(_KIND, context.user, session)
+            self.skills.store.sessions.forget(_KIND, context.owner, session)
 
     def _hear(self, text: str, context: Context) -> tuple[Conversation, Turn]:
         """The new state is stored before anything runs, so that of two messages at once each sees the other."""
@@ -132,7 +132,7 @@ class Dialogue:
         if (session := _session(context)) is None:
             return Frame(), 0
         store = self.skills.store
-        data, version = store.sessions.load(_KIND, context.user, session)
+        data, version = store.sessions.load(_KIND, context.owner, session)
         return Frame(**json.loads(store.unseal(data)) if isinstance(data, str) else data or {}), version
 
     def _save(self, frame: Frame, version: int, context: Context) -> bool:
@@ -143,7 +143,7 @@ class Dialogue:
         # Sealed here and not by `save`, which redacts first: the call must get the values as they were said.
         is_secret = any(has_sensitive(form.shape) for form in forms) or redact_data(data) != data
         kept = store.vault.seal(json.dumps(data)) if is_secret else data
-        return store.sessions.save(_KIND, context.user, session, kept, version=version, lasts=self._lasts)
+        return store.sessions.save(_KIND, context.owner, session, kept, version=version, lasts=self._lasts)
 
 
 def _session(context: Context) -> str | None:

@@ -50,7 +50,7 @@ parameters:
 examples:
   - "在日历里添加[明天下午3点](start)的[项目评审](title)"
   - "帮我安排{start}的[周会](title)，时长[半小时](duration)"
-  - "新建日程{title}，时间是{start}，地点在[三楼会议室](location)"
+  - "新建日程{title}，时间是{start}，地点是[三楼会议室](location)"
   - "把{start}的{title}加到日历"
   - "在日历上加个[会议](title)，{start}到{end}"
   - "往日历里加一个{title}"
@@ -77,6 +77,8 @@ examples:
   - "{start}{title}添加到日历"
   - "put {title} on the calendar"
   - "new event: {title} {start}"
+# 会议 is a word of this skill, and would cut the name of a room in two.
+patterns: ['^(?!.*(?:邮件|提醒|搜|总结|概括|专家|取消))(?=.*(?:安排|日程|日历)).*在(?P<location>[^，,。在]{0,8}会议室)']
 reply:
   zh: 已创建日程“{title}”：{start} 至 {end}，保存在 {saved_to}。
   en: '"{title}" is set for {start} to {end}, and saved to {saved_to}.'
