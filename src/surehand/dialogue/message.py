@@ -1,6 +1,7 @@
 """A message as one skill sees it: which words are values, which are the skill's own, and which are left."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -58,6 +59,7 @@ class Message:
         self.fields, self.templates = fields, templates
         self.text, self.folded = text, fold(text)
         self.tokens = tokens_of(text)
+        self._starts = [token.start for token in self.tokens]
         self.stems = [stem(token.word) for token in self.tokens]
         self.filler = fillers(text, self.tokens)
         self.own = self.templates.own(self.stems)
@@ -78,7 +80,8 @@ class Message:
                 self.filler[at] = True
 
     def within(self, start: int, end: int) -> list[int]:
-        return [at for at, token in enumerate(self.tokens) if start <= token.start < end]
+        """The places of the words that begin between these offsets."""
+        return list(range(bisect_left(self._starts, start), bisect_left(self._starts, end)))
 
     def is_free(self, start: int, end: int) -> bool:
         return not any(self.taken[at] for at in self.within(start, end))
