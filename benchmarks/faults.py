@@ -28,7 +28,7 @@ AT_ONCE = 4  # Calls in flight in each process, besides those that wait for a ki
 REFUSED = 0.02  # The share of tries that fail before their effect.
 LINE = 42  # Bytes of a ledger line.
 PRELOADED = [
-    *(f"surehand.{name}" for name in ("skillset", "calling.keyed", "defining.functions", "store.keys")),
+    *(f"surehand.{name}" for name in ("skillset", "calling.claims", "defining.functions", "store.entries")),
     *("surehand.store.migrations", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "psycopg"),
 ]
 

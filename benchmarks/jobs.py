@@ -241,14 +241,14 @@ def fill(skills: SkillSet, count: int) -> None:
     """Copy a waiting job's rows, ours and DBOS's, for 1,000 users. Submitting so many would take minutes."""
     from sqlalchemy import MetaData, Table
 
-    from surehand.store.jobs_queue import SCHEMA, entry_id
-    from surehand.store.jobs_rows import owner_of
-    from surehand.store.tables import jobs
+    from surehand.jobs.queue import SCHEMA, entry_id
+    from surehand.jobs.table import hash_of
+    from surehand.store.tables import entries as jobs
 
     with skills.store.database.transaction() as connection:
         job = connection.execute(jobs.select().where(jobs.c.state == "scheduled").limit(1)).one()
         ids = [f"{int(time.time() * 1e6):013x}{number:08x}" for number in range(count)]
-        copies = [{"id": id, "key": id, "owner": owner_of(str(number % 1000))} for number, id in enumerate(ids)]
+        copies = [{"id": id, "call_id": id, "owner": hash_of(str(number % 1000))} for number, id in enumerate(ids)]
         connection.execute(jobs.insert(), [job._asdict() | copy for copy in copies])
         schema = SCHEMA if connection.dialect.name == "postgresql" else None
         for name in ("workflow_status", "workflow_input"):

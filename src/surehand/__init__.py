@@ -8,8 +8,6 @@ from surehand import hooks as _hooks
 if TYPE_CHECKING:
     from surehand.agent.agent import Agent as Agent
     from surehand.agent.agent import Answer as Answer
-    from surehand.calling.background_skills import cancel_job as cancel_job
-    from surehand.calling.background_skills import job_status as job_status
     from surehand.calling.call import Call as Call
     from surehand.calling.paging import read_result as read_result
     from surehand.calling.terms import Terms as Terms
@@ -33,7 +31,10 @@ if TYPE_CHECKING:
     from surehand.dialogue import Turn as Turn
     from surehand.errors import DefinitionError as DefinitionError
     from surehand.errors import SkillError as SkillError
+    from surehand.inject.per_call import PerCall as PerCall
     from surehand.jobs.client import Jobs as Jobs
+    from surehand.jobs.skills import cancel_job as cancel_job
+    from surehand.jobs.skills import job_status as job_status
     from surehand.jobs.worker import Worker as Worker
     from surehand.phrases.numbers import read_number as read_number
     from surehand.routing.router import Router as Router
@@ -64,6 +65,7 @@ _HOMES = {
     "Jobs": "jobs.client",
     "Limits": "core.limits",
     "Media": "core.media",
+    "PerCall": "inject.per_call",
     "Prefer": "schema.marks",
     "Progress": "core.context",
     "RateLimit": "core.policies",
@@ -80,8 +82,8 @@ _HOMES = {
     "Turn": "dialogue",
     "Worker": "jobs.worker",
     "Workflow": "workflow.graph",
-    "cancel_job": "calling.background_skills",
-    "job_status": "calling.background_skills",
+    "cancel_job": "jobs.skills",
+    "job_status": "jobs.skills",
     "read_number": "phrases.numbers",
     "read_result": "calling.paging",
     "skill": "defining.decorator",

@@ -1,6 +1,6 @@
 """The two exceptions that authors meet, and the codes of a failed call."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 ErrorCode = Literal[
     "unknown_skill",
@@ -63,4 +63,4 @@ class SkillError(Exception):
         self.retryable = retryable and code != "outcome_unknown"
         self.retry_after = retry_after
         self.field = field
-        self.approval_id: str | None = None
+        self.failure: Any = None  # The `Failure` of a nested call, if `unwrap` passed one on.

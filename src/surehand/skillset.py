@@ -7,17 +7,19 @@ from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, cast
 
 from surehand import hooks
-from surehand.calling.call import Host, Middleware, Route
+from surehand.calling.call import Host, Middleware, Route, Stage
 from surehand.calling.faults import logger
-from surehand.calling.path import enter
-from surehand.calling.table import Table, adopted, is_for_jobs, is_for_paging, register, swap
+from surehand.calling.path import drain, enter
+from surehand.calling.table import Table, adopted, is_for_jobs, is_for_paging, mapped, register, swap
 from surehand.calling.terms import PLAIN, Approver, Terms
 from surehand.core.context import Arguments, Context
 from surehand.core.limits import Limits
+from surehand.core.options import ErrorMap, check_options
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.defining.decorator import as_skill
@@ -30,6 +32,7 @@ from surehand.runtime.threads import in_thread
 from surehand.secrets.redaction import redact
 from surehand.store import Store
 from surehand.text import did_you_mean
+from surehand.workflow.stage import workflow
 
 if TYPE_CHECKING:
     from surehand.folders.collecting import Found, Upstream
@@ -46,6 +49,8 @@ class SetOptions(TypedDict, total=False):
     limits: Limits
     provide: Mapping[Any, Any]
     middleware: Iterable[Middleware]
+    stages: Iterable[Middleware]
+    errors: ErrorMap
     approver: Approver
     record: bool
 
@@ -58,9 +63,12 @@ class SkillSet:
             Also the tools of other frameworks. Other sets, and those frameworks' toolsets and servers, are merged in.
         store: A SQLAlchemy URL or a `Store`. Default: that of a merged set, else `SUREHAND_STORE`, else a file.
         limits: The bounds on each call.
-        provide: What `Inject[T]` supplies, by `T`: an object, or a factory of one.
+        provide: What `Inject[T]` supplies, by `T`: an object, a factory of one, or a `PerCall`.
         middleware: Async functions `(call, proceed)` around every call, the first outermost.
-        approver: Asks a person about an `ApprovalRequest`. True allows it, False declines, None leaves it in the store.
+        stages: Functions like middleware, which see a call once its arguments are valid and its guards have passed.
+        errors: Which of the application's exceptions the model is told of, after each skill's own `errors`.
+        approver: Asks a person about an `ApprovalRequest`. True or that person's `Context` allows it, False declines,
+            and None leaves it in the store.
         record: Whether each call's record is kept in the store, for `surehand logs`.
 
     Attributes:
@@ -77,13 +85,24 @@ class SkillSet:
         limits: Limits | None = None,
         provide: Mapping[Any, Any] | None = None,
         middleware: Iterable[Middleware] = (),
+        stages: Iterable[Middleware] = (),
+        errors: ErrorMap | None = None,
         approver: Approver | None = None,
         record: bool = False,
     ) -> None:
         things = [_as_set(thing) for thing in ([skills] if isinstance(skills, SkillSet) else skills)]
         store = _store_of(store, things)
         self._host = Host(
-            limits or Limits(), Resources(provide or {}, store), tuple(middleware), store, approver, record
+            limits=limits or Limits(),
+            resources=Resources(provide or {}, store),
+            middleware=tuple(middleware),
+            stages=tuple(stages),
+            errors=tuple(check_options({"errors": errors}).values()),
+            store=store,
+            approver=approver,
+            record=record,
+            workflow=workflow,
+            submit=_submit,
         )
         self._routes: Table = {}
         self._scope = self._routes
@@ -178,12 +197,16 @@ class SkillSet:
         """Where keys, approvals, secrets and records are kept."""
         return self._host.store
 
-    def add(self, skill: Any) -> Skill:
-        """Register a skill, and return it as a `Skill`."""
+    def add(self, skill: Any, *, calling: SkillSet | None = None) -> Skill:
+        """Register a skill, and return it as a `Skill`.
+
+        Args:
+            calling: The set whose skills its handler calls, if that is not this one.
+        """
         made = as_skill(skill)
         if made.unbound:
             raise DefinitionError(f"Skill {made.name!r}: It is a method. Take it from an instance, not the class.")
-        self._register([Route(made, self._host, self._scope)])
+        self._register([Route(made, self._host, self._scope if calling is None else calling._routes)])
         return made
 
     def merge(self, other: SkillSet | Any, *, prefix: str = "") -> None:
@@ -206,6 +229,33 @@ class SkillSet:
         subset._sources = None
         subset._routes = {name: route for name, route in self._routes.items() if wanted(route.skill)}
         return subset
+
+    def map(
+        self,
+        change: Callable[[Skill], Skill],
+        *,
+        store: Store | None = None,
+        limits: Limits | None = None,
+        record: bool | None = None,
+        middleware: Iterable[Middleware] = (),
+        stages: Iterable[Middleware] = (),
+    ) -> SkillSet:
+        """A set with `change(skill)` in place of each skill, also in nested calls. It shares this one's resources.
+
+        `store`, `limits` and `record` take the place of this set's, and `middleware` and `stages` go outside this
+        set's. With a store of its own, the new set has its own rates and writes in doubt too.
+        """
+        options = {"store": store, "limits": limits, "record": record}
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        around, after = tuple(middleware), tuple(stages)
+
+        def changed(host: Host) -> Host:
+            return replace(host, middleware=around + host.middleware, stages=after + host.stages, **given)
+
+        made = SkillSet((), store or self.store)
+        made._host = changed(self._host)
+        made._register(mapped(self._each(), changed, change, made._scope, remembers=store is None))
+        return made
 
     def with_read_result(self) -> SkillSet:
         """These skills and `read_result`. This set is not changed, and the new one follows it through reloads."""
@@ -243,6 +293,15 @@ class SkillSet:
         """`call`, for code that is not async. It also works inside a running loop, as in Jupyter."""
         return wait_for(self.call(name, arguments, context=context, key=key, terms=terms))
 
+    async def prepare(
+        self, name: str, arguments: Arguments = None, *, context: Context | None = None, terms: Terms = PLAIN
+    ) -> Result:
+        """Check a call as far as approval, and run nothing: no middleware, and no handler.
+
+        The result is a success if the call is ready, `approval_required` once its request is filed, or the refusal.
+        """
+        return await self.call(name, arguments, context=context, terms=replace(terms, path="prepare"))
+
     async def answer(self, reply: Any, dialect: str, *, context: Context | None = None) -> list[dict[str, Any]]:
         """Run the tool calls in a provider's reply, and return the messages to send back: none if it called nothing."""
         from surehand.calling.batch import answer  # Reading replies is more than a first call needs.
@@ -261,7 +320,11 @@ class SkillSet:
         return stack
 
     async def aclose(self) -> None:
-        """Close the resources that were made for the skills. A later call makes them anew."""
+        """Close the resources that were made for the skills. A later call makes them anew.
+
+        Remote clients' writes that are under way finish first.
+        """
+        await drain()
         for resources in self._resources():
             await resources.aclose()
         await in_thread(self._disconnect)
@@ -341,8 +404,20 @@ class SkillSet:
         self.upstreams = list(dict.fromkeys([*self.upstreams, *other.upstreams]))
 
     def _register(self, routes: Iterable[Route]) -> None:
-        register(self._routes, routes, self._scope)
+        """A background skill brings `job_status` and `cancel_job`."""
+        routes = list(routes)
+        if host := next((route.host for route in routes if route.skill.background), None):
+            from surehand.jobs.skills import cancel_job, job_status
+
+            routes += [Route(skill, host, self._scope) for skill in (job_status, cancel_job)]
+        register(self._routes, routes)
         self.revision += 1
+
+
+def _submit(route: Route) -> Stage:
+    from surehand.jobs.submit import submit
+
+    return submit(route)
 
 
 def _as_set(thing: Any) -> Any:

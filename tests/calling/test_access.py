@@ -103,7 +103,7 @@ async def test_a_guard_that_hangs_refuses():
 
 async def test_every_guard_must_pass_and_the_first_refusal_is_told():
     skills = from_schema({}, guard=[lambda *_: True, lambda *_: "Second.", lambda *_: "Third."])
-    assert (await skills.call("probe")).error.message == "Nothing ran. Second."
+    assert (await skills.call("probe")).error.message == "Second."
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,9 @@ assert SkillSet([plain]).call_sync("plain").ok
 print(*sys.modules)
 """
     loaded = set(python("-c", program, check=True).stdout.split())
-    stages = {f"surehand.calling.{name}" for name in ("retry", "rate", "cache", "access", "approval")}
-    assert "surehand.calling.run" in loaded
+    stages = {
+        f"surehand.{name}" for name in ("calling.claims", "calling.rates_shared", "jobs.submit", "workflow.steps")
+    }
+    assert "surehand.calling.stages.run" in loaded
     assert loaded.isdisjoint({*stages, "cachetools", "redis", "sqlalchemy"})
     assert not list(tmp_path.iterdir())

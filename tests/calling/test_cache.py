@@ -86,7 +86,7 @@ async def test_the_least_recently_used_result_makes_room():
 
 
 async def test_large_results_are_bounded_by_their_size(monkeypatch):
-    monkeypatch.setattr("surehand.calling.cache._MOST_JSON", 1000)
+    monkeypatch.setattr("surehand.calling.stages.cache._MOST_JSON", 1000)
     skills = from_fields({"n": {"type": "integer"}}, ["n"], handler=lambda n: "x" * n, cache=Cache(600, size=10))
     results = [await skills.call("probe", {"n": n}) for n in (600, 600, 601, 600, 2000, 2000)]
     assert all(result.ok for result in results)

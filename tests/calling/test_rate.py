@@ -23,7 +23,7 @@ def redis(request):
 @pytest.fixture
 def clock(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("surehand.calling.rate.monotonic", lambda: now[0])
+    monkeypatch.setattr("surehand.calling.rates.monotonic", lambda: now[0])
     return now
 
 
@@ -70,7 +70,7 @@ async def test_users_who_have_gone_quiet_are_forgotten(clock):
         for clock[0] in range(2, 2000):
             await outcome(skills, clock[0])
         gc.collect()
-        held = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*calling?rate.py")])
+        held = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*calling?rates.py")])
     finally:
         tracemalloc.stop()
     assert 0 < sum(trace.size for trace in held.traces) < 20_000

@@ -23,7 +23,7 @@ def pauses(monkeypatch):
     async def sleep(seconds):
         noted.append(seconds)
 
-    monkeypatch.setattr("surehand.calling.retry.asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("surehand.calling.stages.retry.asyncio", SimpleNamespace(sleep=sleep))
     return noted
 
 

@@ -229,7 +229,7 @@ def test_what_a_skill_says_of_a_sensitive_argument_is_sealed(skills, jobs):
     job = end(jobs, start(jobs, "unlock", {"pin": "90210-opal"}))
     assert job.error.message == "90210-opal is wrong."
     with skills.store.database.transaction(write=False) as connection:
-        assert "90210-opal" not in str(connection.exec_driver_sql("select * from surehand_jobs").all())
+        assert "90210-opal" not in str(connection.exec_driver_sql("select * from surehand_entries").all())
 
 
 def test_a_rate_limit_delays_a_job(jobs):

@@ -11,7 +11,7 @@ from sqlalchemy import inspect, text
 from support import python, surehand, write
 
 from surehand import Context, DefinitionError, Jobs, Sensitive, SkillSet, cancel_job, job_status, skill
-from surehand.calling.background_times import firing
+from surehand.jobs.times import firing
 
 NOW = datetime(2090, 3, 1, 20, 0)
 ANN = Context("ann", timezone="Asia/Shanghai", now=NOW)

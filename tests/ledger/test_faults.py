@@ -84,9 +84,10 @@ async def test_a_database_that_crashes_during_a_write_and_restarts():
 MAILER = """
 import smtplib, sys
 from surehand import SkillSet, skill
-from surehand.store import keys, leases
+from surehand.ledger import machine
+from surehand.store import entries
 
-keys.LEASE = leases.LEASE = 2.0
+machine.LEASE = entries.LEASE = 2.0
 
 @skill(timeout=float(sys.argv[3]))
 def mail(text: str) -> str:

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from support import python
 
 from surehand import Context, Limits, SkillError, SkillSet, skill
-from surehand.store import keys, leases
+from surehand.ledger import machine
+from surehand.store import entries
 
 NOON = datetime(2027, 3, 1, 12, tzinfo=UTC)
 
@@ -72,8 +73,8 @@ def bank(store_url):
 
 @pytest.fixture
 def short_leases(monkeypatch):
-    monkeypatch.setattr(leases, "_BEAT", 0.05)
-    for module in (keys, leases):
+    monkeypatch.setattr(entries, "_BEAT", 0.05)
+    for module in (machine, entries):
         monkeypatch.setattr(module, "LEASE", 1.0)
 
 
@@ -216,10 +217,11 @@ async def test_a_late_success_is_replayed(bank, key):
     assert code(first) == code(await skills.call("wire", key="second")) == "outcome_unknown"
     bank.thread_may_end.set()
     await until(lambda: not skills.store.keys.unknown())
-    repeats = [await skills.call("wire", key=each) for each in (key, None, "third")]
-    repeats += [await bank.skills().call("wire", key=each) for each in ("second", "third")]
+    repeats = [await skills.call("wire", key=each) for each in ("third", "third")]
+    repeats += [await bank.skills().call("wire", key=each) for each in ("second", "third", key or "second")]
     assert {(each.value, each.call_id, each.replayed) for each in repeats} == {("wired", first.call_id, True)}
     assert bank.paid == ["wire"]
+    assert not (await skills.call("wire", key="new")).replayed  # Now that somebody has been told of the success.
 
 
 @pytest.mark.parametrize("key", ["k", None])
@@ -265,7 +267,7 @@ async def test_a_write_settled_as_done_is_replayed(bank):
     assert call.arguments["amount"] == 5
     assert bank.skills().store.keys.settle(call.call_id, happened=True, value={"number": 7, "at": None})
     assert not skills.store.keys.settle(call.call_id, happened=False) and not skills.store.keys.unknown()
-    for key in ("k", "new"):
+    for key in ("new", "k", "new"):
         assert (await skills.call("pay", context=ann, key=key)).value == Receipt(number=7, at=None)
     assert bank.paid == [5]
 
@@ -314,9 +316,10 @@ CRASH = """
 import asyncio, os, sys
 from datetime import datetime
 from surehand import SkillSet, skill
-from surehand.store import keys, leases
+from surehand.ledger import machine
+from surehand.store import entries
 
-keys.LEASE = leases.LEASE = 1.0
+machine.LEASE = entries.LEASE = 1.0
 waiting = []
 
 async def wait(*_):

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import math
+import threading
 from base64 import b64decode
 from datetime import datetime
 from functools import partial
@@ -138,26 +139,25 @@ async def test_progress_arrives_in_order_from_a_thread(connect, mode):
 
 
 @two_way
-async def test_a_cancelled_write_cleans_up_and_is_not_repeated(connect, mode):
-    steps = []
+async def test_a_write_whose_client_leaves_finishes_and_is_not_repeated(connect, mode):
+    steps, may_end = [], threading.Event()
 
     @skill
-    async def send() -> None:
+    async def send() -> str:
         """Send."""
         steps.append("began")
-        try:
-            await asyncio.sleep(60)
-        finally:
-            await asyncio.sleep(0.01)
-            steps.append("cleaned up")
+        await until(may_end.is_set)
+        steps.append("ended")
+        return "sent"
 
     async with connect(SkillSet([send]), mode=mode) as client:
         call = asyncio.create_task(client.call_tool("send", meta={"surehand/key": "one"}))
         await until(lambda: steps)
         call.cancel()
-        await until(lambda: "cleaned up" in steps)
+        await asyncio.sleep(0.2)
+        may_end.set()
         again = await client.call_tool("send", meta={"surehand/key": "one"})
-    assert (read(again)["error"]["code"], steps) == ("outcome_unknown", ["began", "cleaned up"])
+    assert (read(again)["value"], steps) == ("sent", ["began", "ended"])
 
 
 class Person:

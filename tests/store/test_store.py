@@ -16,8 +16,8 @@ from sqlalchemy import select, text
 from support import python
 
 from surehand import Sensitive, SkillError, SkillSet, Store, skill
-from surehand.calling import keyed
-from surehand.store import database, migrations, pruning, tables
+from surehand.calling import claims
+from surehand.store import database, entries, migrations, tables
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def send(sent):
 
 def rows(store):
     with store.database.transaction(write=False) as connection:
-        return connection.execute(select(tables.keys)).all()
+        return connection.execute(select(tables.entries)).all()
 
 
 def execute(store, statement):
@@ -126,7 +126,7 @@ async def test_a_newer_store_is_refused(send, sent, store_url):
 
 
 async def test_old_keys_are_pruned_in_batches_but_unknown_ones_stay(send, store_url, monkeypatch):
-    monkeypatch.setattr(pruning, "_BATCH", 2)
+    monkeypatch.setattr(entries, "_PRUNE_BATCH", 2)
     brief = SkillSet([send], Store(store_url, keep_keys=timedelta(milliseconds=1)))
     for to in ["a", "b", "c", "nobody"]:
         await brief.call("send", {"to": to}, key=to)
@@ -135,9 +135,7 @@ async def test_old_keys_are_pruned_in_batches_but_unknown_ones_stay(send, store_
     await asyncio.sleep(0.01)
     later = SkillSet([send], store_url)
     await later.call("send", key="new")
-    assert len(rows(later.store)) == 3
-    await later.call("send", key="new")
-    assert sorted(row.label for row in rows(later.store)) == ["new", "nobody"]
+    assert sorted(row.key for row in rows(later.store)) == ["new", "nobody"]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +150,7 @@ async def test_old_keys_are_pruned_in_batches_but_unknown_ones_stay(send, store_
 async def test_a_keyed_write_does_not_run_without_its_store(send, sent, url, cause, caplog):
     Path("notes.txt").write_text("Not a database. " * 100)
     result = await SkillSet([send], url.format(port=free_port())).call("send", key="k")
-    assert result.error.code == "unavailable" and "Nothing ran" in result.error.message and not sent
+    assert result.error.code == "unavailable" and result.error.nothing_ran and not sent
     assert cause in caplog.text and "hunter2" not in caplog.text + result.text
 
 
@@ -166,7 +164,7 @@ async def test_a_keyed_write_does_not_run_on_a_read_only_server(send, sent, post
 async def test_a_locked_store_does_not_hold_a_call_or_keep_its_key(send, sent, monkeypatch):
     skills = SkillSet([send], "sqlite:///store.db")
     await skills.call("send", {"to": "first"}, key="first")
-    monkeypatch.setattr(keyed, "_LEAST_PATIENCE", 0)
+    monkeypatch.setattr(claims, "LEAST_PATIENCE", 0)
     with closing(sqlite3.connect("store.db")) as other:
         other.execute("begin immediate")
         assert (await skills.call("send", key="k")).error.code == "unavailable"
@@ -223,5 +221,5 @@ os.wait()
     done = python("-c", program, store_url)
     assert done.returncode == 0, done.stderr
     stored = rows(Store(store_url))
-    assert {row.label: row.state for row in stored} == dict.fromkeys(["parent", "before", "after"], "done")
+    assert {row.key: row.state for row in stored} == dict.fromkeys(["parent", "before", "after"], "done")
     assert len({row.call_id for row in stored}) == 3 and all(row.expires > time.time() for row in stored)

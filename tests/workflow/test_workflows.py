@@ -9,8 +9,15 @@ from sqlalchemy import inspect, text
 from support import python, surehand, write
 
 from surehand import Context, DefinitionError, Jobs, Sensitive, SkillError, SkillSet, Workflow, skill
-from surehand.adapters.common import key_for
-from surehand.calling.terms import OF_A_TURN
+from surehand.calling.terms import Terms
+
+
+class Turn(str):
+    """A key that names one reply of a model."""
+
+
+def sent(key):
+    return {"key": key, "terms": Terms(transient_key=isinstance(key, Turn))}
 
 
 class Shop:
@@ -88,10 +95,8 @@ async def test_a_failure_says_what_was_done_and_a_repeat_goes_on_from_there(key,
     shop = Shop()
     skills, shop.broken["mail"] = shop.flow(ORDER, store_url), SkillError("Down.", "unavailable")
     error = (await skills.call("flow", key=key)).error
-    assert (error.code, error.message) == (
-        "unavailable",
-        'Step mail (act): Down. These steps were done, and stay done: "pay".',
-    )
+    assert (error.code, error.retryable, error.nothing_ran) == ("unavailable", False, False)
+    assert error.message.startswith('Step mail (act): Down. These steps were done, and stay done: "pay". Send the same')
     assert (await (shop.flow(ORDER, store_url) if key else skills).call("flow", key=key)).ok
     assert (shop.done, shop.quotes, skills["flow"].effect) == (["pay 1", "mail"], 1, "write")
 
@@ -101,7 +106,7 @@ async def test_a_model_that_tries_again_in_its_next_turn_goes_on_from_there():
     skills = SkillSet([shop.quote, shop.act])
     skills.add(Workflow(ORDER).skill(skills, name="flow", description="Flow."))
     shop.broken["mail"] = SkillError("Down.", "unavailable")
-    assert [(await skills.call("flow", key=f"{OF_A_TURN}{turn}")).ok for turn in (1, 2)] == [False, True]
+    assert [(await skills.call("flow", **sent(Turn(turn)))).ok for turn in (1, 2)] == [False, True]
     assert shop.done == ["pay 1", "mail"]
 
 
@@ -115,13 +120,13 @@ async def test_only_the_interrupted_write_is_unknown_even_if_it_may_fail():
     assert (unknown.skill, shop.done) == ("act", ["mail"])
 
 
-@pytest.mark.parametrize("keys", [("a", "b", "c"), ("a", None, "b"), (None, "a", None), (f"{OF_A_TURN}1", "a", None)])
+@pytest.mark.parametrize("keys", [("a", "b", "c"), ("a", None, "b"), (None, "a", None), (Turn("1"), "a", None)])
 @pytest.mark.parametrize("has_approval", [True, False])
 async def test_a_run_in_doubt_does_not_begin_again_under_another_key(keys, has_approval, store_url):
     shop = Shop()
     skills, shop.broken["mail"] = SkillSet([shop.quote, shop.act, *[shop.ship] * has_approval], store_url), OSError()
     skills.add(Workflow(ORDER).skill(skills, name="flow", description="Flow."))
-    assert [(await skills.call("flow", key=key)).error.code for key in keys] == ["outcome_unknown"] * 3
+    assert [(await skills.call("flow", **sent(key))).error.code for key in keys] == ["outcome_unknown"] * 3
     assert shop.done == ["pay 1"]
 
 
@@ -144,7 +149,7 @@ async def test_identical_runs_under_their_own_keys_each_act(store_url):
     assert shop.done == ["pay"] * 3
 
 
-@pytest.mark.parametrize("keys", [(None, None), ("a", "a"), (f"{OF_A_TURN}1", f"{OF_A_TURN}2")])
+@pytest.mark.parametrize("keys", [(None, None), ("a", "a"), (Turn("1"), Turn("2"))])
 @pytest.mark.parametrize("has_approval", [True, False])
 @pytest.mark.parametrize("again", ["in 2 hours", "2090-03-01T14:00:00Z"])
 async def test_a_run_goes_on_with_the_time_as_first_read(keys, has_approval, again):
@@ -157,9 +162,9 @@ async def test_a_run_goes_on_with_the_time_as_first_read(keys, has_approval, aga
             (await context.call("act", {"what": what})).unwrap()
 
     skills, shop.broken["mail"] = SkillSet([flow, shop.act, *[shop.ship] * has_approval]), SkillError("Down.")
-    await skills.call("flow", {"at": "in 2 hours"}, key=keys[0], context=Context(timezone="UTC", now=noon))
+    await skills.call("flow", {"at": "in 2 hours"}, **sent(keys[0]), context=Context(timezone="UTC", now=noon))
     later = Context(timezone="UTC", now=noon + timedelta(minutes=5))
-    result = await skills.call("flow", {"at": again}, key=keys[1], context=later)
+    result = await skills.call("flow", {"at": again}, **sent(keys[1]), context=later)
     assert (result.ok, shop.done) == (True, ["14:00", "mail"]) and "T14:00" in result.text
 
 
@@ -243,10 +248,10 @@ async def test_a_step_waits_for_approval(key):
 
 async def test_the_caller_need_not_keep_its_process_or_its_key_through_an_approval():
     shop, steps = Shop(), {"pay": act("pay"), "ship": {"skill": "ship", "needs": "pay"}}
-    for number, keys in enumerate([(None, None), (key_for(1, "c", {}), key_for(2, "c", {}))]):
-        waiting = await (skills := shop.flow(steps)).call("flow", key=keys[0])
+    for number, keys in enumerate([(None, None), (Turn("1"), Turn("2"))]):
+        waiting = await (skills := shop.flow(steps)).call("flow", **sent(keys[0]))
         skills.store.approvals.decide(waiting.error.approval_id, approved=True)
-        assert (await shop.flow(steps).call("flow", key=keys[1])).ok
+        assert (await shop.flow(steps).call("flow", **sent(keys[1]))).ok
         assert shop.done == ["pay", "ship"] * (number + 1)
 
 

@@ -82,7 +82,7 @@ class SkillTool(FunctionTool):
             run.arguments if self._takes_raw else as_sent(run.arguments, "raw"),  # type: ignore[arg-type]
             context=self._who(run),
             key=key_for(turn, call_id, run.arguments),
-            terms=Terms(tool_call_id=call_id),
+            terms=Terms(tool_call_id=call_id, transient_key=True),
         )
         answer = run.metadata.get("approval_response")
         result = await (resume(self._skills, send, shown=_shown(answer)) if answer and answer.approved else send())

@@ -64,7 +64,11 @@ class SkillTool(BaseTool[BaseModel, Any]):
     ) -> str:
         key = key_for(self._turn and self._turn(), call_id, args)
         call = self._skills.call(
-            self.name, args, context=caller(self._context), key=key, terms=Terms(tool_call_id=call_id)
+            self.name,
+            args,
+            context=caller(self._context),
+            key=key,
+            terms=Terms(tool_call_id=call_id, transient_key=True),
         )
         task = asyncio.create_task(call)
         cancellation_token.link_future(task)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from surehand.arguments.fingerprint import digest
-from surehand.calling.terms import OF_A_TURN
 from surehand.core.context import Context
 from surehand.core.skill import Skill
 from surehand.dialects import get_dialect
@@ -59,6 +58,6 @@ def key_for(turn: object, call_id: str | None, arguments: Any) -> str | None:
     """A key for one call in one reply of the model, or None if nothing names that reply.
 
     A thread is too wide a scope, since some models number their calls from "call_0" in every reply. Others give all
-    the calls of a reply one id, so the arguments count too.
+    the calls of a reply one id, so the arguments count too. Pass it with `Terms(transient_key=True)`.
     """
-    return OF_A_TURN + digest(turn, call_id, arguments) if turn else None
+    return f"turn-{digest(turn, call_id, arguments)}" if turn else None

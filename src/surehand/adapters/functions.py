@@ -10,6 +10,7 @@ from pydantic import GetPydanticSchema, WithJsonSchema
 from pydantic_core import core_schema
 
 from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for
+from surehand.calling.terms import Terms
 from surehand.core.result import Result
 from surehand.dialects.flatten import inlined
 from surehand.dialects.media import with_text_files
@@ -57,7 +58,7 @@ def _function(skills: SkillSet, offer: Offer, context: Caller, turn: Turn, *, bl
             elif not (value is None and fields[name].parameter.default is None):  # Frameworks fill in defaults.
                 arguments[fields[name].name] = value
         key = key_for(turn and turn(), None, arguments)
-        return skills.call(offer.name, arguments, context=caller(context), key=key)
+        return skills.call(offer.name, arguments, context=caller(context), key=key, terms=Terms(transient_key=True))
 
     def blocking(*args: Any, **kwargs: Any) -> str:
         return with_text_files(wait_for(send(args, kwargs)))

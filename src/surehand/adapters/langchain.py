@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for
-from surehand.adapters.pausing import decide, waiting
+from surehand.adapters.pausing import approve, decline, shown, waiting
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -50,24 +50,25 @@ class SkillTool(BaseTool):
         return wait_for(self._arun(arguments, call_id))
 
     async def _arun(self, arguments: Any, call_id: str | None) -> ToolMessage | str:
-        # A graph's task has the same id when it is retried or resumed, and a new one in every other step.
-        task = getattr(_runtime(), "execution_info", None)
-        send = partial(
-            self._skills.call,
-            self.name,
-            as_sent(arguments),
-            context=current_caller(self._context),
-            key=key_for(task.task_id, call_id, arguments) if task and call_id is not None else None,
-            terms=Terms(tool_call_id=call_id),
-        )
+        task, who = getattr(_runtime(), "execution_info", None), current_caller(self._context)
+        key = key_for(_turn(task, call_id), call_id, arguments) if task and call_id is not None else None
+        terms = Terms(tool_call_id=call_id, transient_key=True)
+        send = partial(self._skills.call, self.name, as_sent(arguments), context=who, key=key, terms=terms)
+        can_pause = bool(task and task.thread_id)
+        # Its "no" must come before the call, which somebody may have approved in the store meanwhile.
+        refused = _refusals() if can_pause and key else set()
+        if refused and (earlier := await shown(self._skills, str(key))) and earlier.id in refused:
+            await decline(self._skills, earlier.id, who)
         result = await send()
-        while task and task.thread_id and (request := await waiting(self._skills, result)):
+        while can_pause and (request := await waiting(self._skills, result, key)):
             from langgraph.types import interrupt
 
             # LangGraph hands out answers by position, and old ones again, so each must name its request.
             answers = interrupt(request)
-            for approval_id, answer in answers.items() if isinstance(answers, Mapping) else ():
-                await decide(self._skills, str(approval_id), answer is True)
+            if isinstance(answers, Mapping) and answers.get(request["id"]) is True:
+                await approve(self._skills, request["id"])
+            elif isinstance(answers, Mapping) and request["id"] in answers:
+                await decline(self._skills, request["id"], who)
             result = await send()
         if call_id is None:
             return with_text_files(result)
@@ -89,6 +90,23 @@ def current_caller(context: Caller) -> Context:
     """The caller of the run that this code is inside."""
     config = ensure_config()
     return caller(context, config, passed=[getattr(_runtime(), "context", None), *config["configurable"].values()])
+
+
+def _turn(task: Any, call_id: str) -> object:
+    """Names the reply that made a call. Its message does that best, since `update_state` gives the task a new id."""
+    read = ensure_config()["configurable"].get("__pregel_read")
+    with suppress(Exception):  # The graph's state may keep no messages.
+        for message in reversed(read("messages", False) if read and task.thread_id else ()):
+            if any(call["id"] == call_id for call in getattr(message, "tool_calls", ())):
+                return (task.thread_id, message.id) if message.id else task.task_id
+    return task.task_id
+
+
+def _refusals() -> set[str]:
+    """The requests to which the values that resume this task say no."""
+    pad = ensure_config()["configurable"].get("__pregel_scratchpad")
+    values = [*pad.resume, pad.get_null_resume(False)] if pad else []
+    return {id for each in values if isinstance(each, Mapping) for id, answer in each.items() if answer is not True}
 
 
 def _runtime() -> Any:

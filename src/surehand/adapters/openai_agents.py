@@ -3,8 +3,11 @@
 from functools import partial
 from typing import Any
 
+from cachetools import LRUCache
+
 from surehand.adapters.common import Caller, Offer, caller, key_for, offers
-from surehand.adapters.pausing import must_wait, resume
+from surehand.adapters.pausing import decline, resume, shown, waiting
+from surehand.arguments.fingerprint import digest
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -28,27 +31,42 @@ def tools(skills: SkillSet, *, context: Caller = None) -> list[Tool]:
 
 
 def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
+    paused = LRUCache[str, str](1000)  # The request of each call that waits, by the call's id.
+
     def who(run: RunContextWrapper[Any]) -> Context:
         return caller(context, run, passed=[run.context])
 
     async def needs_approval(run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
-        return await must_wait(skills, offer.skill, arguments, who(run), Terms(tool_call_id=call_id))
+        answer = run.is_tool_approved(offer.name, call_id)
+        if answer is not None:  # The run is resuming, and nobody would see a new request.
+            return True
+        result = await skills.prepare(offer.name, arguments, context=who(run))
+        if request := await waiting(skills, result, _name_of(who(run), offer, call_id)):
+            paused[call_id] = request["id"]
+        return request is not None
+
+    async def is_enabled(run: RunContextWrapper[Any], agent: object) -> bool:
+        for call_id in list(paused):  # A call that was rejected never reaches its tool.
+            if run.is_tool_approved(offer.name, call_id) is False:
+                await decline(skills, paused.pop(call_id), who(run))
+        return offer.skill.allows(who(run))
 
     async def invoke(run: ToolContext[Any], arguments: str) -> str | list[object]:
-        trace_id = run.run_config.trace_id if run.run_config else None
-        send = partial(
-            skills.call,
-            offer.name,
-            arguments,
-            context=who(run),
-            key=key_for(trace_id and (trace_id, run.usage.requests), run.tool_call_id, arguments),
-            terms=Terms(tool_call_id=run.tool_call_id, trace_id=trace_id),
-        )
-        if not run.is_tool_approved(offer.name, run.tool_call_id):
-            return _output(await send())
+        call_id, trace_id = run.tool_call_id, run.run_config.trace_id if run.run_config else None
+        turn: object = trace_id and (trace_id, run.usage.requests)
+        is_approved = bool(run.is_tool_approved(offer.name, call_id))
         # The answer for a call that nobody was asked about is the standing one, from `always_approve`.
-        standing = bool(run.is_tool_approved(offer.name, f"not {run.tool_call_id}"))
-        return _output(await resume(skills, send, unseen=standing))
+        standing = bool(run.is_tool_approved(offer.name, f"not {call_id}"))
+        request = await shown(skills, _name_of(who(run), offer, call_id)) if is_approved and not standing else None
+        if request:  # A saved run may be resumed more than once, each time in a new trace.
+            turn = request.id
+        paused.pop(call_id, None)
+        terms = Terms(tool_call_id=call_id, trace_id=trace_id, transient_key=True)
+        key = key_for(turn, call_id, arguments)
+        send = partial(skills.call, offer.name, arguments, context=who(run), key=key, terms=terms)
+        if not is_approved:
+            return _output(await send())
+        return _output(await resume(skills, send, shown=request.id if request else None, unseen=standing))
 
     return FunctionTool(
         name=offer.name,
@@ -56,9 +74,14 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         params_json_schema=offer.parameters,
         on_invoke_tool=invoke,
         strict_json_schema=False,  # It would make optional parameters required, with no way to leave them out.
-        is_enabled=lambda run, _: offer.skill.allows(who(run)),
+        is_enabled=is_enabled,
         needs_approval=needs_approval if offer.skill.approval else False,
     )
+
+
+def _name_of(context: Context, offer: Offer, call_id: str) -> str:
+    """Names a paused call. A saved run keeps no more of it than this."""
+    return digest(context.owner, offer.name, call_id)
 
 
 def _output(result: Result) -> str | list[object]:

@@ -74,7 +74,9 @@ class SkillToolset(AbstractToolset[Any]):
             CUT_OFF if replies and _ends_inside(replies[-1], ctx.tool_call_id) else as_sent(tool_args),
             context=caller(self.context, ctx, passed=[ctx.deps]),
             key=key_for(_turn(replies), ctx.tool_call_id, tool_args),
-            terms=replace(terms, tool_call_id=ctx.tool_call_id, trace_id=terms.trace_id or ctx.run_id),
+            terms=replace(
+                terms, tool_call_id=ctx.tool_call_id, trace_id=terms.trace_id or ctx.run_id, transient_key=True
+            ),
         )
         shown = _shown(replies[-1]) if replies else {}
         result = await (

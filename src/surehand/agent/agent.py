@@ -10,7 +10,6 @@ from typing import Any, Literal, Self, cast
 
 from surehand.arguments.masking import has_sensitive
 from surehand.calling.faults import logger
-from surehand.calling.storing import in_store
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -20,6 +19,7 @@ from surehand.runtime.loops import wait_for
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
+from surehand.store.base import in_store
 
 with needs_extra("agent", "The agent"):
     import pydantic_ai as ai

@@ -17,9 +17,9 @@ from pydantic_ai import (
 )
 
 from surehand.calling.faults import logger
-from surehand.calling.storing import in_store
 from surehand.core.context import Context
 from surehand.store import Store, StoreError
+from surehand.store.base import in_store
 
 STILL_WAITING = "Nothing ran. This call still waits for a person's approval. Send it again once they have given it."
 _CUT_OFF = "This call was interrupted. If it changes anything, it may have taken effect: tell the user, who can check."
@@ -79,7 +79,7 @@ class Session:
     async def load(self) -> History:
         if not (name := self.context.session_id):
             return History()
-        data, self._version = await in_store(lambda: self.store.sessions.load("agent", self.context.user, name))
+        data, self._version = await in_store(lambda: self.store.sessions.load("agent", self.context.owner, name))
         return History.from_data(data)
 
     async def save(self, before: History, after: History) -> History:
@@ -98,7 +98,7 @@ class Session:
         return history
 
     def _write(self, history: History) -> bool:
-        owner = ("agent", self.context.user, str(self.context.session_id))
+        owner = ("agent", self.context.owner, str(self.context.session_id))
         return self.store.sessions.save(
             *owner, history.to_data(), version=self._version, lasts=self.lasts, seal=self.seal
         )

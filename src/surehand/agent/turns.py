@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_ai import ModelResponse, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 
-from surehand.calling.trace import calls
+from surehand.calling.records import calls
 from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.secrets.redaction import redact, redact_data

@@ -63,11 +63,11 @@ def refuse_rounding(text: str) -> None:
 
 
 def _rounded(number: str) -> Refusal:
-    return Refusal(f"Nothing ran. {clip(number, 40)} has more digits than a JSON number keeps. Send it as text.")
+    return Refusal(f"{clip(number, 40)} has more digits than a JSON number keeps. Send it as text.")
 
 
 def _not_a_number(text: str) -> float:
-    raise Refusal(f"Nothing ran. The arguments hold {clip(text, 20)}, which is not a finite number.")
+    raise Refusal(f"The arguments hold {clip(text, 20)}, which is not a finite number.")
 
 
 def _plain(value: Any) -> Any:
@@ -112,9 +112,9 @@ def as_text(arguments: Any, limits: Limits) -> str:
     except UnicodeError:
         raise _not_unicode() from None
     except (TypeError, ValueError):
-        raise Refusal("Nothing ran. The arguments hold a value that JSON cannot express.") from None
+        raise Refusal("The arguments hold a value that JSON cannot express.") from None
     if too_large:
-        raise Refusal(f"Nothing ran. The arguments are over the limit of {limits.argument_bytes:,} bytes.", "too_large")
+        raise Refusal(f"The arguments are over the limit of {limits.argument_bytes:,} bytes.", "too_large")
     return text
 
 
@@ -138,7 +138,7 @@ def parse(text: str, limits: Limits) -> Any:
     except json.JSONDecodeError:
         raise
     except (ValueError, ArithmeticError):
-        raise Refusal("Nothing ran. A number in the arguments has too many digits.") from None
+        raise Refusal("A number in the arguments has too many digits.") from None
     if len(text) > 2 * limits.depth and text.count("{") + text.count("[") > limits.depth:
         check_depth(value, limits)
     return value
@@ -156,19 +156,19 @@ def check_depth(value: Any, limits: Limits) -> None:
 
 def too_deep(limits: Limits) -> Refusal:
     """The refusal for arguments that nest too deeply."""
-    return Refusal(f"Nothing ran. The arguments nest more than {limits.depth} levels deep.", "too_large")
+    return Refusal(f"The arguments nest more than {limits.depth} levels deep.", "too_large")
 
 
 def not_json(error: json.JSONDecodeError) -> Refusal:
     """The refusal for bad syntax. It quotes nothing, since the text may hold a secret."""
     cause = error.msg.removesuffix(" at")
-    return Refusal(f"Nothing ran. The arguments are not JSON ({cause}). Send one whole JSON object, and nothing else.")
+    return Refusal(f"The arguments are not JSON ({cause}). Send one whole JSON object, and nothing else.")
 
 
 def cut_off() -> Refusal:
     """The refusal for arguments that end too soon."""
-    return Refusal("Nothing ran. The arguments were cut off before their end. Send the whole call again.")
+    return Refusal("The arguments were cut off before their end. Send the whole call again.")
 
 
 def _not_unicode() -> Refusal:
-    return Refusal("Nothing ran. The arguments are not valid Unicode text.")
+    return Refusal("The arguments are not valid Unicode text.")

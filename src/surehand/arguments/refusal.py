@@ -20,7 +20,7 @@ class Refusal(Exception):
         """A refusal whose message lists the issues."""
         shown = issues[:MOST_ISSUES]
         more = " There are more problems." if len(issues) > len(shown) else ""
-        return cls(f"Nothing ran. {' '.join(map(str, shown))}{more}", issues=shown)
+        return cls(f"{' '.join(map(str, shown))}{more}", issues=shown)
 
 
 def check_deadline(ends: float) -> None:

@@ -44,7 +44,7 @@ def unwrap(value: Any, shape: Shape, name: str, limits: Limits, repairs: list[Re
         elif isinstance(value, dict) and (contents := _contents(value, shape)) and not shape.fits(value):
             for label in (value[key] for key in _LABELS[:3] if key in value):
                 if not isinstance(label, str) or _words(label) != _words(name):
-                    raise Refusal(f"Nothing ran. These are arguments for {show(label)}, but {show(name)} was called.")
+                    raise Refusal(f"These are arguments for {show(label)}, but {show(name)} was called.")
             repairs.append(Repair("", "wrapper"))
             value = value[contents]
         else:

@@ -1,1 +1,1 @@
-"""The one call path. `path.py` states its order, and each stage has a file."""
+"""The one call path. `path.py` states its order, and `stages/` has a file for each stage."""

@@ -5,39 +5,63 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from surehand.arguments.reader import Reader
 from surehand.calling.terms import Approver, Terms
 from surehand.core.context import Arguments, Context, Progress
 from surehand.core.limits import Limits
+from surehand.core.options import ErrorMap
 from surehand.core.result import Failure, Repair, Result
 from surehand.core.skill import Skill
 from surehand.errors import RETRYABLE, ErrorCode
+from surehand.inject.per_call import CallResources
 from surehand.inject.resources import Resources
+from surehand.runtime.forks import after_fork
 from surehand.runtime.loops import wait_for
+from surehand.runtime.threads import in_thread
 from surehand.secrets.redaction import redact
 from surehand.store import Store
 from surehand.text import clip
 
+if TYPE_CHECKING:
+    from surehand.calling.claims import Claim
+
+T = TypeVar("T")
+
 Stage = Callable[["Call"], Coroutine[Any, Any, Result]]
 Middleware = Callable[["Call", Stage], Awaitable[Result]]
+Builder = Callable[["Route", Stage], Stage]
+Enter = Callable[[Mapping[str, "Route"], "Host", str, Any, Context, str | None, Terms], Coroutine[Any, Any, Result]]
+
+LARGE = 8192
+"""Arguments of this many characters can take long enough to hold up other calls, so they are handled in threads."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Host:
-    """What a `SkillSet` lends to the stages of its skills."""
+    """What a `SkillSet` lends to the stages of its skills.
+
+    Attributes:
+        workflow: Builds the stage that runs a workflow's steps.
+        submit: Builds the stage that makes a job of a call.
+    """
 
     limits: Limits
     resources: Resources
     middleware: tuple[Middleware, ...]
+    stages: tuple[Middleware, ...]
     store: Store
     approver: Approver | None
     record: bool
+    errors: tuple[ErrorMap, ...]
+    workflow: Builder
+    submit: Callable[[Route], Stage]
 
 
 @dataclass(eq=False)
@@ -67,8 +91,25 @@ class Route:
 
         return has_sensitive(self.reader.shape)
 
+    @property
+    def identity(self) -> object:
+        """Stands for the skill in the ledger's memory, through merges and reloads."""
+        return self.memory.setdefault("identity", object())
 
-Enter = Callable[[Mapping[str, Route], Host, str, Any, Context, str | None, Terms], Coroutine[Any, Any, Result]]
+    @property
+    def may_wait(self) -> bool:
+        """Whether a call can have to wait for a person."""
+        return self.skill.approval is not None
+
+
+class Steps(Protocol):
+    """The run of a workflow, as its call and its steps' calls see it."""
+
+    async def step(self, call: Call, proceed: Callable[[], Awaitable[Result]]) -> Result:
+        """Make one nested call, or replay it."""
+
+    def conclude(self, result: Result | None) -> Result | None:
+        """The truth about the run, given what its handler and middleware came to. None stands for a cancellation."""
 
 
 class _Ids:
@@ -76,14 +117,17 @@ class _Ids:
 
     def __init__(self) -> None:
         self.reset()
+        after_fork(self.reset)
 
     def reset(self) -> None:
         self.coming: Iterator[str] = map(f"{os.urandom(6).hex()}-%d".__mod__, count(1))
 
 
 _ids = _Ids()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_ids.reset)
+
+
+def new_call_id() -> str:
+    return next(_ids.coming)
 
 
 class Call:
@@ -96,29 +140,37 @@ class Call:
         context: The caller.
         key: The idempotency key.
         values: The arguments as checked JSON values, once they have been read.
-        acted: How many writes have begun, or may have, in this call and in those nested in it.
         ends: Its deadline, on the monotonic clock.
         ended: Whether its outcome is settled, although a thread of its may still run.
-        passed_on: Whether another call took its place, and is recorded for it.
         error: The exception that the last try raised.
-        steps: Makes the nested calls, if this is a workflow's call. That also keeps `acted`.
-        submitted: How many jobs its handler has submitted.
-        late: What a write's thread came to, after the call had ended.
     """
 
     route: Route
-    inputs: Any
+    inputs: Any  # What the handler takes.
     values: dict[str, Any] | None = None
-    acted = 0
-    submitted = 0
+    is_large = False
+    spent = 0.0  # The seconds that reading large arguments took, which count against the deadline.
     ends = math.inf
     ended = False
-    passed_on = False
     error: BaseException | None = None
-    late: Result | None = None
-    steps: Callable[[str, Arguments, str | None, str | None, Terms], Awaitable[Result]] | None = None
-    on_late: Callable[[Result], None] | None = None
-    on_approved: Callable[[], Awaitable[Result | None]] | None = None
+
+    began = False  # Its handler has begun, and has not said that it did nothing.
+    touched = False  # Something may have changed, if only in a way that is safe to repeat.
+    nested_writes: set[str] | None = None  # The calls below it that began a write.
+    submitted = 0  # How many jobs its handler has submitted.
+
+    claim: Claim | None = None  # Its entry in the ledger.
+    run: Steps | None = None  # If it is a workflow.
+    replay: Result | None = None  # What a step answers with, in place of running.
+    proceeded: Result | None = None  # Its result before middleware.
+    late: Future[Result | None] | None = None  # Set if its thread runs on after it has ended.
+    is_abandoned = False  # Its caller has left, and will not get the result.
+    is_rehearsing = False  # Its handler is being run on made-up answers, so a crash is none.
+    approval: dict[str, Any] | None = None  # Who decided, and when.
+    spending: Future[bool] | None = None  # The store's use of that approval.
+
+    resources: CallResources | None = None  # Those made for it alone, and for the calls nested in it.
+    uncommitted: CallResources | None = None  # Those of an outer call that it used, and which commit later.
 
     def __init__(
         self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None, terms: Terms
@@ -160,21 +212,23 @@ class Call:
 
     @property
     def orphaned(self) -> bool:
-        """Whether a call that this one is nested in has ended, so that nobody would hear of what it does."""
+        """Whether a call that this one is nested in has ended, so that nobody would learn what it does."""
         return self.parent is not None and (self.parent.ended or self.parent.orphaned)
 
-    def count_write(self, change: int) -> None:
-        """Note that a write began (1), or is known to have done nothing (-1), here and in every call above."""
-        if self.steps is None:
-            self.acted += change
-        if self.parent:
-            self.parent.count_write(change)
+    @property
+    def submits(self) -> bool:
+        """Whether the call only makes a job."""
+        return self.terms.path == "submit" or (self.terms.path == "plain" and self.skill.background)
 
-    def is_in_doubt(self, result: Result | None) -> bool:
-        """Whether a write may have happened although the call failed, or was cancelled and has no result."""
-        if result is None:
-            return self.acted > 0
-        return result.error is not None and result.error.code == "outcome_unknown"
+    @property
+    def acted(self) -> int:
+        """How many writes have begun, or may have, in this call and in those nested in it."""
+        return (self.began and (self.skill.acts_itself or self.submits)) + len(self.nested_writes or ())
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a failure now would leave its effect unknown. A workflow's steps answer for themselves."""
+        return self.acted > 0 and self.run is None
 
     def fail(self, code: ErrorCode, message: str, **details: Any) -> Result:
         """A failed result for this call."""
@@ -187,6 +241,38 @@ class Call:
         message = cause if advice in cause else f"{cause} {advice} (call {call_id})"  # A nested call may have said it.
         return Result(call_id, error=Failure("outcome_unknown", message))
 
+    def ancestors(self) -> Iterator[Call]:
+        """The calls that this one is nested in, the nearest first."""
+        call = self.parent
+        while call:
+            yield call
+            call = call.parent
+
+    def begin(self) -> None:
+        """Note that the handler is about to run, here and in every call above."""
+        self.began = True
+        if self.parent and self.acted:
+            for outer in self.ancestors():
+                vars(outer).setdefault("nested_writes", set()).add(self.id)
+
+    def disclaim(self) -> None:
+        """Note that the handler did nothing after all."""
+        self.began = False
+        for outer in self.ancestors():
+            if outer.nested_writes:
+                outer.nested_writes.discard(self.id)
+
+    def expect_late(self) -> Future[Result | None]:
+        """The thread and the loop both ask for this, in either order."""
+        late: Future[Result | None] = vars(self).setdefault("late", Future())
+        return late
+
+    async def offload(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Do work that walks the arguments: in a thread, if they are large."""
+        return await in_thread(partial(work, *arguments)) if self.is_large else work(*arguments)
+
+    # What a handler's `Context` calls
+
     def own_context(self) -> Context:
         """The caller's context, able to nest calls in this one."""
         return replace(self.context, running=self)
@@ -197,15 +283,14 @@ class Call:
             self.terms.progress(replace(progress, message=progress.message and clip(redact(progress.message), 1000)))
 
     async def nest(
-        self, name: str, arguments: Arguments, key: str | None, step: str | None = None, may_fail: bool = False
+        self, name: str, arguments: Arguments, key: str | None, step: str | None = None, may_fail: bool = True
     ) -> Result:
         """Call another skill from this one's handler."""
-        if self.steps:
-            return await self.steps(
-                name, arguments, key, step, replace(self.terms.nested("durable"), may_fail=may_fail)
-            )
-        context, terms = self.own_context(), self.terms.nested()
-        return await self.enter(self.route.scope, self.route.host, name, arguments, context, key, terms)
+        if self.skill.workflow:
+            terms = self.terms.nested(path="inline", _step=step, _may_fail=may_fail)
+        else:  # A write's own entry covers what is nested in it.
+            terms = self.terms.nested(served=self.terms.served and not self.skill.acts_itself)
+        return await self.enter(self.route.scope, self.route.host, name, arguments, self.own_context(), key, terms)
 
     def nest_sync(self, name: str, arguments: Arguments, key: str | None) -> Result:
         """`nest`, from a handler's thread."""
@@ -217,12 +302,10 @@ class Call:
         """Submit a job from this call's handler. One that may be run again under its key gets the same job again."""
         from surehand.arguments.fingerprint import digest
 
-        terms = replace(self.terms.nested("submit"), at=at, cron=cron)
-        if self.steps:
-            return await self.steps(name, arguments, key, None, terms)
         self.submitted += 1
-        if key is None and self.key is not None and not self.skill.acts_itself:
+        if key is None and self.key is not None and not (self.skill.acts_itself or self.skill.workflow):
             key = f"job-{digest(self.name, self.key, self.submitted)[:32]}"
+        terms = self.terms.nested(path="submit", at=at, cron=cron)
         return await self.enter(self.route.scope, self.route.host, name, arguments, self.own_context(), key, terms)
 
     def submit_sync(

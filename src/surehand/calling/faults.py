@@ -5,16 +5,18 @@ import json
 import logging
 import re
 import traceback
+from collections.abc import Mapping
 from contextlib import suppress
 
 from surehand.arguments.parse import as_text
 from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call
 from surehand.calling.redaction import learn_surroundings
+from surehand.core.options import ErrorMap
 from surehand.core.result import Failure, Issue, Result
 from surehand.errors import SkillError
 from surehand.secrets.redaction import Remover, redact
-from surehand.store import StoreError, StoreTooNew
+from surehand.store.base import StoreError, StoreTooNew
 from surehand.text import clip
 
 logger = logging.getLogger("surehand")
@@ -39,30 +41,57 @@ def fault(call: Call, error: BaseException) -> Result:
         error = error.exceptions[0]
     call.error = error
     learn_surroundings(call)
-    if isinstance(error, Refusal) and not call.acted:
+    if isinstance(error, Refusal) and not call.is_in_doubt:
         return Result(call.id, error=error.failure)
-    if isinstance(error, StoreError) and not call.acted:
+    if isinstance(error, StoreError) and not call.is_in_doubt:
         logger.error("Call %s did not run. %s", call.id, error)
         cause = error if isinstance(error, StoreTooNew) else f"The store cannot be used. (call {call.id})"
-        return call.fail("unavailable", f"Nothing ran. {cause}")
+        return call.fail("unavailable", str(cause))
     if not isinstance(error, SkillError):
         log_exception(call, error)
-        if call.acted:
+        if call.is_in_doubt:
             return call.fail_unknown("The skill failed unexpectedly.")
         return call.fail("internal", f"The skill failed unexpectedly. The details are in the log. (call {call.id})")
     message = clip(redact(error.message), 100_000)
     if error.code == "outcome_unknown":
         return call.fail_unknown(message)
-    if call.acted:  # The error speaks for its own code, but not for a write that went before it.
+    if call.is_in_doubt:  # The error speaks for its own code, but not for a write that went before it.
         return call.fail_unknown(f"The call failed after a write had begun: {message}")
     issues = (Issue(error.field, message),) if error.field else ()
-    return Result(
-        call.id, error=Failure(error.code, message, error.retryable, issues, error.retry_after, error.approval_id)
-    )
+    approval_id = error.failure and error.failure.approval_id
+    return Result(call.id, error=Failure(error.code, message, error.retryable, issues, error.retry_after, approval_id))
+
+
+def translated(call: Call, error: BaseException) -> BaseException:
+    """The `SkillError` that the `errors` option of the skill, or else of its set, makes of an exception."""
+    if isinstance(error, SkillError) or not isinstance(error, Exception):
+        return error
+    for rule in (call.skill.errors, *call.route.host.errors):
+        try:
+            told = _apply(rule, error) if rule else None
+        except Exception as mistake:
+            return mistake
+        if told is not None:
+            told.__cause__ = error
+            return told
+    return error
+
+
+def _apply(rule: ErrorMap, error: Exception) -> SkillError | None:
+    if not isinstance(rule, Mapping):
+        told = rule(error)
+        if told is not None and not isinstance(told, SkillError):
+            raise TypeError("The function given as errors must return a SkillError or None.") from error
+        return told
+    code = next((rule[kind] for kind in type(error).__mro__ if kind in rule), None)
+    detail = getattr(error, "detail", None)  # Where a web framework's exception keeps its message.
+    return code and SkillError(detail if isinstance(detail, str) else str(error) or type(error).__name__, code)
 
 
 def log_exception(call: Call, error: BaseException) -> None:
     """The traceback is logged as text. As `exc_info`, it would reach each log handler with its secrets."""
+    if call.is_rehearsing:
+        return
     details = _INPUT.sub("", "".join(traceback.format_exception(error)).rstrip())
     details = sensitive_in(call).text(redact(details))
     logger.error("Skill %s failed in call %s\n%s", redact(str(call.name)), call.id, details)

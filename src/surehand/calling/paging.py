@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from surehand.calling.call import Call, Route
 from surehand.calling.faults import sensitive_in
-from surehand.calling.table import is_for_paging
+from surehand.calling.table import built_in, is_for_paging
 from surehand.core.context import Context
 from surehand.core.pages import DEEPEST, Page, page_of
 from surehand.core.result import Continued, Result
@@ -67,6 +67,7 @@ def _continued(id: str, page: Page) -> Continued:
     return Continued(page.value, more, f"{page.left} To read on, call read_result with the arguments in more.")
 
 
+@built_in
 def _read(context: Context, id: str, at: str | None = None, query: str | None = None) -> Any:
     call = cast(Call, context.running)
     value, version = call.route.host.store.sessions.load(_KIND, context.owner, id)

@@ -1,79 +1,69 @@
 """The call path. Every door comes in through `enter`, and this file alone states the order."""
 
-from collections.abc import Callable, Coroutine, Mapping
-from importlib import import_module
+import asyncio
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from surehand.calling.background_overseer import admit, hear
-from surehand.calling.call import Call, Host, Route, Stage
-from surehand.calling.check import check
-from surehand.calling.deadline import deadline
+from surehand.arguments.parse import as_text
+from surehand.arguments.refusal import Refusal
+from surehand.calling.call import Builder, Call, Host, Route, Stage
+from surehand.calling.closing import conclude, conclude_cancelled
 from surehand.calling.faults import fault, must_propagate
-from surehand.calling.middleware import middleware
-from surehand.calling.once import durably_once, once
-from surehand.calling.redaction import learn_surroundings, redact_the_rest
+from surehand.calling.records import is_watched, recorded
+from surehand.calling.redaction import learn_surroundings, needs_own_secrets, redact_repairs, with_own_secrets
 from surehand.calling.resolve import refuse_unknown
-from surehand.calling.run import run
-from surehand.calling.terms import Path, Terms
-from surehand.calling.trace import is_watched, trace
+from surehand.calling.stages.access import authorise, guard
+from surehand.calling.stages.approval import approval, ready
+from surehand.calling.stages.cache import cache
+from surehand.calling.stages.check import check
+from surehand.calling.stages.deadline import deadline
+from surehand.calling.stages.importing import importing
+from surehand.calling.stages.masked_writes import refuse_masked_writes
+from surehand.calling.stages.middleware import middleware, own_stages
+from surehand.calling.stages.once import once
+from surehand.calling.stages.rate import rate
+from surehand.calling.stages.retry import retry
+from surehand.calling.stages.run import run
+from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.result import Result
 
-Builder = Callable[[Route, Stage], Stage]
-
-
-def _optional(option: str, module: str, name: str) -> Builder:
-    """A stage that is imported, and composed, only for a skill that sets its option."""
-
-    def build(route: Route, inner: Stage) -> Stage:
-        if not getattr(route.skill, option):
-            return inner
-        builder: Builder = getattr(import_module(f"surehand.calling.{module}"), name)
-        return builder(route, inner)
-
-    return build
-
-
-_authorise, _guard = _optional("roles", "access", "authorise"), _optional("guard", "access", "guard")
-
-# Outermost first, inside the trace and the resolving of the name.
-STAGES: tuple[Builder, ...] = (
-    _authorise,
-    middleware,
-    check,  # Size and depth, parse, validate; on failure repair and validate again.
-    _guard,
-    once,  # Replay by key, or claim it.
-    _optional("approval", "approval", "approval"),
-    _optional("cache", "cache", "cache"),
-    _optional("workflow", "steps", "steps"),
-    deadline,
-    _optional("retry", "retry", "retry"),
-    _optional("rate", "rate", "rate"),
-)
-PATHS: dict[Path, tuple[Builder, ...]] = {
-    "plain": STAGES,
-    "durable": tuple(each for stage in STAGES for each in ((hear, durably_once, admit) if stage is once else (stage,))),
-    "submit": (_authorise, check, _guard),  # Then the job's key, approval and the queue. The rest runs when it is due.
-}
+_serving: set[asyncio.Task[Result]] = set()
 
 
 def compose(call: Call) -> Stage:
-    """Build a skill's chain, at its first call."""
+    """Build a skill's chain, at its first call. A stage that the skill does not use leaves itself out."""
     learn_surroundings(call)
-    chain: Stage
-    if call.skill.deferred:
-        from surehand.calling.importing import importing
-
-        chain, stages = importing(call.route, compose), STAGES[:1]
-    elif call.terms.path == "submit" or (call.terms.path == "plain" and call.skill.background):
-        from surehand.calling.background import submit
-
-        chain, stages = submit, PATHS["submit"]
+    route = call.route
+    stages: list[Builder]  # The outermost first.
+    if route.skill.deferred:
+        stages, chain = [authorise], importing(route, compose)
+    elif call.terms.path == "prepare":
+        stages, chain = [authorise, check, guard, refuse_masked_writes], ready(route)
+    elif call.submits:  # The rest runs when the job is due.
+        stages, chain = [authorise, check, guard, refuse_masked_writes, own_stages], route.host.submit(route)
     else:
-        chain, stages = run(call.route), PATHS[call.terms.path]  # Inject, run the handler, check and redact its output.
+        stages = [
+            authorise,
+            middleware,
+            check,
+            guard,
+            refuse_masked_writes,
+            own_stages,
+            once,
+            approval,
+            cache,
+            deadline,
+            retry,
+            rate,
+            route.host.workflow,
+        ]
+        chain = run(route)
     for stage in reversed(stages):
-        chain = stage(call.route, chain)
-    call.route.chains[call.terms.path] = chain
+        chain = stage(route, chain)
+    route.chains[call.terms.path] = chain
     return chain
 
 
@@ -88,15 +78,45 @@ def enter(
 ) -> Coroutine[Any, Any, Result]:
     """Make one call. Only cancellation and Ctrl-C are raised; all else is a `Result`."""
     call = Call(enter, name, arguments, context, key, terms)
-    if (route := routes.get(name) if isinstance(name, str) else None) is not None:
+    route = routes.get(name) if isinstance(name, str) else None
+    if route is not None:
+        if route.skill.forwards is not None and (target := _forwarded(route, arguments, context)):
+            return enter(target[0], route.host, target[1], target[2], context, key, terms)
         call.route, call.name, host = route, route.skill.name, route.host
+    if terms._claim:
+        call.claim, call.id = terms._claim, terms._claim.entry.call_id
+    if call.parent and call.parent.run:
+        return call.parent.run.step(call, partial(_observed, call, route, routes, host))
+    running = _observed(call, route, routes, host)
+    if terms.served and route and not call.parent and (route.skill.effect != "read" or call.submits):
+        return _carry_on(call, running)
+    return running
+
+
+def _forwarded(route: Route, arguments: Any, context: Context) -> tuple[Mapping[str, Route], str, Any] | None:
+    """The skills, the name and the arguments of the call that this one stands for. None if it cannot be read."""
+    assert route.skill.forwards is not None
+    with suppress(Refusal):
+        sent = route.reader.read(as_text(arguments, route.host.limits), context, [])
+        reachable = route.scope
+        if sent["name"] not in route.skill.forwards:
+            reachable = {name: each for name, each in reachable.items() if name in route.skill.forwards}
+        return reachable, sent["name"], sent["arguments"]
+    return None
+
+
+def _observed(call: Call, route: Route | None, routes: Mapping[str, Route], host: Host) -> Coroutine[Any, Any, Result]:
     running = _answer(call, route, routes, host)
-    return trace(call, host, running) if terms.record or is_watched(host) else running
+    if (call.terms.record or is_watched(host)) and call.terms.path != "prepare":
+        running = recorded(call, host, running)
+    return with_own_secrets(call, running) if needs_own_secrets(call) else running
 
 
 async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], host: Host) -> Result:
     try:
-        if route is None:
+        if call.replay:
+            result = call.replay
+        elif route is None:
             result = refuse_unknown(call, routes)
         elif call.parent and call.depth > host.limits.nesting:
             result = call.fail("too_large", f"Skills call one another more than {host.limits.nesting} levels deep.")
@@ -104,12 +124,41 @@ async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], 
             result = await (route.chains.get(call.terms.path) or compose(call))(call)
     except BaseException as error:
         if must_propagate(error):
+            call.ended = True
+            await conclude_cancelled(call, can_wait=not isinstance(error, GeneratorExit))
             raise
         result = fault(call, error)
-    finally:
-        call.ended = True
+    call.ended = True
+    if not result.ok or call.claim or call.parent or call.proceeded:
+        result = await conclude(call, result)
     result.budget = host.limits.text
     result.skill = result.skill or call.name
-    if call.repairs or not result.ok:
-        redact_the_rest(call, result)
+    if call.repairs:
+        redact_repairs(call, result)
+    if "read_result" in routes and result.ok:
+        from surehand.calling.paging import keep_the_rest
+
+        await keep_the_rest(call, result, routes)
     return result
+
+
+async def _carry_on(call: Call, running: Coroutine[Any, Any, Result]) -> Result:
+    """Let a remote client's write finish even if the client leaves, since stopping it would leave it in doubt."""
+    task = asyncio.create_task(running)
+    _serving.add(task)
+    task.add_done_callback(_serving.discard)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        call.is_abandoned = True
+        if call.claim:
+            call.claim.abandon(call)
+        raise
+
+
+async def drain() -> None:
+    """Wait for the writes that remote clients began on this loop. Each has its deadline."""
+    loop = asyncio.get_running_loop()
+    own = {task for task in list(_serving) if task.get_loop() is loop}
+    if own and asyncio.current_task() not in own:  # A handler may close a set of its own.
+        await asyncio.wait(own)

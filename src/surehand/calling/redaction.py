@@ -176,11 +176,15 @@ def _is_argument(secret: str, call: Call) -> bool:
     return any(wanted in text or wanted in unquote(text) for text in texts)
 
 
-def redact_the_rest(call: Call, result: Result) -> None:
-    """The error and the repairs, both of which can quote the arguments."""
+def redact_failure(result: Result) -> None:
+    """An error can quote the arguments."""
     if failure := result.error:
         issues = tuple(Issue(redact(issue.field), redact(issue.message)) for issue in failure.issues)
         result.error = replace(failure, message=redact(failure.message), issues=issues)
+
+
+def redact_repairs(call: Call, result: Result) -> None:
+    """Give the result the call's repairs, which quote the arguments."""
     repairs = []
     for repair in call.repairs:
         parts = [repair.field, repair.before, repair.after]

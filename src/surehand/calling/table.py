@@ -1,9 +1,9 @@
 """A set's routes by name: adding to them, merging those of another set, and replacing them at a reload."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from surehand.calling.call import Host, Route
 from surehand.core.limits import Limits
@@ -12,39 +12,45 @@ from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
 from surehand.inject.resources import Resources
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+_built_in: set[Callable[..., Any]] = set()
+
 Table = dict[str, Route]
 """Each skill stands under its name, and under the name that providers know it by if that differs."""
 
 
-def register(table: Table, routes: Iterable[Route], scope: Mapping[str, Route]) -> None:
-    """Add all of the routes, or none. A background skill brings `job_status` and `cancel_job`."""
+def register(table: Table, routes: Iterable[Route]) -> None:
+    """Add all of the routes, or none."""
     new: Table = {}
-    routes = list(routes)
-    if host := next((route.host for route in routes if route.skill.background), None):
-        from surehand.calling.background_skills import cancel_job, job_status
-
-        routes += [Route(skill, host, scope) for skill in (job_status, cancel_job)]
     for route in routes:
         for name in dict.fromkeys((route.skill.name, wire_name(route.skill.name))):
-            if (other := table.get(name) or new.get(name)) is None:
+            other = table.get(name) or new.get(name)
+            if other is None:
                 new[name] = route
-            elif not (_is_built_in(other.skill) and _is_built_in(route.skill)):
+            elif not (is_built_in(other.skill) and is_built_in(route.skill)):
                 raise DefinitionError(f"Two skills are called {name!r}. Rename one, or merge under a prefix.")
     table.update(new)
 
 
+def built_in(handler: F) -> F:
+    """Mark the handler of a skill such as `job_status`. A set holds it once, however many of its parts bring it."""
+    _built_in.add(handler)
+    return handler
+
+
+def is_built_in(skill: Skill) -> bool:
+    return any(skill.handler.function is handler for handler in _built_in)
+
+
 def is_for_jobs(skill: Skill) -> bool:
-    """Whether it is `job_status` or `cancel_job`. A set holds each once, however many of its parts bring them."""
-    return getattr(skill.handler.function, "__module__", None) == "surehand.calling.background_skills"
+    """Whether it is `job_status` or `cancel_job`."""
+    return is_built_in(skill) and "jobs" in skill.tags
 
 
 def is_for_paging(skill: Skill) -> bool:
     """Whether it is `read_result`."""
-    return getattr(skill.handler.function, "__module__", None) == "surehand.calling.paging"
-
-
-def _is_built_in(skill: Skill) -> bool:
-    return is_for_jobs(skill) or is_for_paging(skill)
+    return is_built_in(skill) and skill.name == "read_result"
 
 
 def adopted(
@@ -63,21 +69,52 @@ def adopted(
         if outer.resources.provide or store.url != host.store.url:
             kept = {kind: thing for kind, thing in resources.provide.items() if kind not in (provide or {})}
             resources = Resources(kept, store, outer.resources)
-        middleware, approver = outer.middleware + host.middleware, outer.approver or host.approver
-        return Host(limits or host.limits, resources, middleware, store, approver, outer.record or host.record)
+        return replace(
+            outer,
+            limits=limits or host.limits,
+            resources=resources,
+            middleware=outer.middleware + host.middleware,
+            stages=outer.stages + host.stages,
+            errors=host.errors + outer.errors,
+            store=store,
+            approver=outer.approver or host.approver,
+            record=outer.record or host.record,
+        )
 
+    def renamed(skill: Skill) -> Skill:
+        return replace(skill, name=f"{prefix}_{skill.name}") if prefix and not is_built_in(skill) else skill
+
+    return mapped(routes, inside, renamed, scope)
+
+
+def mapped(
+    routes: list[Route],
+    change_host: Callable[[Host], Host],
+    change_skill: Callable[[Skill], Skill],
+    scope: Mapping[str, Route],
+    *,
+    remembers: bool = True,
+) -> list[Route]:
+    """Copies of routes, with their hosts and skills changed, that call one another and then those of `scope`.
+
+    Args:
+        remembers: Whether they share the originals' rates and writes in doubt.
+    """
     # The skills that were filtered out move too, since the others can still call them.
     reached = dict.fromkeys(routes)
     scopes: dict[int, Mapping[str, Route]] = {}
-    while waiting := {id(route.scope): route.scope for route in reached if id(route.scope) not in scopes}:
-        scopes |= waiting
-        reached |= dict.fromkeys(route for own in waiting.values() for route in own.values())
-    hosts = {host: inside(host) for host in {route.host for route in reached}}
-    moved = {}
-    for route in reached:
-        is_renamed = prefix and not _is_built_in(route.skill)
-        skill = replace(route.skill, name=f"{prefix}_{route.skill.name}") if is_renamed else route.skill
-        moved[route] = Route(skill, hosts[route.host], route.scope, route.memory)
+    waiting = list(routes)
+    while waiting:
+        own = waiting.pop().scope
+        if id(own) not in scopes:
+            scopes[id(own)] = own
+            waiting += own.values()
+            reached |= dict.fromkeys(own.values())
+    hosts = {host: change_host(host) for host in {route.host for route in reached}}
+    moved = {
+        route: Route(change_skill(route.skill), hosts[route.host], route.scope, route.memory if remembers else {})
+        for route in reached
+    }
     for identity, own in scopes.items():
         scopes[identity] = ChainMap({name: moved[route] for name, route in own.items()}, scope)  # type: ignore[arg-type]
     for route in moved.values():

@@ -38,7 +38,8 @@ def print_result(result: Result) -> None:
     for line in repair_lines(result):
         click.echo(printable(line), err=True)
     if result.error:
-        click.echo(printable(f"{result.error.code}: {result.error.message}"), err=True)
+        effect = "Nothing ran. " if result.error.nothing_ran else ""
+        click.echo(printable(f"{result.error.code}: {effect}{result.error.message}"), err=True)
         return
     if result.replayed:
         click.echo(f"Nothing ran. This is the outcome of call {result.call_id}.", err=True)

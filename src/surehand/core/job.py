@@ -32,6 +32,7 @@ class Job:
     state: JobState
     skill: str
     user: str | None
+    tenant: str | None = None
     arguments: dict[str, Any]
     created: datetime
     due: datetime

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from surehand.core.budget import SMALLEST_BUDGET
 
+LONGEST_KEY = 255
 DEEPEST = 128  # Pydantic and the schema validator stop a little beyond this.
 
 

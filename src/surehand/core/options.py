@@ -6,10 +6,11 @@ from datetime import timedelta
 from typing import Any, Literal, TypedDict, get_args
 
 from surehand.core.policies import Approval, Cache, Check, RateLimit, Retry, is_check, seconds
-from surehand.errors import DefinitionError
+from surehand.errors import ERROR_CODES, DefinitionError, ErrorCode, SkillError
 from surehand.text import did_you_mean
 
 Effect = Literal["read", "idempotent", "write"]
+ErrorMap = Mapping[type[Exception], ErrorCode] | Callable[[Exception], SkillError | None]
 
 
 class Options(TypedDict, total=False):
@@ -24,6 +25,7 @@ class Options(TypedDict, total=False):
     roles: str | Iterable[str]
     guard: Check | Iterable[Check] | None
     approval: Approval | bool | None
+    errors: ErrorMap | None
     repair: bool
     examples: str | Iterable[str]
     patterns: str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
@@ -81,6 +83,15 @@ def _approval(value: Any) -> Any:
     return Approval() if checked is True else checked or None
 
 
+def _errors(value: Any) -> Any:
+    if callable(value) and not isinstance(value, type):
+        return value
+    rules = value.items() if isinstance(value, Mapping) else [(None, None)]
+    if not all(isinstance(kind, type) and issubclass(kind, Exception) and code in ERROR_CODES for kind, code in rules):
+        raise ValueError('like {KeyError: "not_found"}, or a function from an exception to a SkillError or None')
+    return dict(value)
+
+
 def _deprecated(value: Any) -> str | None:
     return "It will be removed." if value is True else _kind(str | bool, "True or a sentence")(value) or None
 
@@ -117,6 +128,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "roles": _texts,
     "guard": _guards,
     "approval": _approval,
+    "errors": _errors,
     "repair": _kind(bool, "True or False"),
     "examples": _texts,
     "patterns": _patterns,

@@ -2,15 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 from surehand.core.context import Context
 from surehand.errors import ERROR_CODES, DefinitionError, ErrorCode
-from surehand.text import show
+from surehand.secrets.redaction import redact
+from surehand.text import listing, show
 
 _RATE = re.compile(r"([1-9]\d*) ?(?:/|per) ?([1-9]\d*)? ?(s|sec|second|min|minute|h|hour|d|day)s?")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -135,12 +136,17 @@ class Approval:
     Args:
         when: Says whether this call needs it; anything but `False` means yes. Default: every call does.
         expires: Seconds, from the first request, within which it must be approved and used. At most a year.
+        roles: Whoever approves needs one of these. Default: anybody who may answer requests.
+        self_approval: Whether the caller may approve their own call.
     """
 
     when: Check | None = None
     expires: float = 3600.0
+    roles: Collection[str] = ()
+    self_approval: bool = True
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "roles", (self.roles,) if isinstance(self.roles, str) else tuple(self.roles))
         _keep_seconds(self, "expires")
         if self.expires > _YEAR:
             raise DefinitionError("An approval must expire within a year.")
@@ -150,13 +156,38 @@ class Approval:
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRequest:
-    """What a person is asked to allow. Sensitive arguments are masked. Only a stored request has an id."""
+    """What a person is asked to allow. Sensitive arguments are masked. Only a stored request has an id.
+
+    Attributes:
+        reason: Why the call needs approval, where that is not simply the skill's rule.
+        roles: Whoever approves needs one of these, if there are any.
+        decided_by: The user who answered, if the host said.
+    """
 
     skill: str
     user: str | None
     arguments: dict[str, Any]
     id: str | None = None
     expires: datetime | None = None
+    tenant: str | None = None
+    reason: str | None = None
+    roles: tuple[str, ...] = ()
+    self_approval: bool = True
+    state: Literal["pending", "approved", "denied", "withdrawn"] = "pending"
+    decided_by: str | None = None
+    decided_at: datetime | None = None
+
+    def objection_to(self, approver: Context | None) -> str | None:
+        """Why this person may not approve the request, or None if they may."""
+        if not self.roles and self.self_approval:
+            return None
+        if approver is None or approver.user is None:
+            return "This request needs a named approver."
+        if self.roles and set(self.roles).isdisjoint(approver.roles):
+            return f"Approving this request needs one of the roles {listing(self.roles)}."
+        if not self.self_approval and redact(approver.user) == self.user:
+            return "Nobody may approve their own call to this skill."
+        return None
 
 
 class AllowList:

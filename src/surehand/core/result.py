@@ -40,6 +40,12 @@ class Failure:
     approval_id: str | None = None
     nothing_ran: bool = False
 
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Failure":
+        """The reverse of `dataclasses.asdict`."""
+        issues: Any = tuple(Issue(**issue) for issue in data.get("issues", ()))
+        return cls(**data | {"issues": issues})
+
 
 @dataclass(frozen=True, slots=True)
 class Repair:
@@ -112,6 +118,8 @@ class Result:
         """`text` before it is cut to the budget."""
         if (error := self.error) is not None:
             told: dict[str, Any] = {"code": error.code, "message": error.message, "retryable": error.retryable}
+            if error.nothing_ran:
+                told["nothing_ran"] = True
             if error.retry_after is not None:
                 told["retry_after"] = error.retry_after
             text = f'{{"ok":false,"error":{dumps(told)}'
@@ -133,7 +141,7 @@ class Result:
         if (failure := self.error) is None:
             return self.value
         error = SkillError(failure.message, failure.code, retryable=failure.retryable, retry_after=failure.retry_after)
-        error.approval_id = failure.approval_id
+        error.failure = failure
         raise error
 
     def to_dict(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol
 from surehand.core.context import Context
 from surehand.core.deferred import Deferred
 from surehand.core.handler import EMPTY, Handler, Signature
-from surehand.core.options import Effect, Options, check_options
+from surehand.core.options import Effect, ErrorMap, Options, check_options
 from surehand.core.policies import AllowList, Approval, Cache, Check, RateLimit, Retry
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema, canonical
@@ -60,6 +60,7 @@ class Skill(Generic[P, R_co]):
         roles: A caller needs one of these to see or call the skill.
         guard: Checks of the repaired arguments. Each returns True to allow the call, else False or a reason.
         approval: When a person must allow a call.
+        errors: Which of the application's own exceptions the model is told of. They say that the skill did not act.
         repair: Whether arguments that do not fit are repaired, where they have one reading.
         examples: Requests in plain words that the skill serves.
         patterns: Regular expressions that send a request to this skill. Named groups are its arguments.
@@ -78,6 +79,7 @@ class Skill(Generic[P, R_co]):
         origin: The file and line of its manifest, if it has one.
         summary: Makes what the model reads in place of the value.
         say: Makes a sentence for the model to quote, from the value.
+        forwards: The skills that it stands for: its `name` argument says which is called, with its `arguments`.
     """
 
     name: str
@@ -95,6 +97,7 @@ class Skill(Generic[P, R_co]):
     roles: tuple[str, ...] = field(default=(), repr=False)
     guard: tuple[Check, ...] = field(default=(), repr=False)
     approval: Approval | None = field(default=None, repr=False)
+    errors: ErrorMap | None = field(default=None, repr=False)
     repair: bool = field(default=True, repr=False)
     examples: tuple[str, ...] = field(default=(), repr=False)
     patterns: tuple[re.Pattern[str], ...] = field(default=(), repr=False)
@@ -113,6 +116,7 @@ class Skill(Generic[P, R_co]):
     origin: tuple[str, int] | None = field(default=None, repr=False)
     summary: Callable[[Any], Any] | None = field(default=None, repr=False)
     say: Callable[[Any], str] | None = field(default=None, repr=False)
+    forwards: Container[str] | None = field(default=None, repr=False)
     _overrides: Mapping[str, Any] = field(default_factory=dict, repr=False)  # To apply once its code is imported.
 
     def __post_init__(self) -> None:

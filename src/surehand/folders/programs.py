@@ -135,7 +135,7 @@ def _find(program: str, folder: str) -> str:
 
 
 def _not_started(program: str, cause: str) -> SkillError:
-    message = f"Nothing ran. The program {Path(program).name} cannot be started: {cause}."
+    message = f"The program {Path(program).name} cannot be started: {cause}."
     return SkillError(message, "unavailable", retryable=False)
 
 

@@ -18,7 +18,7 @@ from surehand.folders.collecting import Found, S, Upstream, collect
 from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder, manifest_at
 from surehand.folders.problems import FileProblem
 from surehand.folders.python import MissingSource, import_named, modules_of
-from surehand.runtime.threads import Job
+from surehand.runtime.threads import start
 
 Source = str | os.PathLike[str] | ModuleType
 PLUGINS = "surehand.skills"
@@ -83,7 +83,7 @@ class Sources:
         """
 
         def notify() -> None:
-            Job(on_change, lambda _: None).start()
+            start(on_change)
 
         self.gateways = [hooks.open_gateway(file, store, notify) for file in self._gateway_files]
         try:

@@ -9,6 +9,7 @@ from typing import Any
 from surehand.core.handler import EMPTY, Signature
 from surehand.errors import DefinitionError
 
+_SESSIONS = ("Session", "AsyncSession", "scoped_session", "async_scoped_session")
 _CLOSERS = ("aclose", "close", "dispose")
 
 
@@ -25,17 +26,37 @@ def is_async(kind: Any, factory: Callable[..., Any]) -> bool:
 
 
 def needs_of(kind: Any, factory: Callable[..., Any]) -> Mapping[str, Any]:
-    """The resources that a factory asks for, by parameter."""
+    """The resources that a shared resource's factory asks for, by parameter."""
+    needs, contexts = signature_of(factory, repr(kind))
+    if contexts:
+        raise DefinitionError(f"The factory of {kind!r} asks for the Context, so wrap it in PerCall(...).")
+    return needs
+
+
+def signature_of(factory: Callable[..., Any], of: str) -> tuple[Mapping[str, Any], list[str]]:
+    """The resources that a factory asks for by parameter, and the parameters that take the `Context`."""
     if isinstance(factory, type):
-        return {}
+        return {}, []
     signature = Signature(factory)
     for parameter in signature.split(lenient=True):
         if parameter.default is EMPTY and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
-            raise DefinitionError(f"The factory of {kind!r} needs {parameter.name!r}. Annotate it as Inject[...].")
-    return signature.injected
+            raise DefinitionError(f"The factory of {of} needs {parameter.name!r}. Annotate it as Inject[...].")
+    return signature.injected, signature.contexts
 
 
-def _closer(value: Any) -> Callable[[], Any]:
+def refuse_shared_session(kind: Any, thing: Any = None) -> None:
+    """A database session holds one transaction, so calls that shared it would commit and roll back each other."""
+    for each in (kind, thing):
+        for cls in getattr(each if isinstance(each, type) else type(each), "__mro__", ()):
+            if cls.__module__.startswith("sqlalchemy.") and cls.__name__ in _SESSIONS:
+                raise DefinitionError(
+                    f"A SQLAlchemy {cls.__name__} cannot be shared between calls. "
+                    f"Provide it as PerCall(get_db), with a generator that yields one and commits."
+                )
+
+
+def closer_of(value: Any) -> Callable[[], Any]:
+    """The method that closes a resource, if it has one."""
     return next((getattr(value, name) for name in _CLOSERS if hasattr(value, name)), lambda: None)
 
 
@@ -46,7 +67,7 @@ def open_sync(make: "partial[Any]", stack: ExitStack) -> Any:
     if inspect.isgeneratorfunction(inspect.unwrap(make.func)):  # Already under `@contextmanager`.
         return stack.enter_context(make())
     value = make()
-    stack.callback(_closer(value))
+    stack.callback(closer_of(value))
     return value
 
 
@@ -63,7 +84,7 @@ async def open_async(make: "partial[Any]", stack: AsyncExitStack) -> Any:
         value = await value
 
     async def close() -> None:
-        if inspect.isawaitable(closing := _closer(value)()):
+        if inspect.isawaitable(closing := closer_of(value)()):
             await closing
 
     stack.push_async_callback(close)

@@ -12,10 +12,12 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from surehand.errors import DefinitionError
-from surehand.inject.factories import is_async, is_factory, needs_of, open_async, open_sync
+from surehand.inject.factories import is_async, is_factory, needs_of, open_async, open_sync, refuse_shared_session
+from surehand.inject.per_call import PerCall
 from surehand.inject.settings import explain_settings, is_settings
+from surehand.runtime.forks import after_fork, no_fork
 from surehand.runtime.semaphore import wake
-from surehand.runtime.threads import in_thread
+from surehand.runtime.threads import in_thread, start
 from surehand.secrets.redaction import learn_from
 from surehand.store import Store
 
@@ -27,6 +29,8 @@ logger = logging.getLogger("surehand")
 _Key = tuple[Any, asyncio.AbstractEventLoop | None]
 _ABANDONED = object()  # The loop that was making a resource ended first; a waiter on another loop starts again.
 _CLOSE_SECONDS = 5.0
+_VAULT_SECONDS = 1.0
+_inherited: list[object] = []
 
 
 @dataclass
@@ -66,16 +70,35 @@ class Resources:
         self.store = store
         self.outer = outer
         self.provide = provide
-        self._given = {kind: thing for kind, thing in provide.items() if not is_factory(thing)}
-        self._factories = {kind: thing for kind, thing in provide.items() if is_factory(thing)}
+        shared = {kind: thing for kind, thing in provide.items() if not isinstance(thing, PerCall)}
+        for kind, thing in shared.items():
+            refuse_shared_session(kind, thing)
+        self._given = {kind: thing for kind, thing in shared.items() if not is_factory(thing)}
+        self._factories = {kind: thing for kind, thing in shared.items() if is_factory(thing)}
         self._recipes: dict[Any, _Recipe] = {}
         self._held: dict[_Key, _Held] = {}
         self._lock = threading.Lock()
-        self._refreshing = threading.Lock()
+        self._refreshing: Future[None] | None = None
+        self._refreshing_since = 0.0
+        after_fork(self._disown)
         self._sources: Sources | None = None
         self.learn()
         for kind in self._factories:
             self._recipe(kind)
+
+    def _disown(self) -> None:
+        """A forked child makes its own. It must not close its parent's either, as collecting them would."""
+        _inherited.append(self._held)
+        self._held, self._lock, self._refreshing = {}, threading.Lock(), None
+
+    def per_call(self, kind: Any) -> PerCall | None:
+        """How to make this type, if each call gets its own."""
+        if kind in self._given:
+            return None
+        if kind not in self.provide:
+            return self.outer.per_call(kind) if self.outer else None
+        thing = self.provide[kind]
+        return thing if isinstance(thing, PerCall) else None
 
     async def get(self, kind: Any) -> Any:
         """The resource of this type. Concurrent first uses make it once, and a failure is not remembered."""
@@ -87,7 +110,7 @@ class Resources:
             raise DefinitionError(f"Nothing provides Inject[{kind.__name__}]. Pass it to SkillSet in provide=.")
         recipe = self._recipe(kind)
         if recipe.reads_settings and (self._sources is None or monotonic() > self._sources.fresh_until):
-            await in_thread(self._refresh)
+            await self._refreshed()
         key = (kind, asyncio.get_running_loop() if recipe.per_loop else None)
         while True:
             with self._lock:
@@ -99,7 +122,7 @@ class Resources:
             if value is not _ABANDONED:
                 return value
 
-    def learn(self) -> None:
+    def learn(self, learn_from: Callable[..., None] = learn_from) -> None:
         """Learn the secrets that the resources hold now. A client may have got a token since it was made."""
         for kind, thing in self._given.items():
             learn_from(thing, getattr(kind, "__name__", ""))
@@ -107,13 +130,24 @@ class Resources:
             if held.made.done() and not held.is_retired and not held.made.exception():
                 learn_from(held.made.result())
         if self.outer:
-            self.outer.learn()
+            self.outer.learn(learn_from)
+
+    async def _refreshed(self) -> None:
+        """Read the settings again. If the vault is slow to answer, calls go on with the values that they had."""
+        with self._lock:
+            if self._refreshing is None or self._refreshing.done():
+                self._refreshing, self._refreshing_since = start(self._refresh), monotonic()
+            refreshing, left = self._refreshing, self._refreshing_since + _VAULT_SECONDS - monotonic()
+        has_values = self._sources is not None and self._sources.fresh_until > 0
+        with suppress(TimeoutError):
+            async with asyncio.timeout(left if has_values else None):
+                await asyncio.wrap_future(refreshing)
 
     def _refresh(self) -> None:
         """When a setting has changed, whatever was built from it is made anew. Calls under way keep the old."""
         from surehand.inject.sources import Sources
 
-        with self._refreshing:
+        with no_fork:
             sources = self._sources = self._sources or Sources(self.store)
             if monotonic() <= sources.fresh_until or not sources.refresh():
                 return
@@ -193,6 +227,9 @@ class Resources:
             return self._recipes[kind]
         if kind in above:
             raise DefinitionError(f"The factory of {kind!r} needs its own result.")
+        if above and self.per_call(kind):
+            raise DefinitionError(f"{above[-1]!r} needs {kind!r}, which is made for each call. Wrap it in PerCall too.")
+        refuse_shared_session(kind)
         is_own_settings = self._is_own_settings(kind)
         factory = partial(self._build_settings, kind) if is_own_settings else self._factories.get(kind, kind)
         needs = needs_of(kind, factory) if kind in self._factories else {}
@@ -211,6 +248,7 @@ class Resources:
                         value = await open_async(make, stack)
                     else:
                         value = await in_thread(partial(open_sync, make, held.closing))
+                refuse_shared_session(key[0], value)
                 learn_from(value, getattr(key[0], "__name__", ""))
                 with self._lock:  # Move it behind what it needs, which makes the order of closing right.
                     is_late = held.is_retired or self._held.get(key, held) is not held

@@ -8,9 +8,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Protocol, TypedDict, TypeVar, Unpack
 
-from surehand.calling.storing import in_store
 from surehand.calling.terms import PLAIN, Terms
 from surehand.core.context import Arguments, Context
 from surehand.core.job import Job, JobState
@@ -18,13 +17,25 @@ from surehand.core.result import Failure, Result
 from surehand.errors import SkillError
 from surehand.runtime.loops import wait_for
 from surehand.secrets.redaction import redact
-from surehand.skillset import SkillSet
+from surehand.store import Store
+from surehand.store.base import in_store
 from surehand.text import dumps
 
 if TYPE_CHECKING:
-    from surehand.store.jobs import JobTable
+    from surehand.jobs.table import JobTable
 
 T = TypeVar("T")
+
+
+class Skills(Protocol):
+    """What jobs need of a `SkillSet`."""
+
+    @property
+    def store(self) -> Store: ...
+
+    async def call(
+        self, name: str, arguments: Arguments, *, context: Context | None, key: str | None, terms: Terms
+    ) -> Result: ...
 
 
 class Submission(TypedDict, total=False):
@@ -44,6 +55,7 @@ class Filters(TypedDict, total=False):
     state: JobState | None
     skill: str | None
     schedule_id: str | None
+    tenant: str | None
     before: str | None
     limit: int
 
@@ -55,7 +67,7 @@ class Jobs:
     `submit` answers `unavailable` and the others raise `StoreError`.
     """
 
-    def __init__(self, skills: SkillSet) -> None:
+    def __init__(self, skills: Skills) -> None:
         self._skills = skills
 
     async def submit(
@@ -90,17 +102,19 @@ class Jobs:
         state: JobState | None = None,
         skill: str | None = None,
         schedule_id: str | None = None,
+        tenant: str | None = None,
         before: str | None = None,
         limit: int = 50,
     ) -> builtins.list[Job]:
         """Up to `limit` jobs, newest first. For the next page, give the last one's id as `before`."""
-        return await self._read(lambda table: table.page(context, limit, before, state, skill, schedule_id)) or []
+        wanted = {"skill": skill, "schedule_id": schedule_id, "tenant": tenant}
+        return await self._read(lambda table: table.page(context, limit, before, state, **wanted)) or []
 
     async def cancel(self, id: str, *, context: Context | None = None) -> Result:
         """End a job that waits, or ask a running read or workflow to stop. The result's value is the `Job`."""
         call_id = os.urandom(6).hex()
         try:
-            job = await in_store(lambda: self._skills.store.jobs.cancel(id, context))
+            job = await in_store(lambda: table_of(self._skills.store).cancel(id, context))
         except SkillError as error:
             return Result(call_id, error=Failure(error.code, redact(error.message)))
         return Result(call_id, job, dumps(job.brief()))
@@ -134,4 +148,11 @@ class Jobs:
 
     async def _read(self, read: Callable[["JobTable"], T]) -> T | None:
         store = self._skills.store
-        return await in_store(lambda: read(store.jobs) if store.exists else None)
+        return await in_store(lambda: read(table_of(store)) if store.exists else None)
+
+
+def table_of(store: Store) -> "JobTable":
+    """The store's jobs. It blocks, since the first use imports SQLAlchemy."""
+    from surehand.jobs.table import JobTable
+
+    return store.part(JobTable)

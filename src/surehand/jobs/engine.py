@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from surehand.store.jobs_queue import NAME, SCHEMA, VERSION
+from surehand.jobs.queue import NAME, SCHEMA, VERSION
 
 POLL_SECONDS = 0.25
 _only_one = threading.Lock()

@@ -1,13 +1,11 @@
 """A large catalogue behind two tools."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from surehand.arguments.parse import as_text
-from surehand.calling.call import Call, Stage
 from surehand.calling.paging import read_result
 from surehand.core.context import Context
-from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects import get_dialect
 from surehand.routing.router import LONGEST_QUERY
@@ -29,6 +27,7 @@ _CALL = {
         "arguments": {
             "type": ["object", "string"],
             "default": {},
+            "x-sensitive": True,  # Only the skill knows which of its arguments a record may hold.
             "description": "An object that fits its parameters.",
         },
     },
@@ -39,18 +38,6 @@ _CALL = {
 def front(router: "Router") -> SkillSet:
     """A call through `call_skill` is the skill's own call: its key, approval, errors, text and record."""
     skills = router.skills.with_read_result()
-
-    async def pass_on(call: Call, proceed: Stage) -> Result:
-        if call.skill.handler is not caller.handler:
-            return await proceed(call)
-        call.route.is_sensitive = True  # Only the skill knows which of its arguments a record may hold.
-        sent = call.route.reader.read(as_text(call.arguments, call.limits), call.context, [])
-        call.passed_on = True
-        result = await skills.call(
-            sent["name"], sent["arguments"], context=call.context, key=call.key, terms=call.terms
-        )
-        call.repairs[:] = result.repairs
-        return result
 
     searcher = Skill.from_schema(
         name="search_skills",
@@ -64,9 +51,12 @@ def front(router: "Router") -> SkillSet:
         name="call_skill",
         description="Run a skill that search_skills found. Some skills change things.",
         parameters=_CALL,
-        handler=lambda name, arguments: None,  # `pass_on` stands in for it.
+        handler=lambda name, arguments: None,  # The skill that it names is called in its place.
     )
-    return SkillSet([searcher, caller, read_result], skills.store, limits=skills.limits, middleware=[pass_on])
+    tools = SkillSet([searcher], skills.store, limits=skills.limits)
+    tools.add(replace(caller, forwards=skills), calling=skills)
+    tools.add(read_result)
+    return tools
 
 
 def _search(query: str, limit: int, context: Context, router: "Router") -> list[dict[str, Any]]:

@@ -4,36 +4,56 @@ The coroutines run on a loop in a background thread. That loop lasts, so a pool 
 """
 
 import asyncio
-import os
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
-from surehand.runtime.threads import Job
+from surehand.runtime.forks import after_fork
+from surehand.runtime.threads import start
 
 T = TypeVar("T")
 
 _loops: list[asyncio.AbstractEventLoop] = []
+_inherited: list[asyncio.AbstractEventLoop] = []
 _lock = threading.Lock()
 _thread = threading.local()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_loops.clear)
+
+
+def _forget_loops() -> None:
+    global _lock
+    _lock = threading.Lock()
+    _inherited.extend(_loops)  # Collecting one would take the parent's sockets out of a selector that both share.
+    _loops.clear()
+
+
+after_fork(_forget_loops)
 
 
 class _DaemonExecutor(ThreadPoolExecutor):
-    """So that a handler's stuck `asyncio.to_thread` starves nobody either. A loop takes no other kind of executor."""
+    """Keeps a handler's stuck `asyncio.to_thread` from starving others. A loop takes no other kind of executor."""
 
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        future: Future[T] = Future()
-        future.set_running_or_notify_cancel()
+        return start(partial(function, *args, **kwargs))
 
-        def ended(job: Job[T]) -> None:
-            future.set_exception(job.error) if job.error else future.set_result(job.value)
 
-        Job(partial(function, *args, **kwargs), ended).start()
-        return future
+@cache
+def _keep_loops_to_their_greenlets() -> None:
+    """Under gevent our threads are greenlets of one real thread, which is where asyncio notes the running loop."""
+    greenlet, gevent = sys.modules["greenlet"], sys.modules["gevent"]
+
+    def switch(event: str, greenlets: tuple[Any, Any]) -> None:
+        origin, target = greenlets
+        origin.surehand_loop = running = asyncio._get_running_loop()
+        # A greenlet that a coroutine starts for itself, as SQLAlchemy's do, is a part of that coroutine.
+        is_apart = target.parent is gevent.get_hub() or target is gevent.get_hub()
+        asyncio._set_running_loop(getattr(target, "surehand_loop", None if is_apart else running))
+        if previous:
+            previous(event, greenlets)
+
+    previous = greenlet.settrace(switch)
 
 
 def _serve(loop: asyncio.AbstractEventLoop, level: int) -> None:
@@ -50,6 +70,8 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     level: int = getattr(_thread, "level", 0)
     with _lock:
         while len(_loops) <= level:
+            if "gevent.monkey" in sys.modules and sys.modules["gevent.monkey"].is_module_patched("threading"):
+                _keep_loops_to_their_greenlets()
             loop = asyncio.new_event_loop()
             loop.set_default_executor(_DaemonExecutor())
             threading.Thread(target=_serve, args=(loop, len(_loops)), name="surehand-loop", daemon=True).start()

@@ -5,6 +5,8 @@ import threading
 from collections import OrderedDict
 from contextlib import suppress
 
+from surehand.runtime.forks import after_fork
+
 
 def wake(future: asyncio.Future[None]) -> None:
     """Finish a future from any thread, unless its waiter or its loop has gone."""
@@ -17,11 +19,16 @@ def wake(future: asyncio.Future[None]) -> None:
         future.get_loop().call_soon_threadsafe(finish)
 
 
-class Gate:
+class Semaphore:
     """Lets a number of holders in, and the rest in their order of arrival."""
 
     def __init__(self, places: int) -> None:
-        self._free = places
+        self._places = places
+        self._reset()
+        after_fork(self._reset)
+
+    def _reset(self) -> None:
+        self._free = self._places
         self._lock = threading.Lock()
         self._waiting: OrderedDict[asyncio.Future[None], None] = OrderedDict()
 
@@ -42,6 +49,7 @@ class Gate:
             raise
 
     def release(self) -> None:
+        """Give a place back, from any thread."""
         with self._lock:
             if self._waiting:
                 wake(self._waiting.popitem(last=False)[0])

@@ -6,38 +6,41 @@ are daemon threads, and one more is started whenever none is idle.
 
 import asyncio
 import contextvars
-import os
 import threading
+from collections import deque
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from concurrent.futures import Future
+from functools import partial
+from inspect import isawaitable, iscoroutinefunction
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
 
+from surehand.runtime.forks import after_fork
 from surehand.runtime.semaphore import wake
 
 T = TypeVar("T")
+
 _IDLE_SECONDS = 30.0
-_idle: list["_Worker"] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+_idle: list["_Thread"] = []
+after_fork(_idle.clear)
 
 
-class Job(Generic[T]):
+class Work(Generic[T]):
     """A function on its way through a thread. `then` is called in that thread, once it is free for other work."""
 
     value: T
 
-    def __init__(self, function: Callable[[], T], then: Callable[["Job[T]"], object]) -> None:
+    def __init__(self, function: Callable[[], T], then: Callable[["Work[T]"], object]) -> None:
         self.function = function
         self.then = then
         self.variables = contextvars.copy_context()
         self.error: BaseException | None = None
 
-    def start(self) -> None:
+    def run(self) -> None:
         try:
-            worker = _idle.pop()
-        except IndexError:
-            worker = _Worker()
-        worker.run = self._run
-        worker.has_work.release()
+            self.value = self.variables.run(self.function)
+        except BaseException as error:
+            self.error = error
 
     def result(self) -> T:
         """What the function returned. What it raised is raised."""
@@ -45,17 +48,13 @@ class Job(Generic[T]):
             raise self.error
         return self.value
 
-    def _run(self, worker: "_Worker") -> None:
-        try:
-            self.value = self.variables.run(self.function)
-        except BaseException as error:
-            self.error = error
-        _idle.append(worker)  # Before the caller wakes, so that its next call finds this thread.
-        self.then(self)
+
+Runner = Callable[[Work[Any]], None]
+"""Finds a thread for some work, and returns at once."""
 
 
-class _Worker:
-    run: Callable[["_Worker"], None]
+class _Thread:
+    work: Work[Any]
 
     def __init__(self) -> None:
         self.has_work = threading.Lock()
@@ -63,10 +62,15 @@ class _Worker:
         threading.Thread(target=self._serve, name="surehand-worker", daemon=True).start()
 
     def _serve(self) -> None:
-        while self.has_work.acquire(timeout=_IDLE_SECONDS) or self._still_wanted():
-            self.__dict__.pop("run")(self)
+        while self.has_work.acquire(timeout=_IDLE_SECONDS) or self._is_still_wanted():
+            self._do(self.__dict__.pop("work"))
 
-    def _still_wanted(self) -> bool:
+    def _do(self, work: Work[Any]) -> None:
+        work.run()
+        _idle.append(self)  # Before the caller wakes, so that its next call finds this thread.
+        work.then(work)
+
+    def _is_still_wanted(self) -> bool:
         try:
             _idle.remove(self)
         except ValueError:  # Taken in this very moment.
@@ -74,24 +78,136 @@ class _Worker:
         return False
 
 
-async def in_thread(function: Callable[[], T], late: Callable[[Job[T]], object] | None = None) -> T:
-    """Run `function` in a thread. If the caller is cancelled it runs on, and `late` gets its job in the end."""
+def any_thread(work: Work[Any]) -> None:
+    """Run the work on an idle thread, or on a new one."""
+    try:
+        thread = _idle.pop()
+    except IndexError:
+        thread = _Thread()
+    thread.work = work
+    thread.has_work.release()
+
+
+def run_here(work: Work[Any]) -> None:
+    """Run the work in this thread, where it is known not to block."""
+    work.run()
+    work.then(work)
+
+
+class Lane:
+    """A queue that at most so many threads work through."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._reset()
+        after_fork(self._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._queue: deque[Work[Any]] = deque()
+        self._busy = 0
+
+    def __call__(self, work: Work[Any]) -> None:
+        with self._lock:
+            self._queue.append(work)
+            if self._busy < self._threads:
+                any_thread(Work(self._drain, _nothing))
+                self._busy += 1
+
+    def _drain(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queue:
+                    self._busy -= 1
+                    return
+                work = self._queue.popleft()
+            run_here(work)
+
+
+class PinnedThread:
+    """One thread, for objects that work only in the thread that made them. It is kept until `finish`."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[Work[Any] | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._load = 0
+        any_thread(Work(self._serve, _nothing))
+
+    def __call__(self, work: Work[Any]) -> None:
+        """Work that comes while the thread is busy goes to another, since the busy work may be waiting for it."""
+        with self._lock:
+            if self._load:
+                any_thread(work)
+            else:
+                self._load += 1
+                self._queue.put(work)
+
+    def finish(self, work: Work[Any]) -> None:
+        """Run this work after whatever the thread is doing, and then give the thread back."""
+        with self._lock:
+            self._load += 2  # It never comes down to zero again.
+            self._queue.put(work)
+            self._queue.put(None)
+
+    def _serve(self) -> None:
+        while work := self._queue.get():
+            work.run()
+            with self._lock:
+                self._load -= 1
+            work.then(work)
+
+
+def start(function: Callable[[], T], runner: Runner = any_thread) -> Future[T]:
+    """Begin `function` in a thread. It runs to its end, whatever becomes of those who wait for the future."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def ended(work: Work[T]) -> None:
+        if work.error is None:
+            future.set_result(work.value)
+        else:
+            future.set_exception(work.error)
+
+    runner(Work(function, ended))
+    return future
+
+
+async def in_thread(
+    function: Callable[[], T],
+    late: Callable[[Work[T]], object] | None = None,
+    runner: Runner = any_thread,
+    left: Callable[[], object] | None = None,
+) -> T:
+    """Run `function` in a thread. If the caller is cancelled it runs on: `left` is called, and in the end `late`."""
     done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     second = threading.Lock()  # Of the thread's end and the caller's leaving, whichever comes second calls `late`.
 
-    def hand_over(job: Job[T]) -> None:
+    def hand_over(work: Work[T]) -> None:
         if late and not second.acquire(blocking=False):
-            Job(lambda: late(job), lambda _: None).start()
+            any_thread(Work(partial(late, work), _nothing))
 
-    def ended(job: Job[T]) -> None:
-        hand_over(job)
+    def ended(work: Work[T]) -> None:
+        hand_over(work)
         wake(done)
 
-    job = Job(function, ended)
-    job.start()
+    work = Work(function, ended)
+    runner(work)
     try:
         await done
     except BaseException:
-        hand_over(job)
+        if left:
+            left()
+        hand_over(work)
         raise
-    return job.result()
+    return work.result()
+
+
+async def answer_of(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function of the host's, in a thread unless it is async."""
+    asked = partial(function, *arguments)
+    answer = asked() if iscoroutinefunction(function) else await in_thread(asked)
+    return await answer if isawaitable(answer) else answer
+
+
+def _nothing(work: Work[Any]) -> None:
+    pass

@@ -7,17 +7,20 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Callable
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from surehand.runtime.forks import after_fork
 from surehand.secrets.redaction import learn_url
+from surehand.store.base import StoreError as StoreError
+from surehand.store.base import in_store as in_store
 
 if TYPE_CHECKING:
     from surehand.store.approvals import Approvals
     from surehand.store.database import Database
-    from surehand.store.jobs import JobTable
-    from surehand.store.keys import Keys
+    from surehand.store.entries import StoredLedger
     from surehand.store.recorder import Recorder
     from surehand.store.records import Records
     from surehand.store.sessions import Sessions
@@ -25,16 +28,8 @@ if TYPE_CHECKING:
     from surehand.store.vault import Vault
 
 T = TypeVar("T")
-SEALED = "sealed:"
+
 _MONTH = timedelta(days=30)
-
-
-class StoreError(Exception):
-    """The store cannot be opened, read or written."""
-
-
-class StoreTooNew(StoreError):
-    """A later surehand has changed the store's format."""
 
 
 class Store:
@@ -43,7 +38,7 @@ class Store:
     Args:
         url: A SQLAlchemy URL. Default: `SUREHAND_STORE`, else `.surehand/store.db` in the project.
         keep_keys: How long a key's outcome is replayed. An unknown outcome is kept until it is settled.
-        keep_records: How long a call's record is kept.
+        keep_records: How long a call's record, and who approved it, are kept.
         keep_jobs: How long a job is kept after it has ended.
     """
 
@@ -61,10 +56,15 @@ class Store:
         self.keep_records = keep_records.total_seconds()
         self.keep_jobs = keep_jobs.total_seconds()
         self.folder = os.getcwd()  # noqa: PTH109 (pathlib is slow to import.) A later chdir must not move the store.
-        self._lock = threading.Lock()
+        self._new_lock()
+        after_fork(self._new_lock)
+        self._parts: dict[object, Any] = {}
         self._database: Database | None = None
         if self.url:
             learn_url(self.url)
+
+    def _new_lock(self) -> None:
+        self._lock = threading.Lock()
 
     @property
     def database(self) -> Database:
@@ -83,32 +83,26 @@ class Store:
         return self.database.exists if self.url else (own_folder(self.folder) / "store.db").exists()
 
     @cached_property
-    def keys(self) -> Keys:
-        """Idempotency keys and their outcomes."""
-        from surehand.store.keys import Keys
+    def keys(self) -> StoredLedger:
+        """The ledger: what became of each write that has a key, or came through a server."""
+        from surehand.store.entries import StoredLedger
 
-        return self._only("keys", Keys(self.database, self.keep_keys))
+        ledger = StoredLedger(lambda: self.database, lambda: self.vault, self.keep_keys, self.keep_jobs)
+        return self._only("keys", ledger)
 
     @cached_property
     def approvals(self) -> Approvals:
         """Calls that wait for a person."""
         from surehand.store.approvals import Approvals
 
-        return Approvals(self.database)
-
-    @cached_property
-    def jobs(self) -> JobTable:
-        """Calls that a worker runs."""
-        from surehand.store.jobs import JobTable
-
-        return JobTable(self)
+        return Approvals(self.database, self.keep_records)
 
     @cached_property
     def sessions(self) -> Sessions:
         """Conversations in progress."""
         from surehand.store.sessions import Sessions
 
-        return Sessions(self)
+        return Sessions(self.database, self.vault)
 
     @cached_property
     def vault(self) -> Vault:
@@ -138,6 +132,11 @@ class Store:
 
         return self._only("recorder", Recorder(lambda batch: self.records.write(batch)))
 
+    def part(self, kind: Callable[[Store], T]) -> T:
+        """This store's one `kind(store)`, for a package that keeps tables here, as jobs do."""
+        made: T = self._parts.get(kind) or self._parts.setdefault(kind, kind(self))
+        return made
+
     def _only(self, name: str, made: T) -> T:
         """Two threads can both run a cached property. Where it holds work in progress, they must get the same one."""
         first: T = vars(self).setdefault(name, made)
@@ -145,7 +144,7 @@ class Store:
 
     def unseal(self, text: str) -> str:
         """Stored JSON, decrypted if the vault sealed it."""
-        return self.vault.unseal(text) if text.startswith(SEALED) else text
+        return self.vault.unseal(text)
 
     def close(self) -> None:
         """Write the records that are waiting and drop idle connections. The store can be used again."""

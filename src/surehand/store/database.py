@@ -1,36 +1,25 @@
 """Opening the database, and transactions on it. Only this file knows SQLite from PostgreSQL."""
 
-import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
-from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, func, inspect, make_url, select
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from surehand.core.extras import MissingExtra, needs_extra
 from surehand.core.project import make_own_folder, own_folder
+from surehand.runtime.forks import after_fork, before_fork, no_fork
 from surehand.secrets.redaction import redact
-from surehand.store import StoreError, StoreTooNew
+from surehand.store.base import RowExists, StoreError, StoreTooNew
 from surehand.store.tables import about
 
-VERSION = 1
+VERSION = 2
 _WAIT_SECONDS = 10
 _LOCK_NUMBER = 0x5375_7265_4861_6E64
-
-
-class Raced(StoreError):
-    """Another process inserted the same row first."""
-
-
-def storable(text: str) -> str:
-    """Text from outside, without what PostgreSQL refuses to keep."""
-    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
 class Database:
@@ -41,15 +30,22 @@ class Database:
         self.url = _read_url(url, folder)
         self._is_sqlite = self.url.get_backend_name() == "sqlite"
         self.file = Path(self.url.database) if self._is_sqlite and self.url.database else None
-        self._reset()
-        if self.file:
-            _in_files.add(self)
-
-    def _reset(self) -> None:
-        self._process = os.getpid()
         self._engine: Engine | None = None
+        self._new_locks()
+        after_fork(self._disown)
+        if self.file:  # A child that inherits an open SQLite file believes it has locks that it has not.
+            before_fork(self.close)
+
+    def _new_locks(self) -> None:
         self._opening = threading.Lock()
         self._writing = threading.RLock()
+
+    def _disown(self) -> None:
+        """A forked child must not touch its parent's connections."""
+        if self._engine:
+            self._engine.dispose(close=False)
+        self._engine = None
+        self._new_locks()
 
     @property
     def exists(self) -> bool:
@@ -63,37 +59,40 @@ class Database:
         Raises `StoreError`, whatever went wrong with the database.
         """
         try:
-            with self._begin(self._open(), write, alone) as connection:
+            with no_fork, self._begin(self._open(), write, alone) as connection:
                 yield connection
         except IntegrityError as error:
-            raise Raced("The row exists.") from error
+            raise RowExists("The row exists.") from error
         except (SQLAlchemyError, OSError, sqlite3.Error) as error:
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             raise StoreError(redact(f"The store at {self.url} cannot be used: {cause}")) from None
 
     def close(self) -> None:
         """Drop idle connections, unless one of them holds the database in memory."""
-        if self._engine and self._process == os.getpid() and (self.file or not self._is_sqlite):
+        if self._engine and (self.file or not self._is_sqlite):
             self._engine.dispose()
 
     @contextmanager
     def _begin(self, engine: Engine, write: bool, alone: bool) -> Iterator[Connection]:
-        # SQLite has one writer. Threads that queue here are spared its slow polling.
-        queue: AbstractContextManager[Any] = (
-            self._writing if self._is_sqlite and (write or not self.file) else nullcontext()
-        )
-        with queue, engine.begin() as connection:
+        is_queued = self._is_sqlite and (write or not self.file)
+        with self._turn() if is_queued else nullcontext(), engine.begin() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             elif alone:
                 connection.execute(select(func.pg_advisory_xact_lock(_LOCK_NUMBER)))
             yield connection
 
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite has one writer. Threads that queue here are spared its slow polling."""
+        if not self._writing.acquire(timeout=_WAIT_SECONDS):
+            raise TimeoutError("database is locked")
+        try:
+            yield
+        finally:
+            self._writing.release()
+
     def _open(self) -> Engine:
-        if self._process != os.getpid():  # A forked child must not touch its parent's connections.
-            if self._engine:
-                self._engine.dispose(close=False)
-            self._reset()
         if self._engine is None:
             # Not held while connecting, so that callers of a dead server time out side by side.
             engine = self._sqlite() if self._is_sqlite else self._postgresql()
@@ -150,17 +149,6 @@ class Database:
 
         with self._begin(engine, write=True, alone=True) as connection:
             migrate(connection, _version(connection))
-
-
-def _close_files() -> None:
-    """A child that inherits an open SQLite file believes it has locks that it has not, and can lose what it writes."""
-    for database in list(_in_files):
-        database.close()
-
-
-_in_files: WeakSet[Database] = WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_close_files)
 
 
 def _version(connection: Connection) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from surehand.secrets.redaction import learn
-from surehand.store import StoreError
+from surehand.store.base import StoreError
 
 VARIABLE = "SUREHAND_MASTER_KEY"
 

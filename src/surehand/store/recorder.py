@@ -1,18 +1,21 @@
 """Records are written in batches by a thread, so that no call waits for the disk, or for SQLAlchemy's import."""
 
 import logging
-import os
 import threading
 from collections import deque
 from collections.abc import Callable
+from time import monotonic
 from typing import Any
 from weakref import WeakSet
 
-from surehand.store import StoreError
+from surehand.runtime.forks import after_fork, no_fork
+from surehand.store.base import StoreError
 
 _GATHER_SECONDS = 0.2
 _MOST_WAITING = 50_000
 _BATCH = 1000
+_PATIENCE = 3.0  # With a store that has stopped taking records, at a flush or at exit.
+_FIRST_PATIENCE = 12.0  # The first batch has to open the store.
 
 logger = logging.getLogger("surehand")
 
@@ -24,56 +27,76 @@ class Recorder:
         self._write = write
         self.observers: WeakSet[Callable[[list[dict[str, Any]]], None]] = WeakSet()  # They see each batch.
         self._reset()
+        after_fork(self._reset)
 
     def _reset(self) -> None:
-        self._process = os.getpid()
+        self._lock = threading.Lock()
         self._waiting: deque[dict[str, Any]] = deque()
-        self._dropped = 0
-        self._writer = threading.Lock()
-        self._flushing = threading.Lock()
-        self._flushed = threading.Event()
+        self._added = self._ended = self._dropped = 0
+        self._hurry = threading.Event()
+        self._writer: threading.Thread | None = None
+        self._stuck_at: float | None = None  # When the batch that is being written counts as stuck.
 
     def add(self, record: dict[str, Any]) -> None:
         """Queue a record."""
-        if self._process != os.getpid():
-            self._reset()
-        if len(self._waiting) >= _MOST_WAITING:
-            self._dropped += 1
-            return
-        self._waiting.append(record)
-        if self._writer.acquire(blocking=False):
-            self._flushed.clear()
-            try:
-                # Not a daemon, so that the process waits for it. A multiprocessing child runs no exit hooks.
-                threading.Thread(target=self._write_soon, name="surehand-records", daemon=False).start()
-            except RuntimeError:  # The process is ending.
-                self._writer.release()
-                self.flush()
-
-    def _write_soon(self) -> None:
-        while True:
-            try:
-                self._flushed.wait(_GATHER_SECONDS)
-                self.flush()
-            finally:
-                self._flushed.clear()
-                self._writer.release()
-            if not self._waiting or not self._writer.acquire(blocking=False):
+        with self._lock:
+            if len(self._waiting) >= _MOST_WAITING:
+                self._dropped += 1
                 return
+            self._waiting.append(record)
+            self._added += 1
+            if self._writer:
+                return
+            writer = self._writer = threading.Thread(target=self._write_all, name="surehand-records", daemon=True)
+        try:
+            writer.start()
+        except RuntimeError:  # The process is ending.
+            self._hurry.set()
+            self._write_all()
+            return
+        # The process waits for this one, since a multiprocessing child runs no exit hooks.
+        threading.Thread(target=self._wait_for, args=(writer,), name="surehand-records-exit", daemon=False).start()
 
     def flush(self) -> None:
-        """Write what is queued. Records that cannot be written are dropped, with a warning."""
-        with self._flushing:
-            while self._waiting and self._process == os.getpid():
-                batch = [self._waiting.popleft() for _ in range(min(_BATCH, len(self._waiting)))]
+        """Wait until what is queued has been written, unless the store is stuck."""
+        added = self._added
+        while self._ended < added and (writer := self._writer) and not self._is_stuck():
+            self._hurry.set()
+            if writer.is_alive():
+                writer.join(0.01)
+
+    def _wait_for(self, writer: threading.Thread) -> None:
+        while writer.is_alive() and (threading.main_thread().is_alive() or not self._is_stuck()):
+            writer.join(0.1)
+
+    def _is_stuck(self) -> bool:
+        stuck_at = self._stuck_at
+        return stuck_at is not None and monotonic() > stuck_at
+
+    def _write_all(self) -> None:
+        while True:
+            if len(self._waiting) < _BATCH:
+                self._hurry.wait(_GATHER_SECONDS)
+            self._hurry.clear()
+            self._write_batch([self._waiting.popleft() for _ in range(min(_BATCH, len(self._waiting)))])
+            with self._lock:
+                if not self._waiting:
+                    self._writer = None
+                    return
+
+    def _write_batch(self, batch: list[dict[str, Any]]) -> None:
+        """Records that cannot be written are dropped, with a warning."""
+        self._stuck_at = monotonic() + (_PATIENCE if self._ended else _FIRST_PATIENCE)
+        try:
+            with no_fork:
                 for observe in list(self.observers):
                     observe(batch)
-                try:
-                    self._write(batch)
-                except StoreError as error:
-                    logger.warning("%d call records were not kept. %s", len(batch) + len(self._waiting), error)
-                    self._waiting.clear()
-            if dropped := self._dropped:
-                self._dropped = 0
-                logger.warning("%d call records were not kept. They came faster than the store took them.", dropped)
-        self._flushed.set()
+                self._write(batch)
+        except Exception as error:
+            cause = error if isinstance(error, StoreError) else type(error).__name__
+            logger.warning("%d call records were not kept. %s", len(batch), cause)
+        if self._dropped:
+            logger.warning("%d call records were not kept. They came faster than the store took them.", self._dropped)
+            self._dropped = 0
+        self._stuck_at = None
+        self._ended += len(batch)

@@ -11,7 +11,8 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, FromClause, case, func, insert, literal, or_, select, tuple_
 
-from surehand.store.database import Database, storable
+from surehand.store.base import storable
+from surehand.store.database import Database
 from surehand.store.pruning import Pruner
 from surehand.store.tables import records
 from surehand.text import dumps

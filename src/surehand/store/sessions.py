@@ -10,28 +10,30 @@ from sqlalchemy import delete, insert, select, update
 
 from surehand.core.context import Owner
 from surehand.secrets.redaction import redact_data
-from surehand.store import Store
-from surehand.store.database import Raced
+from surehand.store.base import RowExists
+from surehand.store.database import Database
 from surehand.store.pruning import Pruner
 from surehand.store.tables import sessions
+from surehand.store.vault import Vault
 
 
 class Sessions:
     """The sessions of one store. `kind` keeps the dialogue's apart from the agent's."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._pruner = Pruner(store.database, sessions, lambda now: sessions.c.expires < now)
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+        self._pruner = Pruner(database, sessions, lambda now: sessions.c.expires < now)
 
     def load(self, kind: str, owner: Owner, session_id: str) -> tuple[Any, int]:
         """The data, or None if there is none or it has expired, and the version to pass to `save`."""
-        if not self._store.database.exists:
+        if not self._database.exists:
             return None, 0
-        with self._store.database.transaction(write=False) as connection:
+        with self._database.transaction(write=False) as connection:
             row = connection.execute(select(sessions).where(sessions.c.id == _id(kind, owner, session_id))).first()
         if row is None or row.expires < time.time():
             return None, 0
-        return json.loads(self._store.unseal(row.data)), row.version
+        return json.loads(self._vault.unseal(row.data)), row.version
 
     def save(
         self, kind: str, owner: Owner, session_id: str, data: Any, *, version: int, lasts: float, seal: bool = False
@@ -42,24 +44,24 @@ class Sessions:
         id, now = _id(kind, owner, session_id), time.time()
         # Random, since a count would start again after `forget`, and an old reader could then match it.
         new = {"version": secrets.randbits(62) + 1, "expires": now + lasts}
-        row = {**new, "data": self._store.vault.seal(text) if seal else text}
+        row = {**new, "data": self._vault.seal(text) if seal else text}
         try:
-            with self._store.database.transaction() as connection:
+            with self._database.transaction() as connection:
                 if version:
                     read = update(sessions).where(sessions.c.id == id, sessions.c.version == version)
                     return connection.execute(read.values(row)).rowcount > 0
                 connection.execute(delete(sessions).where(sessions.c.id == id, sessions.c.expires < now))
                 connection.execute(insert(sessions), {"id": id, **row})
-        except Raced:
+        except RowExists:
             return False
         return True
 
     def forget(self, kind: str, owner: Owner, session_id: str) -> bool:
         """End a session. Returns False if there was none."""
-        if not self._store.database.exists:
+        if not self._database.exists:
             return False
         row = delete(sessions).where(sessions.c.id == _id(kind, owner, session_id))
-        with self._store.database.transaction() as connection:
+        with self._database.transaction() as connection:
             return connection.execute(row).rowcount > 0
 
 

@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from surehand.core.context import Context
-from surehand.store.database import Database, storable
+from surehand.store.base import storable
+from surehand.store.database import Database
 from surehand.store.tables import tokens
 
 CACHE_SECONDS = 0.5  # How long a server may go by what it has read of a token.

@@ -9,8 +9,9 @@ from functools import cached_property
 from cryptography.fernet import Fernet, InvalidToken
 from sqlalchemy import Connection, delete, insert, select, update
 
+from surehand.ledger.entry import Blinded, Sealed
 from surehand.secrets.redaction import learn, learn_url
-from surehand.store import SEALED, StoreError
+from surehand.store.base import SEALED, StoreError
 from surehand.store.database import Database
 from surehand.store.master_key import MasterKey
 from surehand.store.tables import about, secrets
@@ -98,12 +99,29 @@ class Vault:
         return SEALED + Fernet(self._data_key).encrypt(text.encode()).decode()
 
     def unseal(self, text: str) -> str:
-        """The text that was sealed."""
+        """The text that was sealed. One that was not is returned as it is."""
+        if not text.startswith(SEALED):
+            return text
         return Fernet(self._data_key).decrypt(text.removeprefix(SEALED)).decode()
 
     def blind(self, digest: str) -> str:
         """A hash that tells nothing without the master key. A plain hash of a PIN gives the PIN away."""
         return hmac.new(b"blind" + self._data_key.encode(), digest.encode(), "sha256").hexdigest()
+
+    def hide(self, text: str) -> str:
+        """A text as the store may keep it: encrypted or keyed, if its type asks for that."""
+        if isinstance(text, Sealed):
+            return self.seal(text)
+        return self.blind(text) if isinstance(text, Blinded) else text
+
+    @property
+    def is_open(self) -> bool:
+        """Whether `seal`, `unseal` and `blind` can work without a transaction of their own."""
+        return "_data_key" in vars(self)
+
+    def open(self) -> None:
+        """Read their key, or make it."""
+        _ = self._data_key
 
     @cached_property
     def _data_key(self) -> str:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Self
+from typing import Any, Self
 from unittest.mock import patch
 
-from surehand.calling.call import Call, Stage
 from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.core.zones import find_zone
-from surehand.testing.tap import around_calls
+from surehand.skillset import SkillSet
 
 
 class Clock:
@@ -38,19 +37,18 @@ class Clock:
     @contextmanager
     def applied(self) -> Iterator[Self]:
         """Use as `with Clock().applied() as clock:`."""
-        local_now = Context.local_now
+        local_now, real_call = Context.local_now, SkillSet.call
 
         def filled(context: Context) -> Context:
             return replace(context, now=context.now or self.now, timezone=context.timezone or self.now.tzinfo)
 
-        async def stamp(call: Call, proceed: Stage) -> Result:
-            call.context = filled(call.context)
-            return await proceed(call)
+        async def call(skills: SkillSet, *arguments: Any, context: Context | None = None, **options: Any) -> Result:
+            return await real_call(skills, *arguments, context=filled(context or Context()), **options)
 
         # The agent and the dialogue read the time before there is a call.
         zone = vars(Context)["zone"].fget
         with (
-            around_calls(stamp),
+            patch.object(SkillSet, "call", call),
             patch.object(Context, "local_now", lambda context: local_now(filled(context))),
             patch.object(Context, "zone", property(lambda context: zone(filled(context)))),
         ):

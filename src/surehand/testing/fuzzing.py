@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
-from uuid import uuid4
 
 from surehand.arguments.parse import same
 from surehand.arguments.refusal import Refusal
@@ -22,7 +22,6 @@ from surehand.schema.shape import Shape
 from surehand.secrets.redaction import redact
 from surehand.skillset import SkillSet
 from surehand.testing.dirt import dirty_forms
-from surehand.testing.tap import around_calls
 from surehand.testing.values import valid_arguments
 
 with needs_extra("test", "Fuzzing"):
@@ -94,8 +93,7 @@ def fuzz(
         outcomes = {}
         for skill in chosen:
             trial = _Trial(skills, skill.loaded(), context, writes, timeout)
-            with around_calls(trial.watch):
-                outcomes[skill.name] = trial.search(given, examples, seed)
+            outcomes[skill.name] = trial.search(given, examples, seed)
         return outcomes
 
 
@@ -103,15 +101,17 @@ class _Trial:
     """The fuzzing of one skill."""
 
     def __init__(self, skills: SkillSet, skill: Skill, context: Context | None, writes: bool, timeout: float) -> None:
-        self.skills, self.skill, self.writes = skills, skill, writes
+        self.skill, self.writes = skill, writes
+        # A write that crashed would be held back from running again, and so could not shrink.
+        limits = replace(skills.limits, doubt=1e-9)
+        self.skills = skills.map(lambda each: each, limits=limits, middleware=[self.watch], stages=[self.hold_back])
         self.context = context or Context(roles=skill.roles)
         roles = f", context=Context(roles={list(skill.roles)})" if skill.roles else ""
         self.caller = ", context=context" if context else roles
         self.terms = Terms(
             approved=writes,
-            path="durable" if skill.background else "plain",  # As a worker would run it, and not as a job to submit.
+            path="inline",  # As a worker would run it, and not as a job to submit.
             timeout=timeout,
-            trace_id=uuid4().hex,
         )
         self.calls: list[Call] = []
         self.outcomes = Counter[str]()
@@ -121,15 +121,13 @@ class _Trial:
 
     async def watch(self, call: Call, proceed: Stage) -> Result:
         """Sees the trial's calls, and those nested in them."""
-        if call.terms.trace_id != self.terms.trace_id or not hasattr(call, "route"):
-            return await proceed(call)
         self.calls.append(call)
+        return await proceed(call)
+
+    async def hold_back(self, call: Call, proceed: Stage) -> Result:
         if call.skill.effect != "read" and not self.writes:
             return call.fail("forbidden", f"{call.name} is not a read, and is run only with writes=True.")
-        try:
-            return await proceed(call)
-        finally:
-            call.route.memory.pop("doubts", None)  # A write that crashed would not be run again, so could not shrink.
+        return await proceed(call)
 
     def search(self, given: Mapping[str, Any], examples: int, seed: int) -> Counter[str]:
         __tracebackhide__ = True
@@ -181,6 +179,9 @@ class _Trial:
     def call(self, arguments: Arguments) -> tuple[Result, Call]:
         self.calls = []
         result = self.skills.call_sync(self.skill.name, arguments, context=self.context, terms=self.terms)
+        if not self.calls:  # The caller lacks a role.
+            self.refusal = result.text
+            raise _Hung
         call = self.calls[0]
         if result.ok:
             error = call.error if result.message == CANNOT_BE_SHOWN else _phrasing_error(self.skill, result)
@@ -214,7 +215,7 @@ def _phrasing_error(skill: Skill, result: Result) -> BaseException | None:
 
 def _from_the_handler(error: BaseException) -> BaseException:
     """Without the call path's frames, which come before the author's."""
-    trace = error.__traceback__
-    while trace and trace.tb_next and trace.tb_frame.f_globals.get("__name__", "").startswith("surehand.calling."):
+    trace, machinery = error.__traceback__, ("surehand.calling.", "surehand.runtime.")
+    while trace and trace.tb_next and trace.tb_frame.f_globals.get("__name__", "").startswith(machinery):
         trace = trace.tb_next
     return error.with_traceback(trace)

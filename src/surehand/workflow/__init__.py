@@ -1,1 +1,1 @@
-"""Skills made of skills, as a graph of steps."""
+"""Skills made of skills: their steps in the ledger, and graphs of steps from a file."""

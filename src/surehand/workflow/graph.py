@@ -88,7 +88,7 @@ class Workflow:
 
     def build(self, name: str, description: str, options: Mapping[str, Any]) -> Skill:
         """The skill, with its steps' skills not yet looked at."""
-        from surehand.workflow.running import runner
+        from surehand.workflow.graph_run import runner
 
         handler = Handler(runner(self), True, contexts=("context",), bundle="inputs")
         given = dict(options) | {"workflow": True}

@@ -1,20 +1,18 @@
 """A copy of a set in which no write can run, and whose store is in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from cryptography.fernet import Fernet
 
 from surehand.arguments.masking import mask
-from surehand.calling.call import Call, Route, Stage
-from surehand.calling.check import check
-from surehand.calling.path import PATHS, compose
+from surehand.calling.call import Call, Stage
 from surehand.core.result import Result
+from surehand.core.skill import Skill
 from surehand.skillset import SkillSet
 from surehand.store import Store
 from surehand.store.vault import Vault
@@ -59,55 +57,39 @@ def watching() -> Iterator[Watch]:
 
 def sandbox(skills: SkillSet) -> SkillSet:
     """The copy shares the set's resources, and so its settings and fakes. It must not be closed."""
-    store = _Scratch("sqlite://")
-    routes: dict[Route, Route] = {}
-    scopes: dict[int, dict[str, Route]] = {}
-
-    def gated(route: Route) -> Route:
-        if route not in routes:
-            host = replace(route.host, store=store, approver=lambda _: True, record=False)
-            skill, scope = route.skill, scopes.setdefault(id(route.scope), {})
-            gate = _gate(Route(replace(skill, rate=None, cache=None), host, scope))
-            routes[route] = Route(skill, host, scope, chains=dict.fromkeys(PATHS, gate))
-            waiting.setdefault(id(route.scope), route.scope)
-        return routes[route]
-
-    # A handler can also reach skills that were filtered out of the set, so the scopes are followed to their ends.
-    waiting: dict[int, Mapping[str, Route]] = {}
-    box = copy(skills)
-    box._routes = box._scope = {name: gated(route) for name, route in skills._routes.items()}
-    box._host, box._sources = replace(skills._host, store=store, record=False), None
-    while unfilled := [identity for identity, scope in waiting.items() if scope and not scopes[identity]]:
-        for identity in unfilled:
-            scopes[identity] |= {name: gated(route) for name, route in waiting[identity].items()}
-    return box
+    return skills.map(_harmless, store=_Scratch("sqlite://"), middleware=[_note], stages=[_hold_back], record=False)
 
 
-def _gate(real: Route) -> Stage:
-    """Stands in for a skill's whole chain. Only a read can get past it."""
-    is_read = real.skill.effect == "read" and not real.skill.background
+def _harmless(skill: Skill) -> Skill:
+    """Nothing waits for a person, or uses up what the real skill is allowed."""
+    return skill.with_options(rate=None, cache=None, approval=None, guard=skill.guard * (skill.effect == "read"))
 
-    async def pretend(call: Call) -> Result:
-        return Result(call.id)
 
-    async def stage(call: Call) -> Result:
-        watch = None if call.parent else _watch.get()
-        is_wanted = watch is None or watch.runs is None or call.name in watch.runs
-        if runs := is_read and is_wanted and call.terms.path != "submit":
-            call.route = real
-            result = await (real.chains.get(call.terms.path) or compose(call))(call)
-        elif real.skill.allows(call.context):
-            result = await check(real, pretend)(call)
-        else:
-            result = call.fail("forbidden", "The caller has no role that allows this skill.")
-        if watch:
-            is_refused = not runs and not result.ok
-            watch.attempts.append(Attempt(call.name, None if is_refused else call.values, result, runs))
-            for arguments in (call.arguments, call.values):
-                mask(real.reader.shape, arguments, watch.hidden)
-        return result
+def _runs(call: Call) -> bool:
+    """Only a read can."""
+    watch = None if call.parent else _watch.get()
+    is_wanted = watch is None or watch.runs is None or call.name in watch.runs
+    return call.skill.effect == "read" and not (call.skill.background or call.submits) and is_wanted
 
-    return stage
+
+async def _hold_back(call: Call, proceed: Stage) -> Result:
+    if _runs(call):
+        return await proceed(call)
+    return await (_note(call, _pretend) if call.submits else _pretend(call))  # No middleware sees a submission.
+
+
+async def _pretend(call: Call) -> Result:
+    return Result(call.id)
+
+
+async def _note(call: Call, proceed: Stage) -> Result:
+    result = await proceed(call)
+    if call.parent is None:
+        watch = _watch.get()
+        watch.attempts.append(Attempt(call.name, call.values, result, _runs(call)))
+        for arguments in (call.arguments, call.values):
+            mask(call.route.reader.shape, arguments, watch.hidden)
+    return result
 
 
 class _ScratchVault(Vault):

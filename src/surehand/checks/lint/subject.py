@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from surehand.calling.table import is_built_in
 from surehand.checks.lint.rules import Finding
 from surehand.core.skill import Skill
 from surehand.folders.instructions import SkillFile, is_from_skill_md, is_instructions, read_front_matter
@@ -103,7 +104,7 @@ class Subject:
         """Whether surehand wrote its words, as for the skill that runs a `SKILL.md`'s scripts."""
         if self.skill.origin:
             return is_from_skill_md(self.skill) and not is_instructions(self.skill)
-        return str(getattr(bare(self.skill.handler.function), "__module__", "")).startswith("surehand.calling.")
+        return is_built_in(self.skill)
 
     def finding(self, code: str, message: str, *place: str | int) -> Finding:
         """A finding at a member, which is named as in a manifest: `"examples", 2` or `"parameters", "city"`."""

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from starlette.requests import Request
 
-from surehand.calling.storing import in_store
 from surehand.core.context import Context
 from surehand.secrets.redaction import learn
 from surehand.serve.http.lookups import Lookups
@@ -19,6 +18,7 @@ from surehand.serve.http.replies import InvalidToken, Problem
 from surehand.serve.http.sites import host_of, is_loopback
 from surehand.skillset import SkillSet
 from surehand.store import Store
+from surehand.store.base import in_store
 from surehand.store.tokens import CACHE_SECONDS
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from starlette.requests import Request
 
-from surehand.calling.access import answer_of
+from surehand.calling.path import drain
+from surehand.runtime.threads import answer_of
 from surehand.serve.http.callers import Developer, Login
 from surehand.serve.http.metrics import Metrics
 from surehand.serve.http.replies import Problem
@@ -132,7 +133,7 @@ class Service:
 
     async def drain(self) -> None:
         """Let the work end, and then close the parts."""
-        await asyncio.gather(*self.work, return_exceptions=True)
+        await asyncio.gather(*self.work, drain(), return_exceptions=True)
         holders = [holder for _, holder in self._parts.values()]
         for holder in holders:
             holder.cancel()

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from surehand.calling.keyed import LONGEST_KEY
-from surehand.calling.storing import in_store
 from surehand.core.context import Context
+from surehand.core.limits import LONGEST_KEY
 from surehand.serve.http.callers import OPERATOR, STORE_PATIENCE
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.service import Service
 from surehand.skillset import SkillSet
 from surehand.store import Store
+from surehand.store.base import in_store
 
 T = TypeVar("T")
 

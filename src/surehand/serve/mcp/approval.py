@@ -13,6 +13,7 @@ from mcp import MCPError, types
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
+from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.runtime.threads import in_thread
 from surehand.serve.mcp.request import Request
@@ -37,7 +38,11 @@ def can_ask(request: Request) -> bool:
 
 
 async def with_approval(
-    store: Store, request: Request, params: types.CallToolRequestParams, call: Callable[[], Awaitable[Result]]
+    store: Store,
+    caller: Context,
+    request: Request,
+    params: types.CallToolRequestParams,
+    call: Callable[[], Awaitable[Result]],
 ) -> Result | types.InputRequiredResult:
     """Make the call, and again after each answer. With no answer it stays `approval_required`."""
     asked, answer = params.request_state, (params.input_responses or {}).get(_QUESTION)
@@ -49,7 +54,7 @@ async def with_approval(
         if asked not in (None, waiting):
             raise MCPError(types.INVALID_PARAMS, "Nothing ran. The requestState has expired, or is not this call's.")
         if not (asked and answer):
-            if (question := await in_thread(partial(_question, store, waiting))) is None:
+            if (question := await in_thread(partial(_question, store, waiting, caller))) is None:
                 return result
             if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 form = types.ElicitRequestFormParams(message=question, requested_schema=_FORM)
@@ -60,16 +65,18 @@ async def with_approval(
         if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
             return result
         approved = answer.action == "accept" and (answer.content or {}).get("approve") is True
-        await in_thread(partial(store.approvals.decide, waiting, approved=approved))
+        await in_thread(partial(store.approvals.decide, waiting, approved=approved, by=caller, change=not approved))
         asked = answer = None  # A workflow may wait again, at a later step.
 
 
-def _question(store: Store, approval_id: str) -> str | None:
+def _question(store: Store, approval_id: str, caller: Context) -> str | None:
     """Nobody should approve what was cut short, so a long request is left to the store. It blocks."""
-    if (request := next((each for each in store.approvals.pending() if each.id == approval_id), None)) is None:
+    request = store.approvals.get(approval_id)
+    if request is None or request.state != "pending" or request.objection_to(caller):
         return None
     text = f"Allow {request.skill} to run with these arguments?\n"
     text += json.dumps(request.arguments, ensure_ascii=False, indent=2)
+    text += f"\n{request.reason}" if request.reason else ""
     if len(text) > _LONGEST_QUESTION:
         return None
     # Invisible and right-to-left marks could make one value look like another.

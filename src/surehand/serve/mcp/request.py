@@ -54,7 +54,9 @@ async def run(
     """The call has a task of its own: the SDK's would cancel every `await` of its clean-up too."""
     meta: Any = request.meta or {}
     reports = _Reports() if "progress_token" in meta else None
-    terms = Terms(tool_call_id=str(request.request_id), progress=reports.hear if reports else None, timeout=timeout)
+    terms = Terms(
+        tool_call_id=str(request.request_id), progress=reports.hear if reports else None, timeout=timeout, served=True
+    )
     call = asyncio.create_task(
         skills.call(params.name, params.arguments, context=context, key=meta.get(KEY), terms=terms)
     )

@@ -65,7 +65,7 @@ def build_server(
         timeout = remote_timeout if is_remote else None
         call = partial(run, offered, request, params, context, timeout)
         if can_ask(request) and may_approve(context):
-            result = await with_approval(skills.store, request, params, call)
+            result = await with_approval(skills.store, context, request, params, call)
         else:
             result = await call()
         if not isinstance(result, Result):

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import Response
 
-from surehand.calling.storing import in_store
 from surehand.runtime.threads import in_thread
 from surehand.serve.http.callers import MONITOR, OPERATOR
 from surehand.serve.http.lookups import Lookups
@@ -16,6 +15,7 @@ from surehand.serve.http.resource import Resource
 from surehand.serve.http.service import Service
 from surehand.serve.http.visit import Visit
 from surehand.store import StoreError
+from surehand.store.base import in_store
 
 _PROBE_PATIENCE = 3.0
 _PROBE_CACHE_SECONDS = 0.2  # The probe is public, and must not be a way to load the store.

@@ -6,15 +6,16 @@ from urllib.parse import quote
 from pydantic import Field
 from starlette.responses import Response
 
+from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.job import Job, JobState
 from surehand.jobs.client import Jobs
+from surehand.jobs.table import LONGEST_PAGE, no_such_job
 from surehand.serve.http.callers import OPERATOR
 from surehand.serve.http.replies import Problem, Result, reply, result_reply
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
 from surehand.serve.http.worker import start_worker
-from surehand.store.jobs import LONGEST_PAGE, no_such_job
 
 resource = Resource("jobs")
 
@@ -42,8 +43,14 @@ async def submit_job(visit: Visit, query: Order) -> Response:
     _whose(visit)
     jobs, key = Jobs(visit.skills), visit.key
     await start_worker(visit.service)
-    result = await visit.service.carry_on(
-        jobs.submit(query.skill, visit.content or None, at=query.at, cron=query.cron, key=key, context=visit.caller)
+    result = await jobs.submit(
+        query.skill,
+        visit.content or None,
+        at=query.at,
+        cron=query.cron,
+        key=key,
+        context=visit.caller,
+        terms=Terms(served=True),
     )
     if not result.ok:
         return result_reply(result, keyed=key is not None)

@@ -22,7 +22,7 @@ from surehand.serve.http.visit import Visit
 from surehand.text import did_you_mean, show
 from surehand.workflow.graph import Workflow
 
-_DRAFT = Terms(patience=0.25)  # The Idempotency-Key draft wants 409 while the first call runs, not a long wait.
+_DRAFT = Terms(served=True, patience=0.25)  # The Idempotency-Key draft wants 409 while the first call runs.
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,9 +109,9 @@ async def get_skill(visit: Visit, name: str, query: Form) -> Any:
 async def call_skill(visit: Visit, name: str) -> Response:
     """The body goes to the call path as it came, whatever its content type, so that it is repaired as anywhere."""
     skills, key, arguments = visit.skills, visit.key, visit.content or None
-    if name not in skills or skills[name].effect == "read":
+    if name not in skills or (skills[name].effect == "read" and not skills[name].background):
         return result_reply(await skills.call(name, arguments, context=visit.caller, key=key))
-    result = await visit.service.carry_on(skills.call(name, arguments, context=visit.caller, key=key, terms=_DRAFT))
+    result = await skills.call(name, arguments, context=visit.caller, key=key, terms=_DRAFT)
     return result_reply(result, keyed=key is not None)
 
 

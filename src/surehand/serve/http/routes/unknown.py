@@ -8,7 +8,7 @@ from surehand.serve.http.callers import OPERATOR
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
-from surehand.store.keys import UnknownCall
+from surehand.store.entries import UnknownCall
 from surehand.text import show
 
 resource = Resource("unknown outcomes")

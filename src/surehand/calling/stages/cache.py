@@ -1,0 +1,99 @@
+"""The stage that remembers reads."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+from copy import copy, deepcopy
+
+from surehand.arguments.settle import settle
+from surehand.calling.call import Call, Route, Stage
+from surehand.core.result import Result
+from surehand.runtime.forks import after_fork
+
+_MOST_JSON = 32 * 2**20
+
+
+class _Misses:
+    """The reads under way, whose results other calls wait for."""
+
+    def __init__(self) -> None:
+        self._reset()
+        after_fork(self._reset)
+
+    def _reset(self) -> None:
+        self.coming: dict[str, Future[Result | None]] = {}
+        self.lock = threading.Lock()
+
+
+def cache(route: Route, inner: Stage) -> Stage:
+    """Concurrent misses make one call, and share its result even if it failed. Only successes are kept.
+
+    The results are not in `route.memory`: a set that this skill is merged into may inject another database.
+    """
+    skill, policy = route.skill, route.skill.cache
+    if policy is None:
+        return inner
+    from cachetools import TTLCache
+
+    from surehand.arguments.fingerprint import digest
+
+    least = _MOST_JSON // policy.size or 1  # Counting each result as at least this much also bounds their number.
+    results = TTLCache[str, Result](least * policy.size, policy.ttl, getsizeof=lambda r: max(least, _size(r)))
+    misses = _Misses()
+
+    def key_of(call: Call) -> str:
+        context = call.context
+        seen = (context.session_id, context.now) if skill.handler.contexts else ()  # The handler may go by these.
+        # Not its fingerprint: a read may answer otherwise for the same instant in another zone.
+        values = settle(route.reader.shape, call.values)
+        return digest(context.owner, sorted(context.roles), context.timezone, seen, values)
+
+    async def lead(call: Call, key: str, shared: Future[Result | None]) -> Result:
+        kept = None
+        try:
+            result = await inner(call)
+            kept = None if call.acted else _copied(result)
+            return result
+        finally:
+            with misses.lock:
+                del misses.coming[key]
+                if kept and kept.ok and _size(kept) <= results.maxsize:
+                    results[key] = kept
+            shared.set_result(kept)
+
+    async def stage(call: Call) -> Result:
+        if call.context.provide and call.context.user is None:  # Only their own objects tell such callers apart.
+            return await inner(call)
+        key = await call.offload(key_of, call)
+        # A leader that was cancelled, or has nothing to share, is replaced once. After that each call runs for itself.
+        for _ in range(2):
+            with misses.lock:
+                found = results.get(key)
+                if is_leader := found is None and key not in misses.coming:
+                    misses.coming[key] = Future()
+                    misses.coming[key].set_running_or_notify_cancel()  # So that no follower's cancellation reaches it.
+                shared = misses.coming.get(key)
+            if shared and is_leader:
+                return await lead(call, key, shared)
+            if shared and not found:
+                found = await asyncio.wrap_future(shared)
+            if found and (result := _copied(found)):
+                result.call_id, result.replayed = call.id, True
+                return result
+        return await inner(call)
+
+    return stage
+
+
+def _size(result: Result) -> int:
+    return len(result.value_json) + sum(len(media.data) for media in result.media)
+
+
+def _copied(result: Result) -> Result | None:
+    """With a value of its own, so that what one caller does to it reaches no other. None if it cannot be copied."""
+    twin = copy(result)
+    try:
+        twin.value = deepcopy(result.value)
+    except Exception:
+        return None
+    return twin

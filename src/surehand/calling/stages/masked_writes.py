@@ -1,0 +1,31 @@
+"""The stage that keeps a write from putting `[redacted]` in the place of a real secret."""
+
+from surehand.calling.call import Call, Route, Stage
+from surehand.core.result import Issue, Result
+from surehand.secrets.masks import field_with_our_mask
+from surehand.secrets.redaction import MASK
+from surehand.text import clip
+
+_ADVICE = (
+    f"holds {MASK}, which stands for a secret that was hidden from you. Writing it would destroy the real value. "
+    "Change only the parts without it, or ask the user to make this change."
+)
+
+
+def _field_with_mask(values: object) -> str | None:
+    return field_with_our_mask(values) if MASK in repr(values) else None
+
+
+def refuse_masked_writes(route: Route, inner: Stage) -> Stage:
+    """A model that reads a file, edits it and writes it back has seen only the masks of the secrets in it."""
+    if route.skill.effect == "read":
+        return inner
+
+    async def stage(call: Call) -> Result:
+        field = await call.offload(_field_with_mask, call.values) if call.is_large else _field_with_mask(call.values)
+        if field is None or MASK in (call.context.request or ""):  # The user may ask for that very word.
+            return await inner(call)
+        issue = Issue(clip(field), _ADVICE)
+        return call.fail("invalid_arguments", str(issue), issues=(issue,))
+
+    return stage
