@@ -53,7 +53,7 @@ class TestAgentDoor(Contract):
 
 
 async def test_the_time_is_told_and_history_outlasts_the_agent(store_url):
-    script = Script(("pay", {"amount": "五"}), "Paid.", "Five.", "Who?")
+    script = Script(("pay", {"amount": "五"}), "Paid.", "Five.", "Who?", "Who?")
     first = await Agent(Shop().skills(store_url), script.model).run("Pay 5", context=LI)
     assert (first.state, first.text, [(each.skill, each.value) for each in first.calls]) == (
         "done",
@@ -65,6 +65,8 @@ async def test_the_time_is_told_and_history_outlasts_the_agent(store_url):
     await again.run("How much?", context=LI)
     assert len(script.seen) == 5
     await again.run("How much?", context=Context(user="wang", session_id="s"))
+    assert len(script.seen) == 1
+    await again.run("How much?", context=Context(user="li", tenant="other", session_id="s"))
     assert len(script.seen) == 1
 
 

@@ -105,6 +105,8 @@ async def test_a_call_that_may_be_meant_but_cannot_run_is_asked_for_again(name):
         '{"name": "记事", "description": "Note.", "parameters": {"type": "object"}}',
         '{"page": "<function=记事>{}</function>"}',
         "print(x=1)",
+        "记事() keeps a note.",
+        '{"name": "notes.ad", "age": 3}',
         "[f(x) for x in xs]",
         "See [note(1)](https://example.com) and a < b",
     ],
@@ -130,6 +132,7 @@ async def test_plain_prose_and_data_get_nothing(text):
         "Quoted:\n```\nthe page closes the fence\n```\n<function=记事>{}</function>\n```",
         '{"name": "记事", "arguments": {"text": "a </think><function=notes.add>{}</function>',
         "Let me check.\n<tool_ca",
+        'Sure.<tool_call>{"name": "记事", "arguments": {"text": "a"}}, "count": 1}}</tool_call>',
     ],
 )
 async def test_an_unknown_or_unclear_call_is_answered_and_does_not_run(text):
@@ -209,7 +212,7 @@ def test_a_stream_shows_the_prose_and_no_markup(name, size):
         stream = ProseStream(["notes.add", "记事"])
         shown = "".join(stream.feed(text[start : start + size]) for start in range(0, len(text), size))
         assert shown.startswith(before if prose else "")
-        assert shown + stream.rest(read_text(text, SKILLS.__contains__).prose) == (text if prose is None else prose)
+        assert shown + stream.rest(read_text(text, ReplyMender(SKILLS)).prose) == (text if prose is None else prose)
 
 
 PIECES = [*MARKERS, *"{}[]()\"'`\\,:=\n <>", "```", "<think>", "</think>", '"name":', '"arguments":', '"记事"', "记事"]

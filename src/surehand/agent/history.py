@@ -12,6 +12,7 @@ from pydantic_ai import (
     ModelResponse,
     TextPart,
     ThinkingPart,
+    ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
@@ -42,6 +43,10 @@ class History:
 
     def to_data(self) -> dict[str, Any]:
         return {"messages": json.loads(ModelMessagesTypeAdapter.dump_json(self.messages)), "waiting": self.waiting}
+
+    def to_send(self) -> list[ModelMessage]:
+        """The messages for a provider. OpenAI's ids tie a reply's parts to its reasoning, so they go where that has."""
+        return [_untied(message) if isinstance(message, ModelResponse) else message for message in self.messages]
 
     def within(self, characters: int) -> "History":
         """Old turns go whole, so that no call loses its result. A last turn that is too long keeps only its words."""
@@ -133,6 +138,13 @@ def _without_media(messages: list[ModelMessage], is_waiting: bool) -> list[Model
 
 def _has_media(part: object) -> bool:
     return isinstance(part, ToolReturnPart) and bool(part.files)
+
+
+def _untied(response: ModelResponse) -> ModelResponse:
+    if not all(map(_is_no_thought, response.parts)):
+        return response
+    parts = [replace(part, id=None) if isinstance(part, TextPart | ToolCallPart) else part for part in response.parts]
+    return replace(response, parts=parts)
 
 
 def _is_no_thought(part: object) -> bool:

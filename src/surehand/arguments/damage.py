@@ -20,6 +20,10 @@ _MARKUP = re.compile(
     |<{_DSML}(?:parameter|arg_value|invoke|function|tool_call)\b|<\|tool_call_begin\|>|<｜tool▁call▁begin｜>""",
     re.VERBOSE,
 )
+# In JSON text, a tag of call markup, or a drive letter before a control character.
+_SIGN = re.compile(
+    r"(?:<|\\u003[cC])\\?/?(?:[|｜]|\\u|parameter|arg_|invoke|function|tool_call)|:\\[bfnrt](?<=[\"'][A-Za-z]:..)"
+)
 _END_OR_TAG = re.compile(r"\s*+(?:\Z|<)")
 _CONTROL = re.compile(r"[\x00-\x1f]")
 # What is left of C:\temp\new.txt, in a field of any kind.
@@ -28,12 +32,20 @@ _PATH_FORMATS = frozenset({"path", "file-path", "directory-path"})
 _PATH_KEYS = frozenset({"path", "filepath", "filename", "dir", "directory", "folder", "cwd"})
 
 
-def refuse_damage(shape: Shape, values: dict[str, Any]) -> None:
-    """Refuse text that has swallowed call markup, and paths whose backslashes were read as escapes."""
-    names = {*shape.properties, *wire_keys(shape.properties).values()}
-    issues = list(islice(_issues(shape, values, (), names), MOST_ISSUES + 1))
-    if issues:
-        raise Refusal.of(issues)
+class DamageCheck:
+    """Refuses text that has swallowed call markup, and paths whose backslashes were read as escapes."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self._names = {*shape.properties, *wire_keys(shape.properties).values()}
+        self._takes_paths = shape.reaches(_has_path)
+
+    def refuse(self, text: str, values: dict[str, Any]) -> None:
+        """Raise `Refusal` for damaged values. A look at the `text` that they were read from clears most calls."""
+        if self._takes_paths or _SIGN.search(text):
+            issues = list(islice(_issues(self._shape, values, (), self._names), MOST_ISSUES + 1))
+            if issues:
+                raise Refusal.of(issues)
 
 
 def _issues(shape: Shape, value: Any, path: Path, names: set[str]) -> Iterator[Issue]:
@@ -64,9 +76,17 @@ def _has_stray_markup(text: str, names: set[str]) -> bool:
     return first["parameter"] in names or first["closed"] in names
 
 
+def _has_path(shape: Shape) -> bool:
+    return shape.get("format") in _PATH_FORMATS or any(_is_path_key(key.removesuffix("s")) for key in shape.properties)
+
+
 def _is_path(shape: Shape, path: Path) -> bool:
     if any(each.get("format") in _PATH_FORMATS for each in (shape, *shape.branches)):
         return True
     key = next(step for step in reversed(path) if isinstance(step, str))
-    words = key_words(key[-64:].removesuffix("s") if isinstance(path[-1], int) else key[-64:])
+    return _is_path_key(key.removesuffix("s") if isinstance(path[-1], int) else key)
+
+
+def _is_path_key(key: str) -> bool:
+    words = key_words(key[-64:])
     return key.endswith(("路径", "文件名")) or words[-2:] == ("file", "name") or not _PATH_KEYS.isdisjoint(words[-1:])

@@ -1,8 +1,9 @@
 """Read one skill's arguments: check size and depth, parse, validate; on failure repair and validate again."""
 
+from functools import cached_property
 from json import JSONDecodeError
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from surehand.arguments.parse import check_depth, not_json, parse, refuse_rounding, too_deep
 from surehand.arguments.refusal import Refusal
@@ -15,6 +16,9 @@ from surehand.core.skill import Skill
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import redact
 from surehand.text import clip, field_name
+
+if TYPE_CHECKING:
+    from surehand.arguments.damage import DamageCheck
 
 
 class Reader:
@@ -51,11 +55,15 @@ class Reader:
             value = self._repair(value, context, repairs, ends)
         # Markup and control characters can come in no other way.
         if "<" in text or "\\" in text or (repairs and not text.isprintable()):
-            from surehand.arguments.damage import refuse_damage
-
-            refuse_damage(self.shape, value)
+            self._damage.refuse(text, value)
         values: dict[str, Any] = settle(self.shape, value, self._fills) if self._settles else value
         return values
+
+    @cached_property
+    def _damage(self) -> "DamageCheck":
+        from surehand.arguments.damage import DamageCheck
+
+        return DamageCheck(self.shape)
 
     def _repair(self, value: Any, context: Context, repairs: list[Repair], ends: float) -> Any:
         # Imported here, so that a process that only sees valid calls never pays for it.

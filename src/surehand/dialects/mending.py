@@ -43,6 +43,7 @@ _TOKEN_BEFORE = re.compile(r"\A(?:\s|<[^<>=]*+>|<function=|\[[A-Z_]++\]|to=)++")
 _TOKEN_AFTER = re.compile(r"""(?:[<>\n"]|\[[A-Z_]++\]|\(\)\Z|:\d++\Z).*""", re.DOTALL)
 _NAMESPACE = re.compile(r"\A(?:functions?|tools?|default_api)[.:/]")
 _LONGEST_NAME = 300
+_MOST_NEAR = 10
 _SECONDS_TO_COMPARE = 0.25
 
 
@@ -77,17 +78,18 @@ class ReplyMender:
     """Mends the replies of one caller's model.
 
     Attributes:
-        other_tools: The names of a framework's own tools. Their calls are left as they are.
+        offered: The names of the request's tools, where a framework chose them. The calls of its own tools are left
+            as they are. Default: the skills that the caller is told of.
         used_ids: Those of the conversation's earlier calls, where the door knows them.
         seed: Names this reply, where a framework may replay it and new ids must then be the same.
     """
 
     skills: Skills
     context: Context | None = None
-    other_tools: Collection[str] = ()
+    offered: Collection[str] | None = None
     used_ids: Collection[str | None] = ()
     seed: str = ""
-    _seen_names: dict[str, bool] = field(default_factory=dict, init=False)
+    _near: dict[str, bool] = field(default_factory=dict, init=False)
     _readers: dict[str, Reader] = field(default_factory=dict, init=False)
 
     def mend(self, reply: Reply, *, needs_ids: bool = True, prompted: bool = False) -> Mended:
@@ -104,7 +106,7 @@ class ReplyMender:
         """`text` without call markup. Some servers leave that in, beside the calls that they read from it."""
         from surehand.dialects.text import read_text
 
-        return read_text(text, self._is_tool).prose
+        return read_text(text, self).prose
 
     # Names
 
@@ -112,11 +114,11 @@ class ReplyMender:
         """The one skill that `name` means, apart from case, style, a namespace or a chat template's token."""
         if name in self.skills:
             return self.skills[name]
-        if name in self.other_tools or len(name) > _LONGEST_NAME:
+        if name in self._other_tools or len(name) > _LONGEST_NAME:
             return None
         bare = _TOKEN_AFTER.sub("", _TOKEN_BEFORE.sub("", name)).strip()
         for spelling in (bare, _NAMESPACE.sub("", bare)):
-            if spelling in self.other_tools:
+            if spelling in self._other_tools:
                 return None
             if spelling in self._listed:
                 return self._listed[spelling]
@@ -129,19 +131,26 @@ class ReplyMender:
         return self.skills[name] if name in self.skills else None  # noqa: SIM401
 
     @cached_property
+    def _other_tools(self) -> set[str]:
+        return {name for name in self.offered or () if name not in self.skills}
+
+    @cached_property
     def _listed(self) -> dict[str, Skill]:
-        listed = self.skills.visible(self.context)
+        if self.offered is None:
+            listed = self.skills.visible(self.context)
+        else:
+            listed = [self.skills[name] for name in self.offered if name in self.skills]
         return {name: skill for skill in listed for name in (skill.name, wire_name(skill.name))}
 
     @cached_property
     def _by_words(self) -> dict[tuple[str, ...], set[Skill | None]]:
         table: dict[tuple[str, ...], set[Skill | None]] = {}
-        for name, skill in (dict.fromkeys(self.other_tools) | self._listed).items():
+        for name, skill in (dict.fromkeys(self._other_tools) | self._listed).items():
             table.setdefault(key_words(name.replace(".", "_")), set()).add(skill)
         return table
 
     def _named(self, call: ToolCall) -> list[ToolCall]:
-        if call.name in self.skills or call.name in self.other_tools:
+        if call.name in self.skills or call.name in self._other_tools:
             return [call]
         skill = self.find(call.name)
         if skill is None:
@@ -188,22 +197,24 @@ class ReplyMender:
     def _read_text(self, reply: Reply, prompted: bool) -> Mended:
         from surehand.dialects.text import CUT_OFF, read_text
 
-        reading = read_text(reply.text, self._is_tool, reasoning=reply.reasoning, prompted=prompted)
+        reading = read_text(reply.text, self, reasoning=reply.reasoning, prompted=prompted)
         problem = reading.problem
         if (reading.calls and reply.cut_off) or (reply.malformed and not reading.calls):
             problem = problem or CUT_OFF
-        if any(call.name in self.other_tools for call in reading.calls):
+        if any(call.name in self._other_tools for call in reading.calls):
             problem = problem or _NOT_A_SKILL
         calls = [] if problem else [self._from_text(call) for call in reading.calls]
         return Mended(calls, reading.prose, in_text=True, problem=problem)
 
-    def _is_tool(self, name: str) -> bool:
-        """A name that is only near a skill's will not run, but the model should hear why."""
-        if name not in self._seen_names:
-            is_known = name in self.other_tools or self.find(name) is not None
-            is_near = not is_known and len(self._seen_names) < 20 and bool(did_you_mean(name, self._listed))
-            self._seen_names[name] = is_known or is_near
-        return self._seen_names[name]
+    def knows(self, name: str) -> bool:
+        """Whether `name` means a skill or another tool."""
+        return name in self._other_tools or self.find(name) is not None
+
+    def nearly_knows(self, name: str) -> bool:
+        """Whether it looks like a skill's name. That is slow to tell, so only a reply's first few names are tried."""
+        if name not in self._near and len(self._near) < _MOST_NEAR:
+            self._near[name] = bool(did_you_mean(name, self._listed))
+        return self._near.get(name, False)
 
     def _from_text(self, written: "WrittenCall") -> ToolCall:
         skill = self.find(written.name)

@@ -5,8 +5,9 @@ amid prose or only thought about is not meant. The text is read from left to rig
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from surehand.dialects.formats import (
     CALL_KEYS,
@@ -40,14 +41,15 @@ _THOUGHT_ENDS = {
 _MARKER = one_of(MARKERS)
 _OPEN_KEY = rf"""{JSON_HEAD}\s*+["'“]?(?:{one_of(CALL_KEYS)})["'”]?\s*+[:：]"""
 _MARK = re.compile(
-    rf"""(?P<thought>{one_of(_THOUGHT_ENDS)})
+    rf"""(?=[<\[{{`~>◁a]|^[ ])(?:(?P<thought>{one_of(_THOUGHT_ENDS)})
     |(?P<thought_ends>{one_of(set(_THOUGHT_ENDS.values()) - {"<|end|>"})})
     |(?P<fence>`{{3,}}+|^[ ]*+~{{3,}}+)
     |(?P<quote>``[^\n]*?``|`[^`\n]*+`|^[ ]*+>[^\n]*+)
     |(?P<marked>{_MARKER})
-    |(?P<bare>{_OPEN_KEY}|{JSON_HEAD}\s*+"[^"\n]{{1,64}}+"\s*+:|\[\s*+[\w.-]{{1,200}}+\()""",
+    |(?P<bare>{_OPEN_KEY}|{JSON_HEAD}\s*+"[^"\n]{{1,64}}+"\s*+:|\[\s*+[\w.-]{{1,200}}+\())""",
     re.VERBOSE | re.MULTILINE,
 )
+_ANY_SIGN = re.compile(r"[<\[{(=]")
 _WHOLE_MESSAGE = re.compile(rf"(?P<fence>```\w*+\s*+)?(?:(?P<marked>{_MARKER})|{JSON_HEAD}|{PYTHON_HEAD})")
 _BARE_NAME = re.compile(
     r"""[^(]{0,200}?\b(?:name|skill|tool|function)["'”]?\s*+[:：]\s*+["'“](?P<json>[\w.-]++)["'”]
@@ -60,7 +62,14 @@ _ENDS_BEFORE_NAME = re.compile(
 _SKILL_KEY = re.compile(rf"""{JSON_HEAD}\s*+["'“]?(?:skill|parameters)\b""")
 _MENTION = re.compile(r""" [\w-]++(?:[,.]| \w)|[,.;)"'，。、；）”」]| ?[一-鿿][^\n<\[{(]{0,200}?[，。；：！？]""")
 _OPENING_QUOTE = re.compile(r"""(?:[“‘「『]|(?:^|[\s:：(])["'])\Z""")
-_CLOSING_QUOTES = ('"', "'", "”", "’", "」", "』")
+_CLOSING_QUOTE = re.compile(r"""(?<![, ])["'”’」』]""")
+
+
+class Tools(Protocol):
+    """What a reader asks about the names in a text."""
+
+    def knows(self, name: str) -> bool: ...
+    def nearly_knows(self, name: str) -> bool: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,15 +87,17 @@ class Reading:
     problem: str | None = None
 
 
-def read_text(text: str, is_tool: Callable[[str], bool], *, reasoning: str = "", prompted: bool = False) -> Reading:
+def read_text(text: str, tools: Tools, *, reasoning: str = "", prompted: bool = False) -> Reading:
     """Read a reply that has no tool calls of the provider's own.
 
     Args:
-        is_tool: Whether a name is meant for a tool. That is what tells bare JSON from data.
+        tools: Their names are what tells bare JSON and Python from data.
         reasoning: What the provider gave apart from the text.
         prompted: Whether the model was asked for `{"skill": ...}`, which then counts as markup.
     """
-    scanner = _Scanner(text, is_tool, prompted)
+    if not _ANY_SIGN.search(text) and not reasoning:
+        return Reading(text)
+    scanner = _Scanner(text, tools, prompted)
     reading = scanner.read()
     is_empty = skip_space(text, scanner.answer) == len(text)
     if is_empty and any(map(scanner.holds_call, [reasoning, *scanner.thoughts])):
@@ -95,8 +106,8 @@ def read_text(text: str, is_tool: Callable[[str], bool], *, reasoning: str = "",
 
 
 class _Scanner:
-    def __init__(self, text: str, is_tool: Callable[[str], bool], prompted: bool, nested: bool = False) -> None:
-        self.text, self.is_tool, self.prompted, self.nested = text, is_tool, prompted, nested
+    def __init__(self, text: str, tools: Tools, prompted: bool, nested: bool = False) -> None:
+        self.text, self.tools, self.prompted, self.nested = text, tools, prompted, nested
         self.thoughts: list[str] = []
         self.answer = 0  # Where the message begins, after the thoughts.
         self.meant: Reading | None = None
@@ -127,7 +138,7 @@ class _Scanner:
         """Whether a thought or a quotation has anything like a call in it."""
         if self.nested:
             return False
-        reading = _Scanner(text, self.is_tool, self.prompted, nested=True).read()
+        reading = _Scanner(text, self.tools, self.prompted, nested=True).read()
         return bool(reading.calls or reading.problem)
 
     def _begin(self, position: int) -> int:
@@ -184,14 +195,18 @@ class _Scanner:
             if not is_quoted and (marked or self._names_tool(start, is_first)):
                 self._refuse(start, CUT_OFF)
             return head_ends
-        if is_quoted or (text.startswith(_CLOSING_QUOTES, end) and not is_first and end < len(text)):
+        if is_quoted or (not is_first and _CLOSING_QUOTE.match(text, end)):
             return max(end, head_ends)
         if not calls:
             if marked:
                 self._refuse(start, CUT_OFF)
-        elif marked or any(self.is_tool(call.name) for call in calls):
+        elif marked or any(map(self._is_for_tool, calls)):
             self._judge(calls, start, end, may_run=marked or is_first)
         return max(end, head_ends)
+
+    def _is_for_tool(self, call: WrittenCall) -> bool:
+        """A clear call to a name that is only near a tool's will not run, but the model should hear why."""
+        return self.tools.knows(call.name) or (call.arguments is not None and self.tools.nearly_knows(call.name))
 
     def _judge(self, calls: list[WrittenCall], start: int, end: int, *, may_run: bool) -> None:
         ends_message = end == len(self.text)
@@ -201,6 +216,8 @@ class _Scanner:
                 self.meant = Reading(self.text[:start], calls)
             else:
                 self._refuse(start, UNCLEAR)
+        elif self.text[start].isalnum() and not _MARK.match(self.text, start):
+            return  # A sentence may begin with a function's name: "weather() gives the forecast".
         elif is_clear and (may_run or ends_message):
             self._refuse(start, MISPLACED)
 
@@ -209,7 +226,7 @@ class _Scanner:
         beginning = self.text[start : start + 400]
         named = _BARE_NAME.match(beginning)
         if named:
-            return self.is_tool(named["json"] or named["python"])
+            return self.tools.knows(named["json"] or named["python"])
         return is_first and _ENDS_BEFORE_NAME.match(beginning) is not None
 
     def _refuse(self, start: int, problem: str) -> None:
