@@ -39,6 +39,12 @@ class TestOpenAIAgents(FrameworkContract):
         self.files = [b64decode((part.get("image_url") or part["file_data"]).partition(",")[2]) for part in files]
         return text["text"]
 
+    async def test_a_call_that_may_be_cut_off_does_not_run(self):
+        incomplete = function_call("pay", {"amount": 5}, call_id="a").model_copy(update={"status": "incomplete"})
+        model = ScriptedModel([[incomplete, function_call("pay", "", call_id="b")], [assistant_message("done")]])
+        run = await Runner.run(Agent("clerk", model=model, tools=tools(self.skills)), "Go.")
+        assert self.shop.paid == [] and all("cut off" in output for output in outputs(run))
+
     def test_sync_use_loose_text_and_a_reused_id(self):
         for _ in range(2):
             run = Runner.run_sync(agent(tools(self.skills), ("pay", {"amount": 5}), ("order", LOOSE)), "Go.")

@@ -107,6 +107,14 @@ async def test_trials_run_side_by_side_and_most_must_pass(skills):
     assert report.confusion == {"pay": {"pay": 4, "(nothing)": 4}} and report.input_tokens > 0
 
 
+async def test_a_call_in_text_is_recorded_and_replayed(skills):
+    wanted, recording = case(["pay 5"], "pay", {"amount": 5}), Recording()
+    live = await run_case(skills, wanted, recording=recording, model=scripted("[pay(amount=", "[pay(amount=5)]"))
+    recording.save(Path("replies.json"), skills, "scripted")
+    again = await run_case(skills, wanted, recording=Recording.read(Path("replies.json"), skills))
+    assert live.passed and again.passed
+
+
 async def test_a_replay_runs_no_read_and_its_file_has_no_secret(skills, ran):
     learn("sk-eval-0123456789abcdef")
     wanted = case(["balance?", "pay it, 密码是 芝麻开门"], "pay", {"amount": 4711, "password": "芝麻开门"})

@@ -6,6 +6,7 @@ from typing import Any
 
 from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for, offers
 from surehand.adapters.pausing import decline, resume, waiting
+from surehand.adapters.replies import kept_note, noted
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -16,6 +17,7 @@ with needs_extra("agent-framework", "The Agent Framework adapter"):
     from agent_framework import (
         AgentContext,
         AgentMiddleware,
+        ChatMiddleware,
         Content,
         FunctionInvocationContext,
         FunctionMiddleware,
@@ -23,17 +25,22 @@ with needs_extra("agent-framework", "The Agent Framework adapter"):
         normalize_tools,
     )
 
+    from surehand.adapters.agent_framework_replies import Mending, ensure_mending
+
 _WAITING = "surehand"
 
 
-def middleware(skills: SkillSet, *, context: Caller = None) -> list[AgentMiddleware | FunctionMiddleware]:
-    """Use as `Agent(client, middleware=middleware(skills))`. It gives each run the tools of its caller.
+def middleware(
+    skills: SkillSet, *, context: Caller = None
+) -> list[AgentMiddleware | ChatMiddleware | FunctionMiddleware]:
+    """Use as `Agent(client, middleware=middleware(skills))`. It gives each run the tools of its caller,
+    and mends the model's replies.
 
     Args:
         context: The caller, or a function of the `AgentContext`. A `Context` in `function_invocation_kwargs` needs
             neither.
     """
-    return [_Offering(skills, context), _Pausing()]
+    return [_Offering(skills, context), Mending(skills), _Pausing()]
 
 
 def tools(skills: SkillSet, *, context: Caller = None) -> list[FunctionTool]:
@@ -76,10 +83,10 @@ class SkillTool(FunctionTool):
         # A client may fill in the occurrence from the model's own id, and then it says no more than that does.
         turn = (run.session and run.session.session_id, occurrence) if occurrence not in (None, call_id) else None
         send = partial(
-            self._skills.call,
+            noted(self._skills, kept_note(occurrence)),
             self.name,
             # The framework passes on text that it cannot parse as {"raw": text}.
-            run.arguments if self._takes_raw else as_sent(run.arguments, "raw"),  # type: ignore[arg-type]
+            run.arguments if self._takes_raw else as_sent(run.arguments, "raw"),
             context=self._who(run),
             key=key_for(turn, call_id, run.arguments),
             terms=Terms(tool_call_id=call_id, transient_key=True),
@@ -104,6 +111,7 @@ class _Offering(AgentMiddleware):
         # A run's tools may stand in its options instead, and would lose to these.
         theirs = (context.options or {}).get("tools") if context.tools is None else context.tools
         context.tools = [*normalize_tools(theirs), *ours]
+        ensure_mending(getattr(context.agent, "client", None))
         await call_next()
 
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 from pydantic import BaseModel, RootModel
 
 from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for, offers
+from surehand.adapters.replies import kept_note, noted
 from surehand.calling.terms import Terms
 from surehand.core.extras import needs_extra
 from surehand.dialects.flatten import inlined
@@ -17,6 +18,8 @@ from surehand.skillset import SkillSet
 with needs_extra("autogen", "The AutoGen adapter"):
     from autogen_core import CancellationToken
     from autogen_core.tools import BaseTool, ParametersSchema, StaticWorkbench, ToolSchema
+
+    from surehand.adapters.autogen_replies import MendingClient
 
 
 def tools(skills: SkillSet, *, context: Caller = None, turn: Turn = None) -> list[BaseTool[Any, Any]]:
@@ -42,6 +45,7 @@ class SkillWorkbench(StaticWorkbench):
 
 
 workbench = SkillWorkbench
+client = MendingClient
 
 
 class SkillTool(BaseTool[BaseModel, Any]):
@@ -63,7 +67,7 @@ class SkillTool(BaseTool[BaseModel, Any]):
         self, args: Mapping[str, Any], cancellation_token: CancellationToken, call_id: str | None = None
     ) -> str:
         key = key_for(self._turn and self._turn(), call_id, args)
-        call = self._skills.call(
+        call = noted(self._skills, kept_note(call_id))(
             self.name,
             args,
             context=caller(self._context),

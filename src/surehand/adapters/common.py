@@ -1,11 +1,15 @@
 """What all adapters share."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from surehand.arguments.fingerprint import digest
+from surehand.arguments.parse import as_text, parse, refuse_rounding
+from surehand.arguments.refusal import Refusal
 from surehand.core.context import Context
+from surehand.core.limits import Limits
 from surehand.core.skill import Skill
 from surehand.dialects import get_dialect
 from surehand.skillset import SkillSet
@@ -52,6 +56,18 @@ def as_sent(arguments: Any, key: str = TEXT) -> Any:
     """The model's text, if that is all that the mapping holds."""
     is_text = isinstance(arguments, Mapping) and len(arguments) == 1 and isinstance(arguments.get(key), str)
     return arguments[key] if is_text else arguments
+
+
+def as_mapping(arguments: Any, limits: Limits) -> dict[str, Any]:
+    """The arguments for a framework's hooks. Text that parsing would change or refuse stays text, for `as_sent`."""
+    if isinstance(arguments, Mapping):
+        return dict(arguments)
+    with suppress(Refusal, ValueError):
+        text = as_text(arguments, limits)
+        refuse_rounding(text)
+        if isinstance(parsed := parse(text, limits), dict):
+            return parsed
+    return {TEXT: arguments}
 
 
 def key_for(turn: object, call_id: str | None, arguments: Any) -> str | None:

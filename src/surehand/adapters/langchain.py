@@ -8,6 +8,7 @@ from typing import Any
 
 from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for
 from surehand.adapters.pausing import approve, decline, shown, waiting
+from surehand.adapters.replies import noted
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -20,6 +21,8 @@ with needs_extra("langchain", "The LangChain adapter"):
     from langchain_core.messages import ToolMessage
     from langchain_core.runnables import ensure_config
     from langchain_core.tools import BaseTool
+
+    from surehand.adapters.langchain_replies import note_in
 
 
 def tools(skills: SkillSet, *, context: Caller = None) -> list[BaseTool]:
@@ -53,7 +56,8 @@ class SkillTool(BaseTool):
         task, who = getattr(_runtime(), "execution_info", None), current_caller(self._context)
         key = key_for(_turn(task, call_id), call_id, arguments) if task and call_id is not None else None
         terms = Terms(tool_call_id=call_id, transient_key=True)
-        send = partial(self._skills.call, self.name, as_sent(arguments), context=who, key=key, terms=terms)
+        call = noted(self._skills, note_in(self._skills, _messages(), call_id))
+        send = partial(call, self.name, as_sent(arguments), context=who, key=key, terms=terms)
         can_pause = bool(task and task.thread_id)
         # Its "no" must come before the call, which somebody may have approved in the store meanwhile.
         refused = _refusals() if can_pause and key else set()
@@ -94,12 +98,18 @@ def current_caller(context: Caller) -> Context:
 
 def _turn(task: Any, call_id: str) -> object:
     """Names the reply that made a call. Its message does that best, since `update_state` gives the task a new id."""
+    for message in reversed(_messages() if task.thread_id else []):
+        if any(call["id"] == call_id for call in getattr(message, "tool_calls", ())):
+            return (task.thread_id, message.id) if message.id else task.task_id
+    return task.task_id
+
+
+def _messages() -> list[Any]:
+    """Those of the graph that this code is inside, read as LangGraph's own `ToolNode` reads its state."""
     read = ensure_config()["configurable"].get("__pregel_read")
     with suppress(Exception):  # The graph's state may keep no messages.
-        for message in reversed(read("messages", False) if read and task.thread_id else ()):
-            if any(call["id"] == call_id for call in getattr(message, "tool_calls", ())):
-                return (task.thread_id, message.id) if message.id else task.task_id
-    return task.task_id
+        return list(read("messages", False)) if read else []
+    return []
 
 
 def _refusals() -> set[str]:

@@ -7,6 +7,7 @@ from cachetools import LRUCache
 
 from surehand.adapters.common import Caller, Offer, caller, key_for, offers
 from surehand.adapters.pausing import decline, resume, shown, waiting
+from surehand.adapters.replies import Note, noted
 from surehand.arguments.fingerprint import digest
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
@@ -63,7 +64,8 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         paused.pop(call_id, None)
         terms = Terms(tool_call_id=call_id, trace_id=trace_id, transient_key=True)
         key = key_for(turn, call_id, arguments)
-        send = partial(skills.call, offer.name, arguments, context=who(run), key=key, terms=terms)
+        call = noted(skills, Note(cut_off=True) if _is_cut_off(run, offer, arguments) else None)
+        send = partial(call, offer.name, arguments, context=who(run), key=key, terms=terms)
         if not is_approved:
             return _output(await send())
         return _output(await resume(skills, send, shown=request.id if request else None, unseen=standing))
@@ -82,6 +84,13 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
 def _name_of(context: Context, offer: Offer, call_id: str) -> str:
     """Names a paused call. A saved run keeps no more of it than this."""
     return digest(context.owner, offer.name, call_id)
+
+
+def _is_cut_off(run: ToolContext[Any], offer: Offer, arguments: str) -> bool:
+    """The SDK drops Chat Completions' finish reason. So a write with no text at all may have ended at its name."""
+    if run.tool_call is not None and run.tool_call.status == "incomplete":
+        return True
+    return not arguments.strip() and offer.skill.effect != "read" and bool(offer.parameters["properties"])
 
 
 def _output(result: Result) -> str | list[object]:

@@ -1,15 +1,13 @@
 """Skills as a Pydantic AI toolset."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import TEXT, Caller, Offer, as_sent, caller, key_for, offers
+from surehand.adapters.common import Caller, Offer, as_mapping, as_sent, caller, key_for, offers
 from surehand.adapters.pausing import decline, resume, waiting
-from surehand.arguments.parse import CUT_OFF, as_text, parse, refuse_rounding
-from surehand.arguments.refusal import Refusal
+from surehand.adapters.replies import noted
 from surehand.calling.terms import PLAIN, Terms
 from surehand.core.extras import needs_extra
 from surehand.core.limits import Limits
@@ -23,12 +21,16 @@ with needs_extra("pydantic-ai", "The Pydantic AI adapter"):
         BinaryContent,
         ModelMessage,
         ModelResponse,
+        ModelRetry,
         RunContext,
         ToolDefinition,
         ToolFailed,
         ToolReturnPart,
     )
+    from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+
+    from surehand.adapters.pydantic_ai_replies import mend_response, note_in
 
 _SHOWN = "surehand"
 
@@ -69,9 +71,9 @@ class SkillToolset(AbstractToolset[Any]):
         replies = [message for message in ctx.messages if isinstance(message, ModelResponse)]
         terms = self.terms(ctx) if callable(self.terms) else self.terms
         send = partial(
-            self.skills.call,
+            noted(self.skills, note_in(self.skills, replies[-1], ctx.tool_call_id) if replies else None),
             name,
-            CUT_OFF if replies and _ends_inside(replies[-1], ctx.tool_call_id) else as_sent(tool_args),
+            as_sent(tool_args),
             context=caller(self.context, ctx, passed=[ctx.deps]),
             key=key_for(_turn(replies), ctx.tool_call_id, tool_args),
             terms=replace(
@@ -110,6 +112,35 @@ class SkillToolset(AbstractToolset[Any]):
 toolset = SkillToolset
 
 
+@dataclass
+class SkillCapability(AbstractCapability[Any]):
+    """Use as `Agent(model, capabilities=[SkillCapability(toolset)])`.
+
+    It brings the toolset, and does what only a look at the whole reply can: it reads calls that the model left in its
+    text, asks again for broken ones, and repairs names and ids.
+    """
+
+    toolset: SkillToolset
+
+    def get_toolset(self) -> SkillToolset:
+        return self.toolset
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
+    ) -> ModelResponse:
+        response, mended = mend_response(
+            self.toolset.skills, response, request_context.model_request_parameters, ctx.messages
+        )
+        if mended.problem:
+            raise ModelRetry(mended.problem)
+        return response
+
+
+def capability(skills: SkillSet, **options: Any) -> SkillCapability:
+    """Use as `Agent(model, capabilities=[capability(skills)])`. The options are those of `SkillToolset`."""
+    return SkillCapability(SkillToolset(skills, **options))
+
+
 @dataclass(frozen=True)
 class _Unjudged:
     """In place of a validator. The host's hooks get a mapping, but text that parsing would change stays text."""
@@ -117,12 +148,7 @@ class _Unjudged:
     limits: Limits
 
     def validate_json(self, input: str | bytes | bytearray, **_: Any) -> Any:
-        with suppress(Refusal, ValueError):
-            text = as_text(input, self.limits)
-            refuse_rounding(text)
-            if isinstance(arguments := parse(text, self.limits), dict):
-                return arguments
-        return {TEXT: input}
+        return as_mapping(input, self.limits)
 
     def validate_python(self, input: Any, **_: Any) -> Any:
         return input
@@ -149,8 +175,3 @@ def _declined(messages: list[ModelMessage]) -> list[str]:
             return [request for call, request in _shown(message).items() if call in denied]
         denied += [p.tool_call_id for p in message.parts if isinstance(p, ToolReturnPart) and p.outcome == "denied"]
     return []
-
-
-def _ends_inside(reply: ModelResponse, call_id: str | None) -> bool:
-    stopped = reply.finish_reason in ("length", "content_filter")
-    return stopped and [call.tool_call_id for call in reply.tool_calls[-1:]] == [call_id]

@@ -2,10 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, Self, cast
 
 from surehand.arguments.masking import has_sensitive
@@ -28,6 +28,7 @@ with needs_extra("agent", "The agent"):
     from surehand.adapters.pydantic_ai import SkillToolset
     from surehand.agent.history import STILL_WAITING, History, Session
     from surehand.agent.models import NamedModel
+    from surehand.agent.steering import Steering, Stuck
     from surehand.agent.turns import Turns
 
 State = Literal["done", "waiting", "stopped", "failed"]
@@ -44,7 +45,7 @@ class Answer:
     """The end of a run.
 
     Attributes:
-        state: `waiting` for the `approvals`, `stopped` at the limit of steps, or `failed` if the model did.
+        state: `waiting` for the `approvals`, `stopped` in a loop or at `max_steps`, or `failed` if the model did.
         calls: Those that were made, whatever the state.
         trace_id: For `surehand logs --id`.
     """
@@ -174,6 +175,7 @@ class Agent:
             calls=dict.fromkeys(pending, STILL_WAITING),  # Not a denial, which would reach the store.
             approvals={call: True for call in before.waiting if call not in pending},
         )
+        steering = Steering(self._offered(context), self.skills, context, tell)
         state: State = "failed"
         waiting, cause = {}, "The run was cancelled."
         with ai.capture_run_messages() as messages:
@@ -182,18 +184,20 @@ class Agent:
                     None if text is None else _with_time(text, context),
                     model=model,
                     deps=context,
-                    message_history=before.messages,
+                    message_history=before.to_send(),
                     deferred_tool_results=verdicts if before.waiting else None,
-                    toolsets=[self._toolset(context, turns, tell)],
-                    capabilities=[turns],
+                    toolsets=[self._toolset(steering, turns, tell)],
+                    capabilities=[steering, turns],
                     usage_limits=ai.UsageLimits(request_limit=self._max_steps),
-                    event_stream_handler=partial(_pass_text, tell) if tell else None,
+                    event_stream_handler=steering.show if tell else None,
                 )
                 if not isinstance(run.output, str):
                     waiting = {call: request["id"] for call, request in run.output.metadata.items()}
                 state, said = "waiting" if waiting else "done", run.response.text or ""
             except ai.UsageLimitExceeded:
                 state, said = "stopped", f"The model was stopped after {self._max_steps} steps."
+            except Stuck as stuck:
+                state, said = "stopped", str(stuck)
             except Exception as error:
                 cause = redact(f"{type(error).__name__}: {error}")
                 logger.error("The model failed in trace %s. %s", turns.trace_id, cause)
@@ -204,16 +208,19 @@ class Agent:
         approvals = tuple((await self._pending(history)).values())
         return Answer(redact(said), state, tuple(turns.results), approvals, turns.trace_id, *turns.tokens, history)
 
-    def _toolset(self, context: Context, turns: Turns, tell: Callable[[Event], None] | None) -> SkillToolset:
+    def _offered(self, context: Context) -> SkillSet:
         skills = self._front if len(self.skills.visible(context)) > self._search_above else self.skills
-        skills = skills.with_read_result()
+        return skills.with_read_result()
 
-        def heard(_: object, result: Result) -> None:
+    def _toolset(self, steering: Steering, turns: Turns, tell: Callable[[Event], None] | None) -> SkillToolset:
+        def heard(run: ai.RunContext[Any], result: Result) -> None:
             turns.results.append(result)
+            steering.results[run.tool_call_id] = result
             if tell:
                 tell(result)
 
-        return SkillToolset(skills, terms=Terms(trace_id=turns.trace_id, record=self._record), on_result=heard)
+        terms = Terms(trace_id=turns.trace_id, record=self._record)
+        return SkillToolset(steering.skills, terms=terms, on_result=heard)
 
     async def _pending(self, history: History) -> dict[str, ApprovalRequest]:
         """The paused calls that nobody has decided on. The others are sent again, and the store answers for them."""
@@ -227,11 +234,3 @@ def _with_time(text: str, context: Context) -> str:
     """In the user's message, since a system prompt that changed would void the provider's cache and signatures."""
     now = context.local_now()
     return f"[Now: {now:%A} {now.isoformat(timespec='minutes')}, time zone {context.zone}]\n{text}"
-
-
-async def _pass_text(tell: Callable[[Event], None], _: object, events: AsyncIterable[Any]) -> None:
-    async for event in events:
-        if isinstance(event, ai.PartStartEvent) and isinstance(event.part, ai.TextPart) and event.part.content:
-            tell(event.part.content)
-        elif isinstance(event, ai.PartDeltaEvent) and isinstance(event.delta, ai.TextPartDelta):
-            tell(event.delta.content_delta)

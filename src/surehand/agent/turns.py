@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from time import perf_counter
 from typing import Any
 
-from pydantic_ai import ModelResponse, RunContext
+from pydantic_ai import ModelResponse, ModelRetry, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 
 from surehand.calling.records import calls
@@ -35,18 +35,29 @@ class Turns(AbstractCapability[Any]):
     tokens: tuple[int, int] = (0, 0)
     count: int = 0
     _asked: tuple[str, float] | None = None
+    _as_sent: ModelResponse | None = None
 
     async def wrap_model_request(self, ctx: RunContext[Any], *, request_context: Any, handler: Any) -> ModelResponse:
         self._asked = ctx.model.model_name, perf_counter()
-        response: ModelResponse = await handler(request_context)
+        try:
+            response: ModelResponse = await handler(request_context)
+        except ModelRetry:
+            self._record(self._as_sent, "", did="wrote a call that could not be read")
+            raise
         self._record(response, "")
+        return response
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
+    ) -> ModelResponse:
+        self._as_sent = response
         return response
 
     def broke_off(self, cause: str) -> None:
         """Record a request that got no reply. Only the run knows why: a stream that fails just cancels the request."""
         self._record(None, cause)
 
-    def _record(self, response: ModelResponse | None, error: str) -> None:
+    def _record(self, response: ModelResponse | None, error: str, did: str = "") -> None:
         if self._asked is None:
             return
         (model, started), self._asked = self._asked, None
@@ -71,13 +82,15 @@ class Turns(AbstractCapability[Any]):
             "duration_ms": round(seconds * 1000, 3),
             "turn": {
                 "model": model,
-                "did": self._did(response) if response else "gave no reply",
+                "did": did or (self._did(response) if response else "gave no reply"),
                 "request": clip(redact(self.request), 1000) if self.request and self.count == 1 else None,
                 "said": said and clip(redact(said), 1000),
                 "input_tokens": used[0],
                 "output_tokens": used[1],
             },
         }
+        if self.context.tenant is not None:
+            record["tenant"] = self.context.tenant
         record = redact_data(record)
         calls.info("The model %s (trace %s)", record["turn"]["did"], self.trace_id, extra={"call": record})
         if self.store:

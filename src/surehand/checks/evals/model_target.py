@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from surehand.adapters.pydantic_ai_replies import mend_response
 from surehand.agent.agent import Agent
 from surehand.arguments.fingerprint import digest
 from surehand.checks.evals.recording import AGAIN, RecordedReply, Recording
@@ -148,7 +149,11 @@ class _Relay(Model):
             except Exception as error:
                 state.error = f"The model failed. {clip(redact(f'{type(error).__name__}: {error}'), 300)}"
                 return _done()
-            calls = [(call.tool_name, _plain(call.args_as_json_str())) for call in response.tool_calls]
+            # The recording keeps no text, so it needs the calls as the agent will read them.
+            meant, mended = mend_response(self._skills, response, model_request_parameters, messages)
+            calls = [(call.tool_name, _plain(call.args_as_json_str())) for call in meant.tool_calls]
+            if mended.problem:
+                calls = [("(unreadable)", "{}")]
             usage, is_cut_off = response.usage, response.finish_reason in ("length", "content_filter")
             reply = RecordedReply(prompt, calls, usage.input_tokens, usage.output_tokens, is_cut_off)
         state.used.append(reply)
