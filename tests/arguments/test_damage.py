@@ -1,8 +1,11 @@
 """Arguments that a server or a client damaged, and patterns that could take too long."""
 
+import re
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 from support import from_fields
 
 from surehand import DefinitionError, SkillSet, skill
@@ -89,6 +92,17 @@ async def test_a_backtracking_pattern_is_bounded_but_still_checked():
     assert "too long to check" in (await skills.call("probe", {"code": "a" * 200_000})).error.message
     cheap_steps = from_fields({"text": TEXT | {"pattern": "^((?!secret).)*$"}})
     assert (await cheap_steps.call("probe", {"text": "a" * 3000})).ok
+
+
+async def test_a_pattern_that_is_left_to_python_is_bounded_too():
+    @skill
+    def set_code(code: Annotated[str, Field(pattern=re.compile(r"(?=.*\d)(?=.*\W)\w.{3,}", re.DOTALL))]) -> None:
+        """Set a code."""
+
+    skills = SkillSet([set_code])
+    assert (await skills.call("set_code", {"code": "上海\n1"})).ok
+    assert "should match" in (await skills.call("set_code", {"code": "abcd"})).error.message
+    assert "too long to check" in (await skills.call("set_code", {"code": "a" * 30_000})).error.message
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class _BoundedPattern:
     """The `pattern` keyword for a pattern that backtracks, which could take time as the square of the text.
 
     The engine can only limit its steps, and one step may read one character or all of them. So the limit starts low,
-    and is raised for as long as the steps prove cheap.
+    and is raised for as long as the steps prove cheap. A pattern that is left to Python is only tried for its cost.
     """
 
     _STEPS = (16, 256, 4096, 65_536, 1_000_000)
@@ -50,16 +50,21 @@ class _BoundedPattern:
     def __init__(self, parent_schema: Schema, value: str, schema_path: list[str | int]) -> None:
         self._pattern = value
         self._validators: dict[int, Validator] = {}
-        self._limited_to(self._STEPS[-1])  # A pattern that is not valid is found when the skill is defined.
+        self._is_pythons = "x-python-pattern" in parent_schema
+        try:
+            self._limited_to(self._STEPS[-1])  # A pattern that is not valid is found when the skill is defined.
+        except ValueError:
+            if not self._is_pythons:
+                raise
 
     def _limited_to(self, steps: int) -> Validator:
         if steps not in self._validators:
-            options = FancyRegexOptions(backtrack_limit=steps)
+            options = FancyRegexOptions(backtrack_limit=steps, syntax="engine" if self._is_pythons else "ecma262")
             self._validators[steps] = Draft202012Validator({"pattern": self._pattern}, pattern_options=options)
         return self._validators[steps]
 
     def validate(self, instance: Any) -> None:
-        if not isinstance(instance, str):
+        if not isinstance(instance, str) or not self._validators:
             return None
         for steps in self._STEPS if len(instance) > self._SHORT else self._STEPS[-1:]:
             validator = self._limited_to(steps)
@@ -68,6 +73,8 @@ class _BoundedPattern:
                 return validator.validate(instance)
             except ValidationError as error:
                 if not isinstance(error.kind, ValidationErrorKind.BacktrackLimitExceeded):
+                    if self._is_pythons:
+                        return None
                     raise ValueError("does not match its pattern") from None
             if thread_time() - started > self._SECONDS:
                 break
@@ -76,10 +83,10 @@ class _BoundedPattern:
 
 def _enforced(schema: Schema, defs: dict[str, Schema]) -> Schema:
     schema = map_subschemas(schema, lambda inner: _enforced(inner, defs))
-    if "x-python-pattern" in schema:
-        schema.pop("pattern", None)
-    elif isinstance(schema.get("pattern"), str) and BACKTRACKS.search(schema["pattern"]):
+    if isinstance(schema.get("pattern"), str) and BACKTRACKS.search(schema["pattern"]):
         schema[BOUNDED_PATTERN] = schema.pop("pattern")
+    elif "x-python-pattern" in schema:
+        schema.pop("pattern", None)
     for union in ("anyOf", "oneOf"):
         if defs and isinstance(schema.get(union), list):
             schema[union] = [_outline_first(branch, defs) for branch in schema[union]]
