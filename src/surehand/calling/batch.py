@@ -46,7 +46,8 @@ async def answer(skills: Callables, reply: Any, dialect: Dialect, context: Conte
 
 def not_run(code: ErrorCode, message: str, skill: str = "") -> Result:
     """The answer to something in a reply that never became a call of its own."""
-    result = Result(os.urandom(8).hex(), error=Failure(code, message))
+    # A conflict is a repeat, whose twin may have acted.
+    result = Result(os.urandom(8).hex(), error=Failure(code, message, nothing_ran=code != "conflict"))
     result.skill = skill
     return result
 
