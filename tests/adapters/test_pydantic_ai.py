@@ -21,7 +21,7 @@ def agent(tools, *calls, offered=None, **reply):
             offered[:] = [tool.name for tool in info.function_tools]
         turn = sum(isinstance(message, ModelResponse) for message in messages)
         if turn < len(calls):
-            return ModelResponse([ToolCallPart(*calls[turn], tool_call_id="call_0", transient_key=True)], **reply)
+            return ModelResponse([ToolCallPart(*calls[turn], tool_call_id="call_0")], **reply)
         return ModelResponse([TextPart("done")])
 
     return Agent(FunctionModel(model), toolsets=[tools], output_type=[str, DeferredToolRequests])
