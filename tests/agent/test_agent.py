@@ -42,6 +42,8 @@ class Script:
 
 
 class TestAgentDoor(Contract):
+    brings_read_result = True
+
     async def call(self, skills, name, arguments, context, request):
         script = Script(("call_skill", {"name": name, "arguments": arguments}), "Done.")
         await Agent(skills, script.model, search_above=0).run("Go.", context=context)

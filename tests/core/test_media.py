@@ -6,9 +6,9 @@ from io import BytesIO
 import pytest
 from PIL import Image
 from pydantic import BaseModel, TypeAdapter
-from support import from_schema
+from support import from_schema, write
 
-from surehand import DefinitionError, Media, skill
+from surehand import DefinitionError, Jobs, Media, SkillSet, Worker, job_status, skill
 from surehand.core import outcome
 from surehand.dialects import get_dialect
 from surehand.dialects.base import ToolCall
@@ -73,6 +73,24 @@ def test_a_replay_says_what_was_too_large_to_keep(monkeypatch):
         first, again = (skills.call_sync("probe", key="k") for _ in range(2))
     assert (first.media, again.media) == ((CHART, PDF), (PDF,))
     assert "too large to keep" in again.message
+
+
+def test_media_outlast_the_cache_a_workflow_and_a_job():
+    @skill(effect="read", cache=60)
+    def draw() -> dict:
+        """Draw."""
+        return {"chart": CHART}
+
+    steps = "name: flow\ndescription: Draw.\nsteps:\n  a: {skill: draw}\noutput: ${{ steps.a.chart }}"
+    with SkillSet([draw]) as skills:
+        skills.merge(SkillSet.load(write({"flow/workflow.yaml": steps})))
+        for name in ("draw", "draw", "flow", "flow"):
+            assert skills.call_sync(name, key=name if name == "flow" else None).media == (CHART,)
+        skills.add(job_status)
+        with Worker(skills):
+            job = Jobs(skills).submit_sync("draw").unwrap()
+            Jobs(skills).wait_sync(job.id)
+        assert skills.call_sync("job_status", {"id": job.id}).media == (CHART,)
 
 
 def test_a_text_file_is_redacted():

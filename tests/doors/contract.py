@@ -7,7 +7,7 @@ from typing import Literal
 
 import pytest
 
-from surehand import Context, Media, SkillSet, skill
+from surehand import Context, Media, SkillSet, read_result, skill
 
 SECRET = "sk-live-0123456789abcdef"
 
@@ -84,6 +84,8 @@ class Contract:
         """
         raise NotImplementedError
 
+    brings_read_result = False
+
     @pytest.fixture(autouse=True)
     def own_shop(self):
         self.shop = Shop()
@@ -119,6 +121,16 @@ class Contract:
         assert (await self.read("rows", {}))["value"]["total"] == 20_000
         assert len(self.text) <= 16_000
         assert "第0行" in self.text
+
+    async def test_the_rest_is_read_by_its_caller_alone(self):
+        if not self.brings_read_result:
+            self.skills.add(read_result)
+        first = await self.read("rows", {})
+        second = await self.read("read_result", first["more"])
+        rows = first["value"]["rows"] + second["value"]["rows"]
+        assert rows == [f"第{number}行" for number in range(len(rows))] and "more" in second
+        assert (await self.read("read_result", first["more"] | {"query": "rows[-1]"}))["value"] == "第19999行"
+        assert (await self.read("read_result", first["more"], GUEST))["error"]["code"] == "not_found"
 
     async def test_media_are_parts_of_their_own_even_in_a_replay(self):
         self.skills = SkillSet([draw])

@@ -22,6 +22,8 @@ OPERATOR = Context(user="sun", roles="operator")
 
 
 class TestContract(Contract):
+    brings_read_result = True
+
     async def call(self, skills, name, arguments, context, request):
         headers = signed(skills, context) | {"Idempotency-Key": f'"{request}"'}
         with serving(create_app(skills)) as client:

@@ -36,6 +36,8 @@ def read(result):
 
 
 class TestContract(Contract):
+    brings_read_result = True
+
     @pytest.fixture(autouse=True, params=[in_memory, over_http])
     def transport(self, request):
         self.connect = request.param

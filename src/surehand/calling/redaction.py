@@ -6,17 +6,28 @@ from collections.abc import Awaitable
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from surehand.calling.call import Call, Route
 from surehand.core.context import Owner
 from surehand.core.result import Issue, Result
 from surehand.secrets.credentials import MOST_MEMBERS, secrets_in, without_scheme
 from surehand.secrets.masks import texts_in
-from surehand.secrets.redaction import SecretsInUse, hold, hold_from, holding, learn_variables, redact, redact_data
+from surehand.secrets.redaction import (
+    SecretsInUse,
+    hold,
+    hold_from,
+    holding,
+    learn_from,
+    learn_variables,
+    redact,
+    redact_data,
+)
 
 # A token that was just replaced may still be quoted by a call under way, so this many outlast their use.
 _RECENT_TOKENS = 32
+
+_resources_in_use: WeakSet[object] = WeakSet()
 
 
 def needs_own_secrets(call: Call) -> bool:
@@ -53,7 +64,10 @@ def learn_surroundings(call: Call) -> None:
         watch.look(call)
         hold(*watch.unseen_secrets())  # Nobody saw where they came from, so only for this call.
     if route.skill.handler.injected:
-        route.host.resources.learn()
+        resources = route.host.resources
+        # Once a handler has had them, a secret in them may be some caller's argument.
+        resources.learn(hold_from if resources in _resources_in_use else learn_from)
+        _resources_in_use.add(resources)
 
 
 class Watch:

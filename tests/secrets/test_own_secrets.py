@@ -1,0 +1,134 @@
+"""Redaction does not spoil work: no mask is written back, and one caller's secrets are not another's."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from surehand import Context, Inject, SkillError, SkillSet, skill
+from surehand.secrets import masks, redaction
+
+KEY = "4f9c2ab17de04c55a1b3e8d7c6f50912"
+ANN, BOB = Context(user="ann"), Context(user="bob")
+
+
+@pytest.fixture(autouse=True)
+def nothing_known(monkeypatch):
+    monkeypatch.setattr(redaction._known, "secrets", {})
+    monkeypatch.setattr(masks, "_shown", {})
+
+
+@skill(effect="read")
+def read() -> str:
+    """Read the file."""
+    return Path("file").read_text("utf-8")
+
+
+@skill(effect="idempotent")
+def save(text: str) -> None:
+    """Write the file."""
+    Path("file").write_text(text, "utf-8")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["API_KEY={}", 'maps: "{}"', "connect('db', '{}', retries=3)", "{}", "密钥是{}，勿外传", "redis://:{}@cache"],
+)
+def test_a_file_that_was_read_with_a_mask_is_not_written_back(line):
+    redaction.learn(KEY)
+    Path("file").write_text(whole := f"debug = 0\n{line.format(KEY)}\n", "utf-8")
+    skills = SkillSet([read, save])
+    edited = skills.call_sync("read").data().replace("debug = 0", "debug = 1")
+    error = skills.call_sync("save", {"text": edited}).error
+    assert (error.code, error.issues[0].field, Path("file").read_text("utf-8")) == ("invalid_arguments", "text", whole)
+    assert skills.call_sync("save", {"text": "The witness, [redacted], said no."}).ok
+
+
+@pytest.mark.parametrize(
+    "text", ["password: [redacted]", "https://ann:[redacted]@db", "Authorization: Bearer [redacted]"]
+)
+def test_a_mask_from_another_process_is_known_by_its_place(text):
+    skills = SkillSet([save])
+    assert not skills.call_sync("save", {"text": text}).ok
+    assert skills.call_sync("save", {"text": text}, context=Context(request="Put [redacted] for the password.")).ok
+
+
+class Account:
+    def __init__(self):
+        self.signed_in, self.may_end = asyncio.Event(), asyncio.Event()
+
+    @skill(effect="read")
+    async def sign_in(self, word: str, fails: bool) -> str:
+        """Sign in."""
+        self.headers = {"Authorization": f"Bearer {word}"}
+        self.signed_in.set()
+        await self.may_end.wait()
+        if fails:
+            raise SkillError(f"{word} is wrong")
+        return word
+
+    @skill(effect="read")
+    async def news(self) -> str:
+        """Give the news."""
+        return "The quarterly report is out."
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_an_argument_is_a_secret_only_for_its_sender(fails):
+    account = Account()
+    skills = SkillSet([account.sign_in, account.news])
+    signing = asyncio.create_task(skills.call("sign_in", {"word": "quarterly", "fails": fails}, context=ANN))
+    await account.signed_in.wait()
+    assert "quarterly" in (await skills.call("news", context=BOB)).text
+    account.may_end.set()
+    assert "[redacted]" in (await signing).text
+    assert "[redacted]" in (await skills.call("news", context=ANN)).text
+    assert "quarterly" in (await skills.call("news", context=BOB)).text
+
+
+def test_an_argument_left_in_a_shared_client_is_no_secret_of_others():
+    class Client:
+        password = None
+
+    @skill(effect="read")
+    def sign_in(word: str, client: Inject[Client]) -> None:
+        """Sign in."""
+        client.password = word
+        raise SkillError(f"{word} is wrong")
+
+    @skill(effect="read")
+    def news(client: Inject[Client]) -> str:
+        """Give the news."""
+        return "The quarterly report is out."
+
+    skills = SkillSet([sign_in, news], provide={Client: Client()})
+    assert skills.call_sync("sign_in", {"word": "quarterly"}, context=ANN).error.message == "[redacted] is wrong"
+    assert "quarterly" in skills.call_sync("news", context=BOB).text
+
+
+@dataclass
+class Login:
+    access_token: str
+
+
+def test_what_a_caller_provides_is_redacted_during_its_call_only(caplog):
+    @skill(effect="read")
+    def inner(fails: bool) -> str:
+        """Call a service."""
+        if fails:
+            raise OSError(f"refused {KEY}")
+        return f"sent {KEY}"
+
+    @skill
+    def outer(fails: bool, context: Context) -> str:
+        """Pass it on."""
+        return context.call_sync("inner", {"fails": fails}).unwrap()
+
+    context = Context(user="ann", provide={Login: Login(KEY)})
+    with SkillSet([outer, inner], record=True) as skills:
+        assert skills.call_sync("outer", {"fails": False}, context=context, key="k").data() == "sent [redacted]"
+        assert not skills.call_sync("outer", {"fails": True}, context=context).ok
+    assert "refused [redacted]" in caplog.text and KEY not in caplog.text
+    assert not any(KEY.encode() in file.read_bytes() for file in Path(".surehand").iterdir())
+    assert redaction.redact(KEY) == KEY
