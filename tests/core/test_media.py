@@ -6,9 +6,9 @@ from io import BytesIO
 import pytest
 from PIL import Image
 from pydantic import BaseModel, TypeAdapter
-from support import from_schema, write
+from support import from_schema
 
-from surehand import DefinitionError, Jobs, Media, SkillSet, Worker, job_status, skill
+from surehand import DefinitionError, Jobs, Media, SkillSet, Worker, Workflow, job_status, skill
 from surehand.core import outcome
 from surehand.dialects import get_dialect
 from surehand.dialects.base import ToolCall
@@ -81,9 +81,8 @@ def test_media_outlast_the_cache_a_workflow_and_a_job():
         """Draw."""
         return {"chart": CHART}
 
-    steps = "name: flow\ndescription: Draw.\nsteps:\n  a: {skill: draw}\noutput: ${{ steps.a.chart }}"
-    with SkillSet([draw]) as skills:
-        skills.merge(SkillSet.load(write({"flow/workflow.yaml": steps})))
+    flow = Workflow({"a": {"skill": "draw"}}, output="${{ steps.a.chart }}")
+    with SkillSet([draw, flow.skill([draw], name="flow", description="Draw.")]) as skills:
         for name in ("draw", "draw", "flow", "flow"):
             assert skills.call_sync(name, key=name if name == "flow" else None).media == (CHART,)
         skills.add(job_status)

@@ -14,7 +14,7 @@ from pydantic import BaseModel, PlainSerializer
 from sqlalchemy import orm
 from support import from_schema, python
 
-from surehand import DefinitionError, Result, SkillSet, skill
+from surehand import DefinitionError, Result, SkillSet, Workflow, skill
 from surehand.secrets.redaction import learn
 
 
@@ -131,6 +131,20 @@ def test_a_write_that_returned_has_happened(value, returns, effect, caplog):
     assert first.ok and first.value is value and "cannot be shown" in first.text
     assert again.text == first.text and "Traceback" in caplog.text
     assert giving(value, returns).call_sync("probe").error.code == "internal"
+
+
+def test_no_step_acts_on_a_value_that_could_not_be_shown():
+    refunds = []
+
+    @skill
+    def refund(amount: int | None = None) -> None:
+        """Refund some, or all."""
+        refunds.append(amount)
+
+    steps = {"a": {"skill": "probe"}, "b": {"skill": "refund", "arguments": {"amount": "${{ steps.a }}"}}}
+    with SkillSet([giving("5", int, effect="write"), refund]) as skills:
+        skills.add(Workflow(steps).skill(skills, name="flow", description="Flow."))
+        assert "cannot be shown" in skills.call_sync("flow").error.message and not refunds
 
 
 def changing(change):

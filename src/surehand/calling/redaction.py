@@ -18,7 +18,6 @@ from surehand.secrets.redaction import (
     hold,
     hold_from,
     holding,
-    learn_from,
     learn_variables,
     redact,
     redact_data,
@@ -60,14 +59,19 @@ def learn_surroundings(call: Call) -> None:
     route = getattr(call, "route", None)
     if route is None:
         return
+    # What turns up later deep in an object may be some caller's argument, so it is held for this failure alone.
+    has_failed = call.error is not None
     if watch := watch_of(route):
         watch.look(call)
-        hold(*watch.unseen_secrets())  # Nobody saw where they came from, so only for this call.
+        if has_failed:
+            hold(*watch.unseen_secrets())
     if route.skill.handler.injected:
         resources = route.host.resources
-        # Once a handler has had them, a secret in them may be some caller's argument.
-        resources.learn(hold_from if resources in _resources_in_use else learn_from)
-        _resources_in_use.add(resources)
+        if resources not in _resources_in_use:
+            resources.learn()
+            _resources_in_use.add(resources)
+        elif has_failed:
+            resources.learn(hold_from)
 
 
 class Watch:

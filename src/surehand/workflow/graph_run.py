@@ -7,7 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from surehand.core.context import Context
+from surehand.core.media import Media
+from surehand.core.outcome import CANNOT_BE_SHOWN
 from surehand.core.result import Failure, Result
+from surehand.core.values import with_media
 from surehand.errors import UNSETTLED, SkillError
 from surehand.text import dumps, show
 
@@ -38,6 +41,7 @@ class _Run:
         self.places = asyncio.Semaphore(workflow.concurrency)
         self.tasks: dict[str, asyncio.Task[bool]] = {}
         self.failures: list[Failure] = []
+        self.media: dict[str, Media] = {}
         self.ended = 0
 
     async def value(self) -> Any:
@@ -48,7 +52,7 @@ class _Run:
         if self.failures:
             ranks = {"outcome_unknown": 0, "approval_required": 2}
             Result("", error=min(self.failures, key=lambda failure: ranks.get(failure.code, 1))).unwrap()
-        return self.workflow.output.value(self.scope)
+        return with_media(self.workflow.output.value(self.scope), self.media)
 
     async def _step(self, step: "Step") -> bool:
         """Whether the step ran."""
@@ -102,6 +106,10 @@ class _Run:
             result = await self.context.running.nest(step.skill, arguments, None, name, step.may_fail)
             if result.error:
                 return None, self._failed(step, name, result.error)
+            if result.message == CANNOT_BE_SHOWN and any(step.name in other.after for other in self.workflow.steps):
+                # The steps after it would act on null.
+                return None, self._failed(step, name, Failure("internal", CANNOT_BE_SHOWN))
+            self.media |= {media.id: media for media in result.media}
             return json.loads(result.whole_json or result.value_json), None
 
     def _failed(self, step: "Step", name: str, failure: Failure) -> dict[str, str]:
