@@ -91,7 +91,7 @@ class TestPydanticAI(FrameworkContract):
         skills = SkillSet(self.skills, middleware=[watch])
         tools = toolset(skills, terms=Terms(trace_id="t1"), on_result=lambda run, result: results.append(result))
         await agent(tools, ("pay", {"amount": 5})).run("Go.")
-        assert terms == [Terms(trace_id="t1", tool_call_id="call_0")]
+        assert terms == [Terms(trace_id="t1", tool_call_id="call_0", transient_key=True)]
         assert [result.value for result in results] == [1]
 
 
