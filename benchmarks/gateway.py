@@ -17,19 +17,25 @@ from time import perf_counter, sleep
 from environments import HERE, PINS, Probe
 from mcp_speed import FASTMCP, OURS, SDK, ask, call
 
-WARM_UP_CALLS, BATCHES, CALLS_A_BATCH = 100, 30, 30
-DIRECT, GATEWAY, PROXY, SHARED = "Direct", "surehand", "FastMCP's proxy", "FastMCP's proxy, on one shared session"
+WARM_UP_CALLS, BATCHES, CALLS_A_BATCH = 100, 40, 30
+DIRECT, READ, WRITE = "Direct", "surehand, a read", "surehand, a write"
+PROXY, SHARED = "FastMCP's proxy", "FastMCP's proxy, on one shared session"
 
 
 def commands(folder: Path) -> dict[str, list[str]]:
     """Each of them ends at the same server, which is the SDK's own."""
     server = [str(SDK.python), "-P", str(HERE / "probes" / "mcp_server.py"), "mcp"]
     proxy = [str(FASTMCP.python), "-P", str(HERE / "probes" / "fastmcp_proxy.py")]
-    file = folder / "gateway.json"
-    file.write_text(json.dumps({"mcpServers": {"sums": {"command": server[0], "args": server[1:]}}}))
+
+    def gateway(effect: str) -> list[str]:
+        file, servers = folder / f"{effect}.json", {"sums": {"command": server[0], "args": server[1:]}}
+        file.write_text(json.dumps({"mcpServers": servers, "rules": [{"match": "*", "effect": effect}]}))
+        return [str(OURS.python), "-m", "surehand", "mcp", "-s", str(file), "--store", f"sqlite:///{effect}.db"]
+
     return {
         DIRECT: server,
-        GATEWAY: [str(OURS.python), "-m", "surehand", "mcp", "-s", str(file)],
+        READ: gateway("read"),
+        WRITE: gateway("write"),
         PROXY: [*proxy, "default", *server],
         SHARED: [*proxy, "shared", *server],
     }
@@ -57,7 +63,7 @@ def measure(folder: Path) -> dict[str, dict[str, float]]:
         def seconds_a_call(title: str, calls: int) -> float:
             began = perf_counter()
             for number in range(calls):
-                call(servers[title], "sums_add" if title == GATEWAY else "add", number)
+                call(servers[title], "sums_add" if title in (READ, WRITE) else "add", number)
             return (perf_counter() - began) / calls
 
         for title, server in servers.items():
@@ -79,13 +85,14 @@ def measure(folder: Path) -> dict[str, dict[str, float]]:
 def report(figures: dict[str, dict[str, float]]) -> bool:
     """Print the table, and say whether the target is met."""
     print("| Path | Clock, µs a call | CPU, µs a call |\n| --- | ---: | ---: |")
-    for title in (DIRECT, GATEWAY, PROXY, SHARED):
+    for title in (DIRECT, READ, WRITE, PROXY, SHARED):
         cells = [f"{each[title] * 1e6:,.0f} ({each[title] / each[DIRECT]:.2f}×)" for each in figures.values()]
         print(f"| {title} | {' | '.join(cells)} |")
-    shares = {name: (each[GATEWAY] - each[DIRECT]) / (each[PROXY] - each[DIRECT]) for name, each in figures.items()}
-    for name, share in shares.items():
-        print(f"\n{name}: surehand adds {share:.2f} of what {PROXY} adds.")
-    return shares["Clock"] <= 0.5
+    shares = {}
+    for name, each in figures.items():
+        shares[name] = [(each[title] - each[DIRECT]) / (each[PROXY] - each[DIRECT]) for title in (READ, WRITE)]
+        print(f"\n{name}: of what {PROXY} adds, a read adds {shares[name][0]:.2f} and a write {shares[name][1]:.2f}.")
+    return max(shares["Clock"]) <= 0.5
 
 
 if __name__ == "__main__":

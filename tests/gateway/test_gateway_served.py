@@ -135,3 +135,13 @@ async def test_a_question_that_may_be_another_users_is_shown_to_nobody():
         reply = await client.call_tool("shop_look", {"ask": "Whose?"})
         bobs.cancel()
     assert (reply.structured_content["arguments"], asked) == ({"action": "cancel"}, [])
+
+
+async def test_an_approved_call_is_sent_without_the_defaults():
+    async def approve(context, params):
+        return types.ElicitResult(action="accept", content={"approve": True})
+
+    async with load({"match": "shop_pay", "approval": True}) as skills:
+        async with in_memory(skills, elicitation_callback=approve) as client:
+            await client.call_tool("shop_pay", {"amount": "3"})
+        assert calls() == [["pay", {"amount": 3}]]

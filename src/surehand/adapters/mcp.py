@@ -21,7 +21,7 @@ from surehand.core.skill import Skill, without_defaults
 from surehand.defining.foreign import is_mcp_server
 from surehand.errors import DefinitionError, SkillError
 from surehand.runtime.threads import in_thread
-from surehand.secrets.redaction import hold_from, learn_url, learn_variables
+from surehand.secrets.redaction import hold_from, learn_url, learn_variables, redact_json
 from surehand.skillset import SkillSet
 from surehand.text import did_you_mean
 
@@ -74,7 +74,7 @@ class Relay:
 
     Attributes:
         ask: Puts the remote server's questions to our client.
-        reply: The remote server's last reply, as JSON.
+        reply: The remote server's last reply, as JSON with no secrets.
         error: Or its protocol error.
     """
 
@@ -243,8 +243,9 @@ async def _call(tool: RemoteTool, arguments: dict[str, Any], context: Context) -
     except Exception as error:
         logger.error("The reply of the MCP tool %s cannot be read. %s", name, cause_of(error))
         raise SkillError("The MCP server's reply cannot be read.", "outcome_unknown" if writes else "failed") from None
-    door.reply = result.model_dump_json(by_alias=True, exclude_none=True)
-    reply: dict[str, Any] = json.loads(door.reply)
+    text = result.model_dump_json(by_alias=True, exclude_none=True)
+    door.reply = redact_json(text)  # Here, since the caller's own credentials are known only during the call.
+    reply: dict[str, Any] = json.loads(text)
     if result.is_error:
         said = text_of(reply) or "The tool failed."
         raise SkillError(said, "outcome_unknown" if writes and _MAY_HAVE_ACTED.match(said) else "failed")

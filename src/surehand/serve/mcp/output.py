@@ -21,7 +21,6 @@ from surehand.dialects.mcp import content_blocks
 from surehand.dialects.walker import Walker
 from surehand.schema.canonical import Schema
 from surehand.schema.validator import compile_schema
-from surehand.secrets.redaction import redact_json
 from surehand.text import dumps
 
 _PARTIAL = {"description": "In place of value, if that had to be shortened or no longer fits its type."}
@@ -63,7 +62,7 @@ def relayed_reply(result: Result, relay: Relay, version: str) -> dict[str, Any] 
     """
     if relay.error and relay.error.code == types.URL_ELICITATION_REQUIRED and result.error:
         raise MCPError.from_error_data(relay.error.error)  # The client opens the link, and then calls again.
-    reply: dict[str, Any] | None = json.loads(redact_json(relay.reply)) if relay.reply else None
+    reply: dict[str, Any] | None = json.loads(relay.reply) if relay.reply else None
     if result.error:
         if reply is None or (result.error.code, result.error.message) != ("failed", text_of(reply)):
             return None
