@@ -1,7 +1,8 @@
 import asyncio
 import json
 import re
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from support import write
 
-from surehand import Context, DateRange, Media, Sensitive, Skill, SkillError, SkillSet, Workflow, skill
+from surehand import Approval, Context, DateRange, Media, Sensitive, Skill, SkillError, SkillSet, Workflow, skill
 from surehand.serve import create_app
 from surehand.serve.http.callers import Developer
 
@@ -77,10 +78,11 @@ def browser():
 
 
 @contextmanager
-def console(browser, skills, caller=BOSS, **options):
+def console(browser, skills, caller=BOSS, worker=False, **options):
     """A signed-in page, with a `client` that acts for li. The app is mounted, since a prefix is the harder case."""
     tokens = [skills.store.tokens.create(each)[1] for each in (caller, LI)]
-    app = Starlette(routes=[Mount("/tools", create_app(skills))])
+    tools = create_app(skills, worker=worker)
+    app = Starlette(routes=[Mount("/tools", tools)], lifespan=tools.router.lifespan_context if worker else None)
     with serving(app, headers=bearer(tokens[1])) as client:
         client.base_url = home = f"{client.base_url}/tools/"
         with tab(browser, f"{home}#token={tokens[0]}", **options) as page:
@@ -393,20 +395,104 @@ def test_attention(browser):
         expect(page.get_by_text("No call waits for approval")).to_be_visible()
 
         press(page, "It happened")
-        page.get_by_label("Value, as JSON").fill("shipped")
+        press(page.locator("dialog"), "It happened")
+        expect(page.locator("dialog").get_by_role("alert")).to_contain_text("Give the value")
+        page.get_by_label("Value, as JSON").fill("1042")
         press(page.locator("dialog"), "It happened")
         expect(page.get_by_text("No write is in doubt")).to_be_visible()
-        assert (
-            client.post("skills/ship", json={"box": 1}, headers={"Idempotency-Key": "k"}).json()["value"] == "shipped"
-        )
+        assert client.post("skills/ship", json={"box": 1}, headers={"Idempotency-Key": "k"}).json()["value"] == "1042"
 
         press(page, "Cancel the job")
         press(page.locator("dialog"), "Cancel the job")
         expect(page.get_by_text("No job is running or scheduled")).to_be_visible()
         assert client.get(f"jobs/{job['id']}").json()["state"] == "cancelled"
+        history = page.get_by_role("region", name="Job history")
+        expect(history).to_contain_text(re.compile(rf"Cancelled.*{job['id']}.*ended.*20\d\d"))
 
         page.get_by_role("link", name="Playground").click()
         assert run_write(page).ok and shop.done == [amount]
+        page.open("traces")
+        expect(page.locator(".traces > li").first).to_contain_text("Approved by sun")
+        expect(page.locator(".call", has_text="ship").last).to_contain_text("SettledOK")
+        expect(page.locator(".call", has_text="weather")).to_contain_text("Submitted as a job")
+        expect(page.locator(".chart strong").nth(1)).to_have_text("0")  # Waiting for approval is no error.
+
+
+def test_the_first_decision_stands_and_some_are_not_ones_to_make(browser):
+    @skill(approval=Approval(roles="finance"))
+    def refund() -> None:
+        """Refund."""
+
+    @skill(approval=Approval(self_approval=False))
+    def raise_pay() -> None:
+        """Raise the caller's pay."""
+
+    shop = Shop()
+    skills = SkillSet([shop.skills, refund, raise_pay])
+    asked = skills.call_sync("pay", {"amount": 5}, context=LI).error.approval_id
+    for name in ("refund", "raise_pay"):
+        skills.call_sync(name, context=BOSS)
+    with console(browser, skills) as page:
+        page.open("attention")
+        expect(page.locator(".items .actions")).to_contain_text(["Approve", "role finance", "Somebody else must"])
+        skills.store.approvals.decide(asked, approved=False, by=Context("zhao"))
+        press(page, "Approve")
+        expect(page.locator(".news .bad")).to_contain_text('pay {"amount":5} for li stands: Denied by zhao')
+    assert skills.call_sync("pay", {"amount": 5}, context=LI).error.code == "forbidden"
+
+
+def test_settling_checks_the_type_and_waits_for_a_write_that_runs(browser):
+    go = threading.Event()
+
+    @skill(timeout=0.05)
+    def pack() -> Line:
+        """Pack."""
+        go.wait(60)
+        return Line(item="tea")
+
+    @skill(workflow=True)
+    async def deliver(context: Context) -> str:
+        """Deliver."""
+        return (await context.call("pack")).unwrap().item
+
+    with console(browser, SkillSet([pack, deliver], record=True)) as page, ExitStack() as stack:
+        stack.callback(go.set)
+        call_id = page.client.post("skills/deliver", headers={"Idempotency-Key": "k"}).json()["call_id"]
+        page.open("attention")
+        expect(page.get_by_text("It may yet take effect")).to_be_visible()
+        expect(page.get_by_role("button", name="It did not happen")).to_have_count(0)
+        press(page, "It happened")
+        for typed, shown in [('{"count": 1}', page.get_by_role("alert")), ('{"item": "cup"}', page.locator(".news"))]:
+            page.get_by_label("Value, as JSON").fill(typed)
+            press(page.locator("dialog"), "It happened")
+            expect(shown).to_contain_text(re.compile('"item" is a required|You settled pack'))
+        page.open(f"traces?id={call_id}")
+        expect(page.locator(".traces .call .line")).to_contain_text(["now settled", "SettledOK"])
+        assert page.client.post("skills/deliver", headers={"Idempotency-Key": "k"}).json()["value"] == "cup"
+
+
+def test_a_job_is_followed_to_its_end(browser):
+    go = threading.Event()
+
+    @skill(effect="read")
+    def draw() -> list:
+        """Draw, when told to."""
+        go.wait(60)
+        return ["drawn", Media(PIXEL, "image/gif")]
+
+    with console(browser, SkillSet([draw]), worker=True) as page, ExitStack() as stack:
+        stack.callback(go.set)
+        path = page.client.post("jobs?skill=draw").headers["Location"].removeprefix("/tools/")
+        page.open("attention")
+        live, history = (page.get_by_role("region", name=name) for name in ("Jobs", "Job history"))
+        expect(live.locator("li")).to_contain_text("Running")
+        go.set()
+        until(lambda: page.client.get(path).json()["ended"])
+        poll(page)
+        expect(history).to_contain_text(re.compile("Done.*drawn"))
+        expect(live.locator("li")).to_have_count(0)
+        press(history, "Show images and files")
+        expect(history.locator("img")).to_have_js_property("naturalWidth", 1)
 
 
 def test_an_agents_turns_stand_beside_its_calls(browser, provider, monkeypatch):  # noqa: F811

@@ -154,7 +154,7 @@ def test_only_an_approver_decides(shop, skills, monkeypatch):
         ]
         assert statuses == [403, 403, 403, 200]
         assert client.post("/skills/refund", json={"amount": 5}).json()["value"] == 5
-        assert client.post(f"{path}/deny", headers=approver).status_code == 404
+        assert client.post(f"{path}/deny?change=true", headers=approver).status_code == 409
         second = client.post("/skills/refund", json={"amount": 6}).json()["error"]["approval_id"]
         assert client.post(f"/approvals/{second}/deny", headers=approver).status_code == 200
         assert outcome(client.post("/skills/refund", json={"amount": 6})) == (403, "forbidden")

@@ -72,6 +72,7 @@ class Turns(AbstractCapability[Any]):
             "parent_id": None,
             "timestamp": datetime.now(UTC).isoformat(),
             "user": self.context.user,
+            **({} if self.context.tenant is None else {"tenant": self.context.tenant}),
             "session_id": self.context.session_id,
             "skill": MODEL,
             "arguments": None,

@@ -43,6 +43,7 @@ def _since(_: click.Context, __: click.Parameter, text: str | None) -> datetime 
 
 @click.command("logs")
 @click.option("--skill", help="Only this skill's calls.")
+@click.option("--tenant", help="Only this tenant's calls.")
 @click.option("--user", help="Only this user's calls.")
 @click.option(
     "--outcome",
@@ -66,6 +67,8 @@ def command(
         raise click.UsageError("A summary cannot be followed.")
     wanted = Filter(**conditions)
     with opened(source, store) as kept:
+        if kept.exists:
+            kept.records.add_interrupted()
         if summary:
             _summarise(kept, wanted, as_json)
         elif follow:
@@ -77,15 +80,8 @@ def command(
                 print_json(records)
             elif records:
                 click.echo("\n".join(_line(record, whole=bool(wanted.id)) for record in records))
-            if not records and _is_unknown(kept, wanted.id):
-                click.echo(f"No record was found, but `surehand unknown` lists the write {wanted.id}.", err=True)
-            elif not records and not as_json:
+            else:
                 click.echo("No call is on record.", err=True)
-
-
-def _is_unknown(store: Store, call_id: str | None) -> bool:
-    """A process that is killed leaves its claim on a key, and no record."""
-    return bool(call_id) and store.exists and any(call.call_id == call_id for call in store.keys.unknown())
 
 
 def _summarise(store: Store, wanted: Filter, as_json: bool) -> None:
@@ -114,9 +110,15 @@ def _line(record: dict[str, Any], whole: bool) -> str:
     outcome = record["outcome"] + (" (replayed)" if record["replay_of"] else "")
     outcome += f" (only submitted, as job {record['job_id']})" if record.get("job_id") else ""
     when, arguments = datetime.fromisoformat(record["timestamp"]), dumps(record["arguments"])
-    parts = [when, record["call_id"], record["user"], record["skill"], outcome, f"{record['duration_ms']:.1f} ms"]
+    parts = [when, record["call_id"], _caller(record), record["skill"], outcome, f"{record['duration_ms']:.1f} ms"]
     line = "  ".join(filter(None, map(cell, [*parts, arguments if whole else clip(arguments, 100)])))
     notes = [f"repaired {dumps(repair)}" for repair in record["repairs"] if whole]
+    if approval := record.get("approval"):
+        notes.append(_decision(approval["state"], approval))
+    if settled := record.get("settled"):
+        notes.append(
+            _decision("found to have happened" if settled["happened"] else "found not to have happened", settled)
+        )
     if record["error"]:
         notes.append(record["error"] if whole else clip(record["error"], 200))
     if raised := record.get("exception"):
@@ -124,9 +126,19 @@ def _line(record: dict[str, Any], whole: bool) -> str:
     return "\n    ".join([line, *map(cell, notes)])
 
 
+def _caller(record: dict[str, Any]) -> str:
+    return "/".join(filter(None, (record.get("tenant"), record["user"])))
+
+
+def _decision(what: str, decision: dict[str, Any]) -> str:
+    who = f" by {decision['by']}" if decision["by"] else ""
+    when = f" at {cell(datetime.fromisoformat(decision['at']))}" if decision["at"] else ""
+    return what + who + when
+
+
 def _turn(record: dict[str, Any], turn: dict[str, Any], whole: bool) -> str:
     when, took = datetime.fromisoformat(record["timestamp"]), f"{record['duration_ms']:.0f} ms"
-    parts = [when, record["trace_id"], record["user"], f"the model {turn['did']}", took]
+    parts = [when, record["trace_id"], _caller(record), f"the model {turn['did']}", took]
     texts = {"user": turn["request"], "model": turn["said"], "error": record["error"]}
     notes = [f"{label}: {text if whole else clip(text, 200)}" for label, text in texts.items() if text]
     return "\n    ".join(["  ".join(filter(None, map(cell, parts))), *map(cell, notes)])

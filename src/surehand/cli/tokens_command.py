@@ -17,24 +17,31 @@ def command() -> None:
 
 @command.command()
 @click.argument("user")
+@click.option("--tenant", help="The user's organisation. The token sees nothing of any other.")
 @role_option
 @click.option("--timezone", metavar="ZONE", help="The user's zone, such as Asia/Shanghai.")
 @source_option
 @store_option
 @json_option
 def create(
-    user: str, roles: tuple[str, ...], timezone: str | None, source: Source, store: str | None, as_json: bool
+    user: str,
+    tenant: str | None,
+    roles: tuple[str, ...],
+    timezone: str | None,
+    source: Source,
+    store: str | None,
+    as_json: bool,
 ) -> None:
     """Make a token for USER, and print it. It is never shown again.
 
     The role approver decides approvals. The role operator sees everybody's work and settles unknown outcomes. Give
-    neither to a token that a model can use.
+    neither to a token that a model can use. The role monitor reads /metrics.
     """
     if any("," in role for role in roles):
         raise click.BadParameter("Give each role a --role of its own.", param_hint="--role")
     with opened(source, store) as kept:
         try:
-            id, text = kept.tokens.create(Context(user, roles, timezone))
+            id, text = kept.tokens.create(Context(user, roles, timezone, tenant=tenant))
         except ValueError as error:
             raise click.UsageError(str(error)) from None
     if as_json:
@@ -55,8 +62,8 @@ def list_(source: Source, store: str | None, as_json: bool) -> None:
     if as_json:
         print_json([asdict(token) for token in tokens])
     else:
-        rows = [(t.id, t.user, ", ".join(t.roles), t.timezone, t.created) for t in tokens]
-        print_table(("Id", "User", "Roles", "Zone", "Created"), rows, "There is no token.")
+        rows = [(t.id, t.tenant, t.user, ", ".join(t.roles), t.timezone, t.created) for t in tokens]
+        print_table(("Id", "Tenant", "User", "Roles", "Zone", "Created"), rows, "There is no token.")
 
 
 @command.command()

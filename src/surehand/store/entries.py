@@ -201,12 +201,14 @@ class StoredLedger:
                 )
         return list(calls.values())
 
-    def settle(self, call_id: str, *, happened: bool, value: Any = None) -> bool:
+    def settle(self, call_id: str, *, happened: bool, value: Any = None, by: str | None = None) -> bool:
         """Say what became of an unknown write. Returns False if there is no such write.
 
         If it happened, repeats get a success with `value`. If not, its key is free and a repeat runs; that raises
-        `SkillError` while the handler's thread has not ended.
+        `SkillError` while the handler's thread has not ended. The call's record says what was found, and `by` whom.
         """
+        from surehand.store.records import note_settled
+
         call_id = storable(call_id)
         outcome = dumps({"value": redact_json(dumps(value)), "message": "A person confirmed that this was done."})
 
@@ -222,6 +224,7 @@ class StoredLedger:
             else:
                 machine.fail(entries, call_id, None, keep=self.keep, run=None)
                 entries.refund(call_id)
+            note_settled(entries.connection, call_id, happened=happened, by=by)
             if found[0].run:
                 entries.remove_steps(found[0].run)
             its = "UPDATE surehand_entries SET {} WHERE call_id = ? AND turn IS {}"

@@ -28,6 +28,7 @@ class Token:
     roles: tuple[str, ...]
     timezone: str | None
     created: datetime
+    tenant: str | None = None
 
 
 class Tokens:
@@ -37,7 +38,7 @@ class Tokens:
         self._database = database
 
     def create(self, caller: Context) -> tuple[str, str]:
-        """Make a token that carries this user, roles and zone. Returns its id and its text, which is not kept."""
+        """Make a token that carries this user, tenant, roles and zone. Returns its id and its text."""
         with self._database.transaction() as connection:
             return _insert(connection, caller)
 
@@ -52,15 +53,22 @@ class Tokens:
             return None
         with self._database.transaction(write=False) as connection:
             row = connection.execute(_BY_DIGEST, {"digest": _digest(text)}).first()
-        return None if row is None else Context(row.user_id, json.loads(row.roles), row.timezone)
+        return None if row is None else Context(row.user_id, json.loads(row.roles), row.timezone, tenant=row.tenant)
 
     def all(self) -> list[Token]:
         """The tokens, oldest first."""
         with self._database.transaction(write=False) as connection:
             rows = connection.execute(select(tokens).order_by(tokens.c.created)).all()
         return [
-            Token(r.id, r.user_id, tuple(json.loads(r.roles)), r.timezone, datetime.fromtimestamp(r.created, UTC))
-            for r in rows
+            Token(
+                id=row.id,
+                user=row.user_id,
+                roles=tuple(json.loads(row.roles)),
+                timezone=row.timezone,
+                created=datetime.fromtimestamp(row.created, UTC),
+                tenant=row.tenant,
+            )
+            for row in rows
         ]
 
     def revoke(self, id: str) -> bool:
@@ -77,14 +85,20 @@ class Tokens:
 
 def _insert(connection: Connection, caller: Context) -> tuple[str, str]:
     user = caller.user
-    if not user or not user.isprintable() or user != user.strip():
+    if not _is_name(user):
         raise ValueError("A token needs a user: printable text, with no space at either end.")
+    if caller.tenant is not None and not _is_name(caller.tenant):
+        raise ValueError("A tenant must be printable text, with no space at either end.")
     identity, text = secrets.token_hex(6), _PREFIX + secrets.token_hex(32)
     zone = None if caller.timezone is None else str(caller.timezone)
     Context(timezone=zone)  # Refuses a `tzinfo` that has no IANA name.
     row = {"user_id": user, "roles": json.dumps(list(caller.roles)), "timezone": zone, "created": time.time()}
-    connection.execute(insert(tokens), {"id": identity, "digest": _digest(text), **row})
+    connection.execute(insert(tokens), {"id": identity, "digest": _digest(text), "tenant": caller.tenant, **row})
     return identity, text
+
+
+def _is_name(text: str | None) -> bool:
+    return bool(text and text.isprintable() and text == text.strip())
 
 
 def _digest(text: str) -> str:

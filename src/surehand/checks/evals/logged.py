@@ -89,6 +89,7 @@ def _conversation(skills: SkillSet, first: Record) -> list[str]:
         each["turn"]["request"]
         for each in _records(skills, Filter(skill=first["skill"], user=first["user"]))
         if first["session_id"] and (each["session_id"], each["user"]) == (first["session_id"], first["user"])
+        if each.get("tenant") == first.get("tenant")
         if each["timestamp"] < first["timestamp"] and each.get("turn", {}).get("request")
     ]
     turns = [*earlier[-_MOST_EARLIER:], first["turn"]["request"]]

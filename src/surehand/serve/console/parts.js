@@ -1,14 +1,14 @@
 // The small pieces that all pages are made of.
 
 import { fill, h, newId } from "./dom.js";
-import { t } from "./language.js";
+import { dated, t } from "./language.js";
 
 const DOUBLE_CLICK_MS = 600;
 const TONES = {
   good: ["ok", "done"],
-  info: ["idempotent", "running", "scheduled", "submitted", "replayed", "workflow"],
+  info: ["idempotent", "running", "scheduled", "submitted", "wasSettled", "replayed", "workflow"],
   warn: ["write", "warning", "deprecated", "approval_required", "outcome_unknown", "in_progress", "missed"],
-  plain: ["read", "cancelled", "cancelling", "note"],
+  plain: ["read", "cancelled", "cancelling", "note", "stepSettled"],
 };
 
 export const toneOf = (code) => Object.keys(TONES).find((tone) => TONES[tone].includes(code)) ?? "bad";
@@ -35,6 +35,11 @@ export function spelt(text) {
 
 export const json = (value, indent) => spelt(JSON.stringify(value ?? null, null, indent));
 export const whoIs = ({ tenant, user }) => [tenant, user].filter((name) => name != null).join(" / ");
+
+/** Such as "Denied by li, Jan 1, 2027, 09:30". */
+export function decision(what, { by, at }) {
+  return [by ? t("byWhom", t(what), by) : t(what), at && dated(at)].filter(Boolean).join(t("comma"));
+}
 
 export function noSkills(me) {
   return h("div.card", me.has_skills ? empty(t("noSkills"), t("noSkillsHint")) : empty(t("noneLoaded"), t("noneLoadedHint")));

@@ -13,6 +13,7 @@ export async function refresh() {
   if (me.revision !== session.me?.revision) {
     const rank = (skill) => Number(skill.name === "read_result"); // The server adds it, so it comes last.
     session.skills = (await get("skills")).sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name));
+    if (session.skills.every(rank)) session.skills = []; // Alone, it has nothing to read.
     session.hasChanged = true;
   }
   session.me = me;

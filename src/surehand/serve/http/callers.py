@@ -101,6 +101,7 @@ class Developer:
     async def __call__(self, request: Request) -> Context:
         if compare_digest(request.headers.get("authorization", "").encode("latin-1"), f"Bearer {self._token}".encode()):
             named = {role for skill in self._skills for role in skill.roles}  # Anew, since skills are reloaded.
+            named.update(*(skill.approval.roles for skill in self._skills if skill.approval))
             return Context(user="developer", roles=sorted({APPROVER, OPERATOR, *named}))
         return await self._others(request)
 

@@ -64,9 +64,15 @@ class Visit:
         """Whether the caller is an operator of the whole server, not of one tenant, and so may see its files' paths."""
         return OPERATOR in self.caller.roles and self.caller.tenant is None
 
-    def sees(self, user: str | None) -> bool:
+    def reaches(self, tenant: str | None) -> bool:
+        """Whether the caller's roles count in this tenant. Those of a caller with no tenant count in all."""
+        return self.caller.tenant in (None, tenant)
+
+    def sees(self, user: str | None, tenant: str | None) -> bool:
         """Whether the caller may see what belongs to this user. What belongs to nobody is for operators only."""
-        return OPERATOR in self.caller.roles or (user is not None and user == self.caller.user)
+        if OPERATOR in self.caller.roles:
+            return self.reaches(tenant)
+        return user is not None and (user, tenant) == (self.caller.user, self.caller.tenant)
 
     async def stored(self, work: Callable[[Store], T]) -> T:
         """Use the store, without blocking the loop."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from importlib import import_module
+from typing import TYPE_CHECKING
 
 from surehand.calling.faults import logger
 from surehand.errors import SkillError
@@ -12,6 +12,9 @@ from surehand.runtime.threads import in_thread
 from surehand.secrets.redaction import redact
 from surehand.serve.http.service import Service
 from surehand.store import StoreError
+
+if TYPE_CHECKING:
+    from surehand.jobs.worker import Worker
 
 _LOOK_SECONDS = 2
 
@@ -33,13 +36,19 @@ async def await_jobs(service: Service) -> None:
     return None
 
 
+def _import_worker() -> "type[Worker]":
+    from surehand.jobs.worker import Worker
+
+    return Worker
+
+
 @asynccontextmanager
 async def _worker(service: Service) -> AsyncIterator[None]:
     """A `StoreError` is raised, and so it is tried again. Where no worker can ever run, the server goes on without."""
-    module = await in_thread(lambda: import_module("surehand.jobs.worker"))
+    worker_class = await in_thread(_import_worker)
     async with AsyncExitStack() as stack:
         try:
-            await stack.enter_async_context(module.Worker(service.own_skills, drain=service.skills.limits.timeout))
+            await stack.enter_async_context(worker_class(service.own_skills, drain=service.skills.limits.timeout))
         except (SkillError, RuntimeError) as error:
             logger.warning("This server runs no jobs. %s", redact(str(error)))
         yield

@@ -1,28 +1,59 @@
 // The things that wait, each with what can be done about it. `act` does a piece of work and reports on it.
 
-import { parse, pathOf, post } from "../api.js";
+import { get, parse, pathOf, post } from "../api.js";
 import { h } from "../dom.js";
 import { minute, second, t } from "../language.js";
-import { badge, button, card, confirmed, empty, json, labelled, whoIs } from "../parts.js";
-import { hasRole, link } from "../session.js";
+import { badge, block, button, card, confirmed, decision, empty, json, labelled, notice, spelt, status, whoIs } from "../parts.js";
+import { shapeOf } from "../schema.js";
+import { hasRole, link, session } from "../session.js";
 
 export function approval(request, act) {
-  const decide = (verb) => () => act(() => post(`${pathOf("approvals", request.id)}/${verb}`), t(`${verb} done`, ...described(request)));
-  const actions = [button(t("deny"), decide("deny")), button(t("approve"), decide("approve"), "primary")];
-  return item(request, [t("expires", minute(request.expires))], forRole("approver", actions));
+  const path = pathOf("approvals", request.id);
+
+  async function send(verb) {
+    try {
+      await post(`${path}/${verb}`);
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      const { state, decided_by: by, decided_at: at } = await get(path);
+      throw new Error(t("tooLate", ...described(request), decision(state, { by, at })));
+    }
+  }
+
+  const choice = (verb, kind) => button(t(verb), () => act(() => send(verb), t(`${verb} done`, ...described(request))), kind);
+  const isOwn = request.user === session.me.user && request.tenant === session.me.tenant;
+  const lacksRole = request.roles.length > 0 && !request.roles.some(hasRole);
+  const objection = lacksRole ? t("needsRole", request.roles.join(" / ")) : isOwn && !request.self_approval && t("notYourOwn");
+  const actions = objection ? [h("span.muted", objection), isOwn && choice("deny")] : [choice("deny"), choice("approve", "primary")];
+  const view = item(request, [t("expires", minute(request.expires))], forRole("approver", actions));
+  if (request.reason) view.append(h("div.outcome", notice("warn", spelt(request.reason))));
+  return view;
 }
 
 export function unknownOutcome(call, act) {
+  const shape = shapeOf(call.result_schema ?? {}, call.result_schema);
+  const needsValue = shape.type !== "null";
+
   const settle = (happened) => async () => {
     const value = h("textarea.code", { rows: 2 });
-    const question = [h("p", t(happened ? "happenedHint" : "didNotHappenHint")), happened && labelled(t("settledValue"), value)];
-    if (!(await confirmed(t("settleTitle", call.skill), t(happened ? "happened" : "didNotHappen"), question))) return;
-    const finding = { happened, value: valueOf(value.value) };
-    act(() => post(`${pathOf("unknown", call.call_id)}/settle`, finding), t("settled", ...described(call)));
+    const type = call.result_schema && h("details", h("summary.muted", t("resultType", t(shape.kind))), block(json(call.result_schema, 2)));
+    const question = [
+      block(json(call.arguments, 2)),
+      h("p", t(happened ? "happenedHint" : "didNotHappenHint")),
+      happened && needsValue && [labelled(t("settledValue"), value), type],
+    ];
+    const send = () => {
+      if (happened && needsValue && !value.value.trim()) throw new Error(t("valueNeeded"));
+      return post(`${pathOf("unknown", call.call_id)}/settle`, { happened, value: valueOf(value.value, shape) });
+    };
+    const isSettled = await confirmed(t("settleTitle", call.skill), t(happened ? "happened" : "didNotHappen"), question, send);
+    if (isSettled) act(async () => {}, t("settled", ...described(call)));
   };
-  const actions = [button(t("didNotHappen"), settle(false)), button(t("happened"), settle(true))];
+
+  const actions = [call.is_running ? h("span.muted", t("stillRunning")) : button(t("didNotHappen"), settle(false)), button(t("happened"), settle(true))];
   const trace = h("a", { href: link("traces", { id: call.call_id }) }, t("seeTrace"));
-  return item(call, [second(call.started), h("code.clipped", { title: call.key }, call.key), trace], forRole("operator", actions));
+  const key = call.key && h("code.clipped", { title: call.key }, call.key);
+  return item(call, [second(call.started), key, trace], forRole("operator", actions), call.is_running && status("running"));
 }
 
 export function list(name, items, footer) {
@@ -47,9 +78,11 @@ function described(call) {
 
 const forRole = (role, actions) => (hasRole(role) ? actions : h("span.muted", t("needsRole", role)));
 
-function valueOf(text) {
+/** JSON if it can be read as that, unless the result is text. So an order number such as 1042 stays text. */
+function valueOf(text, shape) {
   try {
-    return parse(text);
+    const value = parse(text);
+    return shape.kind === "string" && typeof value !== "string" && !(value === null && shape.nullable) ? text : value;
   } catch {
     return text || null;
   }

@@ -3,7 +3,8 @@
 import { get, pathOf, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { dated, t } from "../language.js";
-import { block, button, confirmed, failure, json, status } from "../parts.js";
+import { mediaView } from "../media.js";
+import { block, button, confirmed, failure, json, load, status } from "../parts.js";
 import { link } from "../session.js";
 import { item, list } from "./items.js";
 
@@ -91,5 +92,10 @@ function endedJob(job) {
   const view = item(job, [h("code", job.id), job.ended && t("ended", dated(job.ended))], trace, status(job.state));
   if (job.state === "done") view.append(h("div.outcome", h("span.muted", t("result")), block(json(job.result))));
   else if (job.error) view.append(h("p.outcome.prose", job.error.message));
+  if (json(job.result).includes("[media ")) {
+    const media = h("div.outcome.line");
+    const show = () => load(media, async () => (await get(pathOf("jobs", job.id))).media?.map(mediaView));
+    view.append(fill(media, button(t("showMedia"), show)));
+  }
   return view;
 }

@@ -55,4 +55,6 @@ export function attention() {
   return h("div.narrow.stack.wide", lists, jobs.element, news);
 }
 
-const idsOf = ({ approvals, unknown }) => JSON.stringify([approvals.map((a) => a.id), unknown.map((u) => u.call_id)]);
+function idsOf({ approvals, unknown }) {
+  return JSON.stringify([approvals.map((each) => each.id), unknown.map((each) => [each.call_id, each.is_running])]);
+}

@@ -20,12 +20,12 @@ export function traces(query) {
   const [figures, timeline] = [h("div.charts"), h("div")];
 
   function show(change) {
-    const { skill, user, outcome, id, range } = Object.assign(wanted, change);
+    const { skill, user, tenant, outcome, id, range } = Object.assign(wanted, change);
     remember("traces", wanted);
     const span = spanOf(range);
     figures.hidden = Boolean(id);
-    if (!id) load(figures, async () => charts(await get("traces/chart", { skill, user, outcome, ...span }), span));
-    load(timeline, () => pages(id ? { id } : { skill, user, outcome, since: span.since }));
+    if (!id) load(figures, async () => charts(await get("traces/chart", { skill, user, tenant, outcome, ...span }), span));
+    load(timeline, () => pages(id ? { id } : { skill, user, tenant, outcome, since: span.since }));
   }
 
   const choose = (name, options) => {
@@ -49,6 +49,7 @@ export function traces(query) {
     "div.filters",
     skillFilter,
     choose("outcome", OUTCOMES.map((code) => [code, t(code === "error" ? "anyError" : code)])),
+    hasRole("operator") && session.me.tenant == null && type("tenant", t("all")),
     hasRole("operator") && type("user", t("everybody")),
     type("id", t("idHint")),
     h("div.line.last", switcher(t("range"), ranges, wanted.range, (range) => show({ range })), button(t("refresh"), () => show())),

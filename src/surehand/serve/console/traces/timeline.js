@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { duration, number, second, t } from "../language.js";
-import { badge, block, facts, json, notice, repairs, spelt, status, toneOf, whoIs } from "../parts.js";
+import { badge, block, decision, facts, json, notice, repairs, spelt, status, toneOf, whoIs } from "../parts.js";
 import { link } from "../session.js";
 
 // The sentences that the agent records, for a reader of either language.
@@ -31,11 +31,11 @@ export function traceView({ id, size, records }, opened) {
   const length = Math.max(...rows.map((row) => row.end - start), rows.length === 1 ? 1000 : 0.001);
 
   const views = nested(rows).map(({ record, ...row }) => {
-    const bar = h(`span.span.${record.turn ? "model" : toneOf(record.outcome)}`);
+    const bar = h(`span.span.${record.turn ? "model" : toneOf(row.outcome)}`);
     bar.style.setProperty("--start", (row.start - start) / length);
     bar.style.setProperty("--length", record.duration_ms / length);
-    const time = h("span.time", h("span.track", bar), h("span.took", duration(record.duration_ms)));
-    const cell = record.turn ? turnView(record) : callView(record, row.depth);
+    const time = h("span.time", h("span.track", bar), h("span.took", duration(record.interrupted ? null : record.duration_ms)));
+    const cell = record.turn ? turnView(record) : callView(record, row);
     const body = h("div.more");
     const ontoggle = () => body.firstChild || fill(body, detailsOf(record));
     const view = h("details", { ontoggle, open: record.call_id === opened }, h("summary.row", cell, time), body);
@@ -54,9 +54,19 @@ function nested(rows) {
   const under = (id, depth) => {
     const found = children.get(id) ?? [];
     children.delete(id);
-    return found.flatMap((row) => [{ ...row, depth }, ...under(row.record.call_id, depth + 1)]);
+    return found.flatMap((row) => {
+      const inner = under(row.record.call_id, depth + 1);
+      return [{ ...row, depth, outcome: outcomeOf(row.record, inner) }, ...inner];
+    });
   };
   return under(null, 0);
+}
+
+/** A call that only submitted a job cannot say how that ended. One that stopped at a step in doubt shares its fate. */
+function outcomeOf(record, inner) {
+  if (record.job_id) return "submitted";
+  const isSettled = inner.some((row) => row.record.settled) && !inner.some((row) => row.outcome === "outcome_unknown");
+  return record.outcome === "outcome_unknown" && isSettled ? "stepSettled" : record.outcome;
 }
 
 /** The rows' views. A call to `run_code` has its program as a block, beside the calls that it made. */
@@ -86,14 +96,16 @@ function turnView({ turn }) {
   );
 }
 
-function callView(record, depth) {
+function callView(record, { depth, outcome }) {
   const marks = [
     record.repairs.length > 0 && badge(t("repaired"), "info"),
     record.replay_of && status("replayed"),
-    status(record.job_id ? "submitted" : record.outcome), // How the job ended is not this call's to say.
+    record.settled && status("wasSettled"),
+    status(outcome),
   ];
   const given = h("code.muted.clipped", record.arguments != null && argumentsOf(record));
   const view = h("span.call", h("span.line", h("span.name.clipped", record.skill), given, marks));
+  if (record.approval) view.append(h("span.muted.clipped", decision(record.approval.state, record.approval)));
   if (record.error) view.append(h("span.muted.clipped", record.error));
   view.style.setProperty("--depth", depth);
   return view;
@@ -107,6 +119,8 @@ function detailsOf(record) {
   const code = (text) => text && h("code", text);
   return facts([
     [t("error"), record.error && notice(toneOf(record.outcome), h("span.prose", record.error))],
+    [t("approval"), record.approval && decision(record.approval.state, record.approval)],
+    [t("wasSettled"), record.settled && decision(record.settled.happened ? "foundDone" : "foundNotDone", record.settled)],
     [t("raised"), exception && code(exception.type + (exception.file ? ` ${exception.file}:${exception.line}` : ""))],
     [t("userSaid"), turn?.request && h("p.prose", turn.request)],
     [t("modelSaid"), turn?.said && h("p.prose", turn.said)],

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import lru_cache
-from importlib import import_module
 from typing import Any
 
 from pydantic import Field
@@ -25,7 +24,12 @@ class Search(Fields):
 
 @asynccontextmanager
 async def _router(service: Service) -> AsyncIterator[Any]:
-    yield await in_thread(lambda: import_module("surehand.routing.router").Router(service.skills))
+    def make() -> Any:
+        from surehand.routing.router import Router
+
+        return Router(service.skills)
+
+    yield await in_thread(make)
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.job import Job, JobState
-from surehand.jobs.client import Jobs
+from surehand.jobs.client import Jobs, table_of
 from surehand.jobs.table import LONGEST_PAGE, no_such_job
 from surehand.serve.http.callers import OPERATOR
 from surehand.serve.http.replies import Problem, Result, reply, result_reply
@@ -59,26 +59,35 @@ async def submit_job(visit: Visit, query: Order) -> Response:
 
 @resource.route("GET", "/jobs", query=Wanted, gives=list[Job])
 async def list_jobs(visit: Visit, query: Wanted) -> list[dict[str, Any]]:
-    """List the caller's jobs, newest first. An operator sees everybody's."""
-    return [job.to_dict() for job in await Jobs(visit.skills).list(context=_whose(visit), **query.model_dump())]
+    """List the caller's jobs, newest first. An operator sees the tenant's."""
+    jobs = await Jobs(visit.skills).list(context=_whose(visit), tenant=visit.caller.tenant, **query.model_dump())
+    return [job.to_dict() for job in jobs if visit.reaches(job.tenant)]
 
 
 @resource.route("GET", "/jobs/{id}", gives=Job)
 async def get_job(visit: Visit, id: str) -> dict[str, Any]:
-    """Give a job's state, progress and result."""
-    if (job := await Jobs(visit.skills).get(id, context=_whose(visit))) is None:
-        raise Problem("not_found", no_such_job(id).message)
-    return job.to_dict()
+    """Give a job's state, progress and result, with `media` if the result has any."""
+    job = await _find(visit, id)
+    media = await visit.stored(lambda store: table_of(store).media_of(job.id)) if job.state == "done" else []
+    return job.to_dict() | ({"media": [each.to_dict() for each in media]} if media else {})
 
 
 @resource.route("POST", "/jobs/{id}/cancel", gives=Job)
 async def cancel_job(visit: Visit, id: str) -> dict[str, Any]:
-    """End a job that waits, or ask a running read or workflow to stop. An operator may cancel anybody's."""
+    """End a job that waits, or ask a running read or workflow to stop. An operator may cancel any of the tenant's."""
+    await _find(visit, id)
     result = await Jobs(visit.skills).cancel(id, context=_whose(visit))
     if result.error:
         raise Problem(result.error.code, result.error.message)
     job: Job = result.value
     return job.to_dict()
+
+
+async def _find(visit: Visit, id: str) -> Job:
+    job = await Jobs(visit.skills).get(id, context=_whose(visit))
+    if job is None or not visit.reaches(job.tenant):
+        raise Problem("not_found", no_such_job(id).message)
+    return job
 
 
 def _whose(visit: Visit) -> Context | None:

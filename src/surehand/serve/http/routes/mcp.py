@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
+from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,9 +18,12 @@ resource = Resource("mcp")
 
 @asynccontextmanager
 async def _endpoint(service: Service) -> AsyncIterator[ASGIApp]:
-    # The SDK takes most of a second to import, and the other routes answer meanwhile.
-    module = await in_thread(lambda: import_module("surehand.serve.mcp"))
-    endpoint = module.endpoint(service.own_skills, sessions=service.mcp_sessions)
+    def make() -> Any:
+        from surehand.serve.mcp import endpoint
+
+        return endpoint(service.own_skills, sessions=service.mcp_sessions)
+
+    endpoint = await in_thread(make)  # The SDK takes most of a second to import, and other routes answer meanwhile.
     async with endpoint.lifespan():
         yield endpoint
 

@@ -9,6 +9,7 @@ from surehand.serve.http.callers import OPERATOR
 from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
+from surehand.store import Store
 from surehand.store.records import Chart, Filter, Trace
 
 _LONGEST_LISTED = 100
@@ -21,8 +22,10 @@ class Matching(Fields):
     skill: str | None = None
     user: str | None = None
     """Only an operator may name another."""
+    tenant: str | None = None
+    """Only an operator with no tenant may name another."""
     outcome: Annotated[str | None, Field(pattern=f"^(ok|error|cancelled|{'|'.join(ERROR_CODES)})$")] = None
-    """`ok`, an error code, or `error` for any failure."""
+    """`ok`, an error code, or `error` for any failure. Waiting for approval is none."""
     id: str | None = None
     """The id of a call or a trace."""
 
@@ -43,10 +46,9 @@ class Span(Matching):
 
 @resource.route("GET", "/traces", query=Page, gives=list[Trace])
 async def list_traces(visit: Visit, query: Page) -> list[Trace]:
-    """List the caller's traces that have a matching record, newest first. An operator sees everybody's."""
+    """List the caller's traces that have a matching record, newest first. An operator sees the tenant's."""
     wanted, longest = _filter(visit, query), _LONGEST_ALONE if query.id else _LONGEST_LISTED
-    if query.id:  # The call may have ended a moment ago.
-        await visit.stored(lambda store: store.recorder.flush())
+    await visit.stored(_catch_up)
     traces = await visit.stored(
         lambda store: store.records.traces(wanted, limit=query.limit, before=query.before, longest=longest)
     )
@@ -58,8 +60,9 @@ async def list_traces(visit: Visit, query: Page) -> list[Trace]:
 
 @resource.route("GET", "/traces/chart", query=Span, gives=Chart)
 async def chart_calls(visit: Visit, query: Span) -> Chart:
-    """Count the caller's matching calls and errors, and give their latency. An operator sees everybody's."""
+    """Count the caller's matching calls and errors, and give their latency. An operator sees the tenant's."""
     wanted = _filter(visit, query)
+    await visit.stored(_catch_up)
     return await visit.stored(lambda store: store.records.chart(wanted, query.since, query.seconds, query.steps))
 
 
@@ -69,10 +72,24 @@ async def list_traced_skills(visit: Visit) -> list[str]:
     return [skill.name for skill in visit.skills]
 
 
+def _catch_up(store: Store) -> None:
+    """Add the records of calls that ended a moment ago, and of those that were killed."""
+    store.recorder.flush()
+    store.records.add_interrupted()
+
+
 def _filter(visit: Visit, query: Page | Span) -> Filter:
-    user = query.user
-    if user is None and OPERATOR not in visit.caller.roles:
-        user = visit.caller.user
-    if not visit.sees(user):
-        raise Problem("forbidden", f"Only a user's own records are shown. Those of others need the role {OPERATOR}.")
-    return Filter(skill=query.skill, user=user, outcome=query.outcome, id=query.id, since=query.since)
+    caller, is_operator = visit.caller, OPERATOR in visit.caller.roles
+    user = caller.user if query.user is None and not is_operator else query.user
+    tenant = caller.tenant if query.tenant is None else query.tenant
+    if not visit.sees(user, tenant):
+        raise Problem("forbidden", f"The records of other users need the role {OPERATOR}, in their tenant.")
+    return Filter(
+        skill=query.skill,
+        user=user,
+        tenant=tenant,
+        no_tenant=tenant is None and not is_operator,
+        outcome=query.outcome,
+        id=query.id,
+        since=query.since,
+    )
