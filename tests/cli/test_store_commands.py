@@ -53,32 +53,31 @@ def test_a_key_is_replayed_and_an_unknown_outcome_is_settled():
     assert [data("call", "pay", '{"amount": 5}', "--key", "a")["replayed"] for _ in range(2)] == [False, True]
     lost = data("call", "pay", '{"amount": 13}', "--key", "b")
     assert [(each["call_id"], each["key"]) for each in data("unknown")] == [(lost["call_id"], "b")]
-    assert surehand("unknown", "settle", lost["call_id"]).returncode == 2
+    assert "result type" in surehand("unknown", "settle", lost["call_id"], "--happened").stderr
     assert surehand("unknown", "settle", lost["call_id"], "--happened", "--value", "13").returncode == 0
     assert surehand("call", "pay", '{"amount": 13}', "--key", "b").stdout == "13\n"
     assert Path("ledger").read_text() == "5\n13\n"
 
 
-def test_logs_say_why_a_write_failed_or_where_else_to_look():
+def test_logs_say_why_a_write_failed_even_if_it_left_no_record():
     lost = data("call", "pay", '{"amount": 13}', "--key", "b")["call_id"]
     assert f"ConnectionError at {Path('skills.py').resolve()}:16" in surehand("logs", "--id", lost).stdout
     with closing(sqlite3.connect(".surehand/store.db")) as store, store:
         store.execute("DELETE FROM surehand_records")  # As after kill -9.
-    assert "`surehand unknown` lists" in surehand("logs", "--id", lost).stderr
-    as_json = surehand("logs", "--id", lost, "--json")
-    assert json.loads(as_json.stdout) == [] and "`surehand unknown` lists" in as_json.stderr
+        store.execute("UPDATE surehand_entries SET ended = NULL")
+    assert "process is killed" in surehand("logs", "--id", lost).stdout
     assert surehand("logs", "--id", "other").stderr == "No call is on record.\n"
 
 
 def test_roles_and_approvals():
     assert "refund" not in surehand("list").stdout + surehand("tools").stdout
     assert "refund" in surehand("list", "--all").stdout
-    call = ("call", "refund", '{"amount": 5}', "--role", "clerk", "--user", "li")
+    call = ("call", "refund", '{"amount": 5}', "--role", "clerk", "--user", "li", "--tenant", "acme")
     asked = data(*call)["error"]["approval_id"]
-    assert f'{asked}  li    refund  {{"amount":5}}' in surehand("approvals").stdout
-    assert surehand("approvals", "approve", asked).returncode == 0
+    assert f'{asked}  acme/li  refund  {{"amount":5}}' in surehand("approvals").stdout
+    assert surehand("approvals", "approve", asked, "--user", "sun").returncode == 0
     assert data(*call)["value"] == -5
-    assert surehand("approvals", "deny", asked).returncode == 1
+    assert "already approved by sun" in surehand("approvals", "deny", asked, "--change").stderr
 
 
 def test_a_secret_reaches_the_skill_and_no_output():

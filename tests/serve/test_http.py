@@ -166,11 +166,11 @@ def test_only_an_operator_settles(client, skills):
     key = {"Idempotency-Key": "one"}
     path = f"/unknown/{client.post('/skills/stall', headers=key).json()['call_id']}/settle"
     assert [len(client.get("/unknown", headers=each).json()) for each in ({}, operator, approver)] == [1, 1, 0]
-    finding = {"happened": True, "value": "done"}
+    finding = {"happened": True}
     assert [client.post(path, json=finding, headers=each).status_code for each in ({}, approver)] == [403, 403]
     assert "happened" in client.post(path, headers=operator).json()["detail"]
     assert [client.post(path, json=finding, headers=operator).status_code for _ in range(2)] == [200, 404]
-    assert client.post("/skills/stall", headers=key).json()["value"] == "done"
+    assert client.post("/skills/stall", headers=key).json()["ok"]
 
 
 def test_odd_text_is_refused_and_breaks_nothing(shop, store_url):

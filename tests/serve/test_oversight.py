@@ -74,7 +74,7 @@ def test_tenants_see_and_touch_only_their_own(store_url):
         for path in ("/traces?tenant=globex", "/lint", "/metrics"):
             assert client.get(path, headers=acme).status_code == 403
         assert client.get("/traces?tenant=acme", headers=users[None]).status_code == 403
-        assert len(client.get("/traces?tenant=globex", headers=everywhere).json()) == 3
+        assert len(client.get("/traces?tenant=globex", headers=everywhere).json()) == 4
     assert {each["tenant"] for each in json.loads(cli(store_url, "logs", "--tenant", "globex", "--json"))} == {"globex"}
 
 

@@ -1,12 +1,16 @@
 """`surehand approvals`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
 
 import click
 
 from surehand.cli.loading import opened
-from surehand.cli.options import ListingGroup, Source, json_option, source_option, store_option
-from surehand.cli.output import print_json, print_table
+from surehand.cli.options import ListingGroup, Source, json_option, login_name, role_option, source_option, store_option
+from surehand.cli.output import caller_name, print_json, print_table
+from surehand.core.context import Context
+from surehand.errors import SkillError
 from surehand.text import dumps
 
 
@@ -26,31 +30,43 @@ def list_(source: Source, store: str | None, as_json: bool) -> None:
     if as_json:
         print_json([asdict(request) for request in waiting])
     else:
-        rows = [(r.id, r.user, r.skill, dumps(r.arguments), r.expires) for r in waiting]
-        print_table(("Id", "User", "Skill", "Arguments", "Expires"), rows, "Nothing waits for approval.")
+        rows = [
+            (r.id, caller_name(r.tenant, r.user), r.skill, dumps(r.arguments), r.expires, r.reason) for r in waiting
+        ]
+        print_table(("Id", "User", "Skill", "Arguments", "Expires", "Reason"), rows, "Nothing waits for approval.")
+
+
+def _decision_options(command: Callable[..., None]) -> Callable[..., None]:
+    user = click.option("--user", help="Who decides, for the record. Default: your login name.")
+    change = click.option("--change", is_flag=True, help="Replace an earlier decision, unless the call has run.")
+    return click.argument("id")(user(role_option(change(source_option(store_option(command))))))
 
 
 @command.command()
-@click.argument("id")
-@source_option
-@store_option
-def approve(id: str, source: Source, store: str | None) -> None:
+@_decision_options
+def approve(**given: Any) -> None:
     """Let a call run once, when it is sent again."""
-    _decide(id, source, store, approved=True)
+    _decide(approved=True, **given)
     click.echo("Approved. A job goes on by itself; any other call runs when it is sent again.")
 
 
 @command.command()
-@click.argument("id")
-@source_option
-@store_option
-def deny(id: str, source: Source, store: str | None) -> None:
+@_decision_options
+def deny(**given: Any) -> None:
     """Decline a call."""
-    _decide(id, source, store, approved=False)
+    _decide(approved=False, **given)
     click.echo("Declined.")
 
 
-def _decide(id: str, source: Source, store: str | None, approved: bool) -> None:
+def _decide(
+    id: str, user: str | None, roles: tuple[str, ...], change: bool, source: Source, store: str | None, approved: bool
+) -> None:
+    by = Context(user or login_name(), roles)
     with opened(source, store) as kept:
-        if not (kept.exists and kept.approvals.decide(id, approved=approved)):
-            raise click.ClickException(f"There is no approval {id!r}. It may have expired, or been used.")
+        try:
+            if kept.exists and kept.approvals.decide(id, approved=approved, by=by, change=change):
+                return
+        except SkillError as error:
+            raise click.ClickException(f"{error.message} Say who decides with --user and --role.") from None
+        request = kept.approvals.get(id) if kept.exists else None
+    raise click.ClickException(request.why_closed() if request else f"There is no approval {id!r}.")

@@ -10,7 +10,7 @@ import click
 
 from surehand.cli.loading import opened
 from surehand.cli.options import Source, json_option, source_option, store_option
-from surehand.cli.output import cell, print_json, print_table
+from surehand.cli.output import caller_name, cell, print_json, print_table
 from surehand.core.context import Context
 from surehand.errors import ERROR_CODES
 from surehand.phrases import times
@@ -126,8 +126,8 @@ def _line(record: dict[str, Any], whole: bool) -> str:
     return "\n    ".join([line, *map(cell, notes)])
 
 
-def _caller(record: dict[str, Any]) -> str:
-    return "/".join(filter(None, (record.get("tenant"), record["user"])))
+def _caller(record: dict[str, Any]) -> str | None:
+    return caller_name(record.get("tenant"), record["user"])
 
 
 def _decision(what: str, decision: dict[str, Any]) -> str:

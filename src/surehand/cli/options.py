@@ -38,20 +38,33 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def caller_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """`--user`, `--role` and `--timezone`, which reach the command as `context`."""
+    """`--user`, `--tenant`, `--role` and `--timezone`, which reach the command as `context`."""
 
     @click.option("--user", help="Who the call is made for.")
+    @click.option("--tenant", help="The caller's organisation.")
     @role_option
     @click.option("--timezone", metavar="ZONE", help="The caller's zone, such as Asia/Shanghai.")
     @wraps(command)
-    def with_context(user: str | None, roles: tuple[str, ...], timezone: str | None, **others: Any) -> Any:
+    def with_context(
+        user: str | None, tenant: str | None, roles: tuple[str, ...], timezone: str | None, **others: Any
+    ) -> Any:
         try:
-            context = Context(user=user, roles=roles, timezone=timezone)
+            context = Context(user=user, roles=roles, timezone=timezone, tenant=tenant)
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--timezone") from None
         return command(context=context, **others)
 
     return with_context
+
+
+def login_name() -> str | None:
+    """Who runs this command, if the system knows. A container's user may have no name."""
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None
 
 
 class ListingGroup(click.Group):

@@ -52,6 +52,11 @@ def cell(value: object) -> str:
     return "" if value is None else printable(str(value)).replace("\n", "\\n")
 
 
+def caller_name(tenant: str | None, user: str | None) -> str | None:
+    """The user, as `tenant/user` if they have a tenant."""
+    return user if tenant is None else f"{tenant}/{user or ''}"
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
     """Print aligned columns, or the note `empty` on standard error. In a pipe each row stays on one line, for grep."""
     table = [[_spaced(cell(value)) for value in row] for row in (headers, *rows)]

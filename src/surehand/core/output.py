@@ -13,7 +13,7 @@ from typing_extensions import TypeAliasType
 from surehand.core.values import convert, converter_of, may_hide_bytes, plain_json, simplified
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema
-from surehand.text import dumps
+from surehand.text import clip, dumps, field_name
 
 # JSON has no NaN. As null it would read as a missing value, so it is the text "NaN", unless a model's own
 # configuration says otherwise.
@@ -79,6 +79,14 @@ class Output:
         except ValueError:
             declared = {name for node in _nodes(self.schema) for name in node.get("properties", ())}
             return dumps(_only_declared(json.loads(plain_json(value)), declared))
+
+    def mismatch(self, data: Any) -> str | None:
+        """Why JSON data, such as a person gives for a write in doubt, is no value of this type. None if it is one."""
+        from jsonschema_rs import Draft202012Validator
+
+        for error in Draft202012Validator(self.schema, validate_formats=False, offline=True).iter_errors(data):
+            return f"{field_name(('value', *error.instance_path))}: {clip(error.message, 300)}."
+        return None
 
     def _check(self, value: Any) -> Any:
         try:

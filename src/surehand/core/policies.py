@@ -177,6 +177,16 @@ class ApprovalRequest:
     decided_by: str | None = None
     decided_at: datetime | None = None
 
+    def why_closed(self) -> str:
+        """Why a decision on this request was not taken: what became of it, by whom and when."""
+        if self.state == "pending":
+            return f"Approval {self.id} has expired."
+        if self.state == "withdrawn":
+            return f"The call to {self.skill} was withdrawn."
+        who = f" by {self.decided_by}" if self.decided_by else ""
+        when = f" at {self.decided_at:%Y-%m-%d %H:%M:%S} UTC" if self.decided_at else ""
+        return f"The call to {self.skill} was already {self.state}{who}{when}. That stands."
+
     def objection_to(self, approver: Context | None) -> str | None:
         """Why this person may not approve the request, or None if they may."""
         if not self.roles and self.self_approval:

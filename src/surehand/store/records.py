@@ -266,7 +266,8 @@ def _unrecorded(connection: Connection, wanted: ColumnElement[bool]) -> list[dic
     has_record = select(records.c.id).where(records.c.call_id == entries.c.call_id).exists()
     found: dict[str, dict[str, Any]] = {}
     for entry in connection.execute(select(entries).where(wanted, ~has_record).order_by(entries.c.started)):
-        record = dict.fromkeys(("parent_id", "tool_call_id", "session_id", "version", "replay_of", "job_id")) | {
+        record: dict[str, Any] = {
+            **dict.fromkeys(("parent_id", "tool_call_id", "session_id", "version", "replay_of", "job_id")),
             "call_id": entry.call_id,
             "trace_id": entry.trace_id or entry.call_id,
             "timestamp": datetime.fromtimestamp(entry.started or time.time(), UTC).isoformat(),

@@ -4,6 +4,7 @@
 import { parse, stored } from "../api.js";
 import { session } from "../session.js";
 
+const SECRET_NAME = /(password|passwd|secret|token|api[_-]?key|密码)["']?\s*:/i;
 const drafts = new Map();
 const nameOf = (skill) => `draft ${JSON.stringify([session.me.tenant, session.me.user, skill.name])}`;
 
@@ -24,7 +25,8 @@ export function save(skill, { mode, form, raw, copied, key, sent, outcome }) {
   const least = { mode: "form", form: "{}", raw: "", copied: "", key, outcome: callId ? { callId } : outcome };
   const typed = { ...least, mode, form, raw, copied, sent };
   // A browser may write this storage to disk, so nothing goes there that could hold a password.
-  const choices = holdsSecret(skill.parameters) ? [least] : [{ ...typed, outcome }, typed, least];
+  const isPrivate = holdsSecret(skill.parameters) || SECRET_NAME.test(form + raw);
+  const choices = isPrivate ? [least] : [{ ...typed, outcome }, typed, least];
   choices.some((choice) => stored.set(nameOf(skill), JSON.stringify(choice)));
 }
 

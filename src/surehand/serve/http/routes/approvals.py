@@ -57,11 +57,6 @@ async def _decide(visit: Visit, id: str, state: str, *, change: bool) -> dict[st
     except SkillError as error:
         raise Problem(error.code, error.message) from None
     request = await get_approval(visit, id)
-    if request.state == "pending":
-        raise Problem("not_found", f"Approval {show(id)} has expired.")
     if (request.state, request.decided_by) == (state, caller.user):  # The same request again, as after a lost reply.
         return {"ok": True}
-    who = f" by {request.decided_by}" if request.decided_by else ""
-    when = f" at {request.decided_at:%Y-%m-%d %H:%M:%S} UTC" if request.decided_at else ""
-    details = "" if request.state == "withdrawn" else who + when
-    raise Problem("conflict", f"The call to {request.skill} was already {request.state}{details}. That stands.")
+    raise Problem("not_found" if request.state == "pending" else "conflict", request.why_closed())

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from jsonschema_rs import Draft202012Validator
 from pydantic import StrictBool
 
+from surehand.core.output import Output
 from surehand.errors import DefinitionError, SkillError
 from surehand.runtime.threads import in_thread
 from surehand.schema.canonical import Schema
@@ -14,7 +14,7 @@ from surehand.serve.http.replies import Problem
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
 from surehand.store.entries import UnknownCall
-from surehand.text import clip, field_name, show
+from surehand.text import show
 
 resource = Resource("unknown outcomes")
 
@@ -36,22 +36,26 @@ class Finding(Fields):
 @resource.route("GET", "/unknown", gives=list[UnknownWrite])
 async def list_unknown(visit: Visit) -> list[UnknownWrite]:
     """List the caller's writes in doubt, oldest first. An operator sees the tenant's."""
-    found = await visit.stored(lambda store: store.keys.unknown())
-    calls = [call for call in found if visit.sees(call.user, call.tenant)]
-    schemas = await in_thread(lambda: {name: _result_schema(visit, name) for name in {call.skill for call in calls}})
-    return [UnknownWrite(**asdict(call), result_schema=schemas[call.skill]) for call in calls]
+    calls = await _visible(visit)
+
+    def describe(call: UnknownCall) -> UnknownWrite:
+        output = _output_of(visit, call.skill)
+        return UnknownWrite(**asdict(call), result_schema=output.schema if output else None)
+
+    return await in_thread(lambda: [describe(call) for call in calls])
 
 
 @resource.route("POST", "/unknown/{call_id}/settle", role=OPERATOR, body=Finding, gives=dict[str, bool])
 async def settle(visit: Visit, call_id: str, body: Finding) -> dict[str, bool]:
     """Say what became of a write. One that is still running cannot be settled as not having happened."""
     missing = Problem("not_found", f"No write with an unknown outcome has the call id {show(call_id)}.")
-    call = next((each for each in await list_unknown(visit) if each.call_id == call_id), None)
+    call = next((each for each in await _visible(visit) if each.call_id == call_id), None)
     if call is None:
         raise missing
     value = body.model_dump(mode="json")["value"]  # Without NaN, which the parser takes and JSON does not have.
-    if body.happened and call.result_schema:
-        _check(value, call.result_schema, call.skill)
+    output = await in_thread(lambda: _output_of(visit, call.skill))
+    if body.happened and output and (mismatch := output.mismatch(value)):
+        raise Problem("invalid_arguments", f"This is not a result of {call.skill}. {mismatch}")
     user = visit.caller.user
     await visit.stored(lambda store: store.recorder.flush())  # Settling updates the call's record.
     try:
@@ -64,16 +68,14 @@ async def settle(visit: Visit, call_id: str, body: Finding) -> dict[str, bool]:
     return {"ok": True}
 
 
-def _result_schema(visit: Visit, name: str) -> Schema | None:
-    """None if the type is not declared or cannot be known here. It may have to import a folder's code."""
+def _output_of(visit: Visit, name: str) -> Output | None:
+    """None if the result type is not declared or cannot be known here. It may have to import a folder's code."""
     try:
-        output = visit.skills[name].loaded().output
+        return visit.skills[name].loaded().output
     except (KeyError, DefinitionError):
         return None
-    return output.schema if output else None
 
 
-def _check(value: Any, schema: Schema, skill: str) -> None:
-    for error in Draft202012Validator(schema, offline=True).iter_errors(value):
-        place = field_name(("value", *error.instance_path))
-        raise Problem("invalid_arguments", f"This is not a result of {skill}. {place}: {clip(error.message, 300)}.")
+async def _visible(visit: Visit) -> list[UnknownCall]:
+    calls = await visit.stored(lambda store: store.keys.unknown())
+    return [call for call in calls if visit.sees(call.user, call.tenant)]
