@@ -287,7 +287,8 @@ class Call:
     ) -> Result:
         """Call another skill from this one's handler."""
         if self.skill.workflow:
-            terms = self.terms.nested(path="inline", _step=step, _may_fail=may_fail)
+            turn = next(vars(self).setdefault("turns", {}).setdefault(name, count(1)))
+            terms = self.terms.nested(path="inline", _turn=turn, _step=step, _may_fail=may_fail)
         else:  # A write's own entry covers what is nested in it.
             terms = self.terms.nested(served=self.terms.served and not self.skill.acts_itself)
         return await self.enter(self.route.scope, self.route.host, name, arguments, self.own_context(), key, terms)

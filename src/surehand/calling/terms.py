@@ -54,6 +54,7 @@ class Terms:
     stages: tuple[Callable[[Any, Any], Awaitable[Result]], ...] = ()
     _claim: Any = None  # A job's, which its worker has taken already.
     _step: str | None = None  # The name of a step that a file lists.
+    _turn: int = 1  # Which call of its skill a step is. Store format 1 knew steps by that.
     _may_fail: bool = True  # Whether the workflow may go on after the step's failure.
 
     def nested(self, **own: Any) -> "Terms":

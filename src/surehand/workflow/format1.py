@@ -5,141 +5,129 @@ whose it was. Here the same keys are made again.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import count
 from typing import Any
 
 from surehand.arguments.fingerprint import digest
-from surehand.calling.call import Call, Route
+from surehand.calling.call import Call
 from surehand.calling.identity import fingerprint_of
+from surehand.core.skill import Skill
 from surehand.ledger import machine
 from surehand.ledger.entry import Entry, Sealed
+from surehand.secrets.redaction import redact
 from surehand.store import Store
+from surehand.store.base import storable
 from surehand.text import dumps
 from surehand.workflow.graph import Workflow
 from surehand.workflow.graph_run import MOST_ITEMS
 
 _PARENT = "format 1"
 _LONGEST_GAP = 256  # A step that failed left no entry under its turn.
-_LONGEST_GAP_OF_WORKFLOWS = 8
 
 
 class _Orphans:
     """The steps in one store that no run had taken over when this process first looked."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
-
-    @cached_property
-    def skills(self) -> dict[str, str]:
-        """The skill of each, by its id."""
-        sql = "SELECT id, skill FROM surehand_entries WHERE parent = ?"
-        return dict(self._store.keys.transact(lambda entries: entries.execute(sql, _PARENT).all()))
-
-    @cached_property
-    def names(self) -> set[str]:
-        return set(self.skills.values())
+        sql = "SELECT id, user_id, skill FROM surehand_entries WHERE parent = ?"
+        self.ids: set[str] = set()
+        self.skills: dict[str | None, set[str]] = defaultdict(set)  # By user.
+        for id, user, skill in store.keys.transact(lambda entries: entries.execute(sql, _PARENT).all()):
+            self.ids.add(id)
+            self.skills[user].add(skill)
 
 
 def take_over(call: Call, run: str) -> tuple[list[Entry], str | None]:
     """Make the earlier run's steps this run's. Returns them, and the arguments as first read. It blocks."""
     store = call.route.host.store
     orphans = store.part(_Orphans)
-    if not orphans.skills or call.context.tenant is not None:
+    if not orphans.ids or call.context.tenant is not None:
         return [], None
-    marks = [store.vault.hide(mark) for mark in fingerprint_of(call)]
-    own = call.key and digest(call.name, call.key)
-    note = _note_of(call, own, marks)
-    key = note["key"] if note else own
-    if key is None:
-        return [], None
+    key, reading = _run_of(call)
+    found = list(_steps_under(key, call, orphans)) if key else []
 
     def adopt(entries: Any) -> list[Entry]:
-        if machine.fence(entries, call.id, run=run):
-            _Adoption(entries, orphans, call.context.user).steps_of(call.route, key, run)
-        steps: list[Entry] = entries.steps(run)
+        if not machine.fence(entries, call.id, run=run):
+            return []
+        steps = [step for each in found if (step := _taken(entries, *each))]
+        steps.sort(key=lambda step: step.started or 0)
+        steps = [replace(step, parent=run, position=position) for position, step in enumerate(steps, 1)]
+        for step in steps:
+            entries.add(step)
         return steps
 
-    reading = note and not set(marks).isdisjoint(note["marks"]) and note["reading"]
-    return store.keys.transact(adopt), store.unseal(reading) if reading else None
+    return store.keys.transact(adopt) if found else [], reading and store.unseal(reading)
 
 
-def _note_of(call: Call, own: str | None, marks: list[str]) -> dict[str, Any] | None:
-    """What that format noted of the run, under its key or under its arguments."""
-    sessions, user = call.route.host.store.sessions, call.context.user
-    has_own_key = call.key is not None and not call.terms.transient_key
+def _run_of(call: Call) -> tuple[str | None, str | None]:
+    """The key that the run's steps were under, and its arguments as first read, by what that format noted of it."""
+    store, parent, key = call.route.host.store, call.parent, call.key
+    if parent and parent.skill.workflow:
+        outer = _run_of(parent)[0]
+        key = outer and _key_of(parent, outer, call.terms._step or _turn(call.name, call.terms._turn))
+    own = key and digest(call.name, key)
+    marks = [store.vault.hide(mark) for mark in fingerprint_of(call)]
+    has_own_key = key is not None and not call.terms.transient_key
     for place in filter(None, (own, *marks)):
-        note: dict[str, Any] | None = sessions.load("workflow", user, place)[0]
-        if note is None:
-            continue
-        is_open = note["is_in_doubt"] or note["runner"] or (note["is_open"] and not has_own_key)
-        if own in (place, note["key"]) or is_open:
-            return note
-    return None
+        note = store.sessions.load("workflow", call.context.user, place)[0]
+        is_open = note and (note["is_in_doubt"] or note["runner"] or (note["is_open"] and not has_own_key))
+        if note and (is_open or own in (place, note["key"])):
+            return note["key"], None if set(marks).isdisjoint(note["marks"]) else note["reading"]
+    return own, None
 
 
-class _Adoption:
-    def __init__(self, entries: Any, orphans: _Orphans, user: str | None) -> None:
-        self._entries, self._orphans, self._user = entries, orphans, user
-
-    def steps_of(self, route: Route, key: str, run: str, depth: int = 0) -> bool:
-        """File the steps that were made under this key. Returns whether there were any."""
-        found: list[Entry] = []
-        for step_route, names, is_job in _candidates(route, self._orphans.names):
-            misses, gap = 0, _LONGEST_GAP_OF_WORKFLOWS if step_route.skill.workflow else _LONGEST_GAP
-            for name in names:
-                step_key = f"step-{digest(route.skill.name, key, name)[:32]}"
-                step = self._step(step_route, step_key, is_job, depth)
-                misses = 0 if step else misses + 1
-                if step:
-                    found.append(replace(step, step=name if route.skill.graph else None))
-                elif misses > gap and not route.skill.graph:
-                    break
-        found.sort(key=lambda step: step.started or float("inf"))
-        for position, step in enumerate(found, 1):
-            self._entries.add(replace(step, parent=run, position=position))
-        return bool(found)
-
-    def _step(self, route: Route, key: str, is_job: bool, depth: int) -> Entry | None:
-        skill = route.skill
-        id = "job-" * is_job + digest(self._user, skill.name, key)
-        old: Entry | None = self._entries.get(id) if id in self._orphans.skills else None
-        if old and is_job:
-            return replace(old, id=key, call_id=f"{key}/step", key=key)
-        if old and (old.parent != _PARENT or not self._entries.remove(old.id, old.call_id)):
-            return None
-        if skill.workflow and not is_job and (old is None or old.state != "done"):
-            # It has no fingerprint left, so its skill's name stands for one.
-            stopped = Entry(id=id, call_id=id, skill=skill.name, kind="workflow", said=skill.name, meant=skill.name)
-            has_steps = depth < 2 and self.steps_of(route, digest(skill.name, key), id, depth + 1)
-            return replace(stopped, state="failed", run=id, key=key) if has_steps else None
-        if old is None or (skill.effect == "read" and old.state != "done"):
-            return None
-        if failure := json.loads(old.outcome or "{}").get("failure"):
-            outcome = dumps({"error": {"code": failure[0], "message": failure[1]}})
-            outcome = Sealed(outcome) if isinstance(old.outcome, Sealed) else outcome
-            old = replace(old, state="failed", outcome=outcome, call_id=f"{old.call_id}/failure")
-        return replace(old, kind="workflow" if skill.workflow and skill.effect != "read" else skill.effect)
+def _steps_under(run_key: str, call: Call, orphans: _Orphans) -> Iterator[tuple[str, str, Skill, str | None]]:
+    """The id, the key, the skill and the name of each."""
+    user, is_graph = call.context.user, call.skill.graph is not None
+    for skill, names, prefix in _candidates(call, orphans.skills.get(user and storable(redact(user)), set())):
+        misses = 0
+        for name in names:
+            key = _key_of(call, run_key, name)
+            id = prefix + digest(user, skill.name, key)
+            misses = 0 if id in orphans.ids else misses + 1
+            if not misses:
+                yield id, key, skill, name if is_graph else None
+            elif misses > _LONGEST_GAP and not is_graph:
+                break
 
 
-def _candidates(route: Route, with_steps: set[str]) -> Iterator[tuple[Route, Iterable[str], bool]]:
-    """Each skill that the workflow may have called, the names that those steps had, and whether they were jobs."""
-    scope: Mapping[str, Route] = route.scope
-    if isinstance(route.skill.graph, Workflow):
-        for step in route.skill.graph.steps:
-            items = [f"{step.name}[{at}]" for at in range(MOST_ITEMS)] if step.for_each else [step.name]
-            if step.skill in scope:
-                yield scope[step.skill], items, False
+def _candidates(call: Call, with_steps: set[str]) -> Iterator[tuple[Skill, Iterable[str], str]]:
+    """Each skill that the workflow may have called, the names that those steps had, and what their ids begin with."""
+    skills = {name: route.skill for name, route in call.route.scope.items() if route.skill.name in with_steps}
+    if isinstance(call.skill.graph, Workflow):
+        for step in call.skill.graph.steps:
+            if step.skill in skills:
+                items = [f"{step.name}[{at}]" for at in range(MOST_ITEMS)] if step.for_each else [step.name]
+                yield skills[step.skill], items, ""
         return
-    for name, each in scope.items():
-        if each.skill.workflow or each.skill.name in with_steps:
-            yield each, _turns(name), False
-        if each.skill.name in with_steps:
-            yield each, _turns(f"job {name}"), True
+    for name, skill in skills.items():
+        yield skill, (_turn(name, number) for number in count(1)), ""
+        yield skill, (_turn(f"job {name}", number) for number in count(1)), "job-"
 
 
-def _turns(name: str) -> Iterator[str]:
-    yield name
-    yield from (f"{name} #{number}" for number in count(2))
+def _taken(entries: Any, id: str, key: str, skill: Skill, name: str | None) -> Entry | None:
+    """One old step as it stands today, or None if it is to be done afresh."""
+    old: Entry | None = entries.get(id)
+    if old is None or old.parent != _PARENT:
+        return None
+    if old.kind == "submission":  # That entry stays, as the key of the job.
+        return replace(old, id=key, call_id=f"{key}/step", key=key, step=name)
+    entries.remove(old.id, old.call_id)
+    if old.state != "done" and (skill.workflow or skill.effect == "read"):
+        return None
+    if failure := json.loads(old.outcome or "{}").get("failure"):
+        outcome = dumps({"error": {"code": failure[0], "message": failure[1]}})
+        outcome = Sealed(outcome) if isinstance(old.outcome, Sealed) else outcome
+        old = replace(old, state="failed", outcome=outcome, call_id=f"{old.call_id}/failure")
+    return replace(old, step=name, kind="workflow" if skill.workflow and skill.effect != "read" else skill.effect)
+
+
+def _key_of(workflow: Call, run_key: str, step: str) -> str:
+    return f"step-{digest(workflow.name, run_key, step)[:32]}"
+
+
+def _turn(name: str, number: int) -> str:
+    return name if number == 1 else f"{name} #{number}"

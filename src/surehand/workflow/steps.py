@@ -82,7 +82,7 @@ class _Pass:
 
     def like(self, new: Entry) -> list[Entry]:
         """The earlier steps that this one may be, and that no other call has been."""
-        marks = (new.sent, new.said, new.meant, new.skill) if _is_in_a_branch(new) else (new.step,)
+        marks = (new.sent, new.said, new.meant) if _is_in_a_branch(new) else (new.step,)
         found = {step.id: step for mark in marks for step in self._by_mark.get(str(mark), ())}
         is_job = new.kind == "submission"
         return [step for id, step in found.items() if id not in self.seen and (step.kind == "submission") == is_job]
@@ -144,7 +144,7 @@ class Run:
         steps, reading = [], None
         if self._has_run_before:
             steps = await outcome_of(ledger.submit(lambda entries: entries.steps(self._id)), patience_of(call))
-        if not steps and ledger is not memory and call.parent is None:
+        if not steps and ledger is not memory:
             steps, reading = await in_store(lambda: format1.take_over(call, self._id), patience_of(call))
         self._steps = {step.id: step for step in steps}
         self._inherited = set(self._steps)
@@ -473,8 +473,7 @@ def _is_in_a_branch(step: Entry) -> bool:
 
 
 def _has_same_arguments(earlier: Entry, new: Entry) -> bool:
-    # A workflow that format 1 left halfway has its skill's name in place of a fingerprint.
-    return earlier.sent == new.sent or earlier.said in (new.said, new.skill) or earlier.meant == new.meant
+    return earlier.sent == new.sent or earlier.said == new.said or earlier.meant == new.meant
 
 
 def _is_failure(step: Entry) -> bool:
