@@ -113,7 +113,8 @@ def _line(record: dict[str, Any], whole: bool) -> str:
     parts = [when, record["call_id"], _caller(record), record["skill"], outcome, f"{record['duration_ms']:.1f} ms"]
     line = "  ".join(filter(None, map(cell, [*parts, arguments if whole else clip(arguments, 100)])))
     notes = [f"repaired {dumps(repair)}" for repair in record["repairs"] if whole]
-    if approval := record.get("approval"):
+    approval = record.get("approval")
+    if approval and approval["state"] != "pending":  # It may have been decided since.
         notes.append(_decision(approval["state"], approval))
     if settled := record.get("settled"):
         notes.append(

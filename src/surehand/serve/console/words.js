@@ -214,7 +214,6 @@ export const WORDS = {
   approved: ["Approved", "已批准"],
   denied: ["Denied", "已拒绝"],
   withdrawn: ["Withdrawn", "已撤回"],
-  pending: ["Waiting for approval", "等待审批"],
   wasSettled: ["Settled", "已核实"],
   stepSettled: ["Stopped at a step, now settled", "曾在某一步停止，该步已核实"],
   foundDone: ["Found to have happened", "已确认生效"],

@@ -56,7 +56,7 @@ class Gate:
     async def _answer(self, endpoint: Endpoint, request: Request, seat: Seat) -> ASGIApp:
         service = self._service
         caller, content = _NOBODY, b""
-        limit = service.skills.limits.argument_bytes + endpoint.envelope
+        limit = service.own_skills.limits.argument_bytes + endpoint.envelope
         if not endpoint.public:  # A busy server is still healthy, and a stranger's body is never read.
             seat.take()
             if int(request.headers.get("content-length") or 0) > limit:

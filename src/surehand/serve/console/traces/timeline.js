@@ -105,11 +105,14 @@ function callView(record, { depth, outcome }) {
   ];
   const given = h("code.muted.clipped", record.arguments != null && argumentsOf(record));
   const view = h("span.call", h("span.line", h("span.name.clipped", record.skill), given, marks));
-  if (record.approval) view.append(h("span.muted.clipped", decision(record.approval.state, record.approval)));
+  if (approvalOf(record)) view.append(h("span.muted.clipped", approvalOf(record)));
   if (record.error) view.append(h("span.muted.clipped", record.error));
   view.style.setProperty("--depth", depth);
   return view;
 }
+
+/** One that was waiting at the time may have been decided since, so nothing is said of it. */
+const approvalOf = ({ approval }) => approval && approval.state !== "pending" && decision(approval.state, approval);
 
 /** Arguments that were refused are kept as the text that was sent. */
 const argumentsOf = ({ arguments: given }, indent) => (typeof given === "string" ? given : json(given, indent));
@@ -119,7 +122,7 @@ function detailsOf(record) {
   const code = (text) => text && h("code", text);
   return facts([
     [t("error"), record.error && notice(toneOf(record.outcome), h("span.prose", record.error))],
-    [t("approval"), record.approval && decision(record.approval.state, record.approval)],
+    [t("approval"), approvalOf(record)],
     [t("wasSettled"), record.settled && decision(record.settled.happened ? "foundDone" : "foundNotDone", record.settled)],
     [t("raised"), exception && code(exception.type + (exception.file ? ` ${exception.file}:${exception.line}` : ""))],
     [t("userSaid"), turn?.request && h("p.prose", turn.request)],

@@ -109,7 +109,8 @@ async def get_skill(visit: Visit, name: str, query: Form) -> Any:
 async def call_skill(visit: Visit, name: str) -> Response:
     """The body goes to the call path as it came, whatever its content type, so that it is repaired as anywhere."""
     skills, key, arguments = visit.skills, visit.key, visit.content or None
-    if name not in skills or (skills[name].effect == "read" and not skills[name].background):
+    skill = skills[name] if name in skills else None  # noqa: SIM401
+    if skill is None or (skill.effect == "read" and not skill.background):
         return result_reply(await skills.call(name, arguments, context=visit.caller, key=key))
     result = await skills.call(name, arguments, context=visit.caller, key=key, terms=_DRAFT)
     return result_reply(result, keyed=key is not None)
