@@ -1,5 +1,6 @@
 """Arguments as they may be shown in a log, or to someone who approves them."""
 
+from itertools import chain
 from typing import Any
 
 from surehand.schema.shape import Shape
@@ -12,9 +13,37 @@ def _is_marked(shape: Shape) -> bool:
     return bool(shape.get("x-sensitive") or shape.get("writeOnly") or shape.get("format") == "password")
 
 
+def _is_sensitive(shape: Shape) -> bool:
+    return _is_marked(shape) or any(map(is_secret_name, shape.properties))
+
+
+def _takes_any_key(shape: Shape) -> bool:
+    """Whether a value here, or an item of it, can be an object with keys that the schema does not name."""
+    if "object" in shape.kinds and (shape.member("\0") is not None or shape.get("patternProperties")):
+        return True
+    parts = [*shape.properties.values(), *shape.branches]
+    if "array" in shape.kinds:
+        parts += [shape.item(at) for at in range(len(shape.get("prefixItems", ())) + 1)]
+    return any(not part.schema for part in parts)
+
+
 def has_sensitive(shape: Shape) -> bool:
     """Whether any field is marked as sensitive, or is named like a secret."""
-    return shape.reaches(lambda inner: _is_marked(inner) or any(map(is_secret_name, inner.properties)))
+    return shape.reaches(_is_sensitive)
+
+
+def may_be_sensitive(shape: Shape, value: Any) -> bool:
+    """False if `mask` would find nothing in a valid value. It takes a small part of that time."""
+    if has_sensitive(shape):
+        return True
+    level = [value] if shape.reaches(_takes_any_key) else []
+    keys: set[str] = set()
+    while level:
+        objects = [part for part in level if type(part) is dict]
+        keys.update(*objects)
+        members = chain(chain.from_iterable(map(dict.values, objects)), *(part for part in level if type(part) is list))
+        level = [member for member in members if type(member) in (dict, list)]
+    return any(map(is_secret_name, keys))
 
 
 def _with_branches(shapes: list[Shape]) -> list[Shape]:

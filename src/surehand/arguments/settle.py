@@ -35,3 +35,25 @@ def settle(shape: Shape, value: Any, fills: bool = True) -> Any:
             if fills and name not in value:
                 value[name] = deepcopy(default)
     return settle(branch, value, fills) if branch else value
+
+
+def _has_defaults(shape: Shape) -> bool:
+    return bool(shape.defaults)
+
+
+def with_defaults(shape: Shape, value: Any) -> Any:
+    """A valid value with the schema's defaults, to compare or show. It shares with `value` whatever gets none."""
+    kind = type(value)
+    if (kind is not dict and kind is not list) or not shape.reaches(_has_defaults):
+        return value
+    branch = next((branch for branch in shape.branches if branch.fits(value)), None) if shape.branches else None
+    if kind is list:
+        value = [with_defaults(shape.item(index), item) for index, item in enumerate(value)]
+    else:
+        value = dict(value)
+        for name, member in value.items():
+            if type(member) in (dict, list):
+                value[name] = with_defaults(shape.member(name) or shape, member)
+        for name, default in shape.defaults.items():
+            value.setdefault(name, default)
+    return with_defaults(branch, value) if branch else value

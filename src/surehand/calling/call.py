@@ -146,6 +146,7 @@ class Call:
     """
 
     route: Route
+    text: str  # Its arguments as JSON text, before any repair.
     inputs: Any  # What the handler takes.
     values: dict[str, Any] | None = None
     is_large = False

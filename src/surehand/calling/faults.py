@@ -99,11 +99,11 @@ def log_exception(call: Call, error: BaseException) -> None:
 
 def sensitive_in(call: Call | None) -> Remover:
     """Removes the sensitive arguments of the call, and of those that it is nested in."""
-    from surehand.arguments.masking import MASKED, mask
+    from surehand.arguments.masking import MASKED, mask, may_be_sensitive
 
     hidden: list[str] = []
     while call:
-        if hasattr(call, "route"):
+        if hasattr(call, "route") and (call.values is None or may_be_sensitive(call.route.reader.shape, call.values)):
             with suppress(Refusal, ValueError, RecursionError):  # Arguments that were not read may be anything.
                 values = call.values or json.loads(as_text(call.arguments, call.route.host.limits))
                 mask(call.route.reader.shape, values, hidden)

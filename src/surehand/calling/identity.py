@@ -5,11 +5,12 @@ from dataclasses import asdict, astuple
 from typing import Any
 
 from surehand.arguments.fingerprint import Fingerprint, fingerprint
-from surehand.arguments.masking import mask
-from surehand.arguments.settle import settle
+from surehand.arguments.masking import mask, may_be_sensitive
+from surehand.arguments.settle import with_defaults
 from surehand.calling.call import Call
 from surehand.calling.faults import sensitive_in
 from surehand.calling.stages.access import run_guards
+from surehand.core.budget import trimmed
 from surehand.core.outcome import from_stored, to_stored
 from surehand.core.result import Failure, Repair, Result
 from surehand.ledger.entry import Blinded, Entry, Kind, Sealed
@@ -33,10 +34,16 @@ def is_private(call: Call) -> bool:
     return call.route.is_sensitive or bool(sensitive_in(call.parent).secrets)
 
 
-def shown_arguments(call: Call) -> dict[str, Any]:
-    """The checked arguments with their defaults, masked and redacted."""
+def shown_arguments(call: Call, *, items: int | None = None) -> dict[str, Any]:
+    """The checked arguments with their defaults, masked and redacted.
+
+    Args:
+        items: If they are large, show only so many items of each list.
+    """
     shape = call.route.reader.shape
-    shown: dict[str, Any] = redact_data(mask(shape, settle(shape, call.values), []))
+    values = trimmed(call.values, items) if items and call.is_large else call.values
+    values = with_defaults(shape, values)
+    shown: dict[str, Any] = redact_data(mask(shape, values, []) if may_be_sensitive(shape, values) else values)
     return dict(sensitive_in(call.parent).data(shown)) if call.parent else shown
 
 
@@ -59,7 +66,7 @@ def entry_for(call: Call, kind: Kind) -> Entry:
         user_id=context.user and storable(redact(context.user)),
         tenant=context.tenant and storable(context.tenant),
         trace_id=storable(call.terms.trace_id or call.root.id),
-        arguments="{}" if kind == "submission" else dumps(shown_arguments(call)),
+        arguments="{}" if kind == "submission" else dumps(shown_arguments(call, items=100)),
         reading=protected(call, write_reading(call)) if kind == "workflow" and said != meant else None,
         run=call.id if kind == "workflow" else None,
         scope=call.route.identity,

@@ -82,7 +82,7 @@ def record_of(call: Call, result: Result | None, seconds: float) -> dict[str, An
         outcome = "outcome_unknown" if route and call.is_in_doubt else "cancelled"
     else:
         outcome = failure.code if failure else "ok"
-    arguments = _as_sent(call) if call.values is None else shown_arguments(call)
+    arguments = _as_sent(call) if call.values is None else shown_arguments(call, items=10)
     record = {
         "call_id": call.id,
         "trace_id": _redacted(call.terms.trace_id) or call.root.id,

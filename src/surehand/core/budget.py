@@ -143,3 +143,18 @@ def fit(text: str, budget: int, *, hide_cursors: bool = True) -> str:
         or _largest(lambda keys: attempt(0, keys), 2, _KEYS_AN_ITEM)
         or dumps({"ok": envelope["ok"], "shortened": True, "note": f"All {len(text)} characters are left out."})
     )
+
+
+def trimmed(value: Any, items: int) -> Any:
+    """The first items of each list and the first keys of each object, with a count of the rest.
+
+    No text is cut, so the secrets in what stays can still be found.
+    """
+    if type(value) is list:
+        kept = [trimmed(item, items) for item in value[:items]]
+        return [*kept, f"… ({len(value) - items} more items left out)"] if len(value) > items else kept
+    if type(value) is dict:
+        keys = items * _KEYS_AN_ITEM
+        members = {name: trimmed(member, items) for name, member in islice(value.items(), keys)}
+        return members | {"…": f"({len(value) - keys} more keys left out)"} if len(value) > keys else members
+    return value

@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from functools import partial
 from inspect import isawaitable, iscoroutinefunction
 from queue import SimpleQueue
+from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 from surehand.runtime.forks import after_fork
@@ -21,6 +22,8 @@ from surehand.runtime.semaphore import wake
 T = TypeVar("T")
 
 _IDLE_SECONDS = 30.0
+_QUICK_SECONDS = 50e-6
+_LONGEST_WAIT = 500e-6
 _idle: list["_Thread"] = []
 after_fork(_idle.clear)
 
@@ -29,6 +32,7 @@ class Work(Generic[T]):
     """A function on its way through a thread. `then` is called in that thread, once it is free for other work."""
 
     value: T
+    seconds: float
 
     def __init__(self, function: Callable[[], T], then: Callable[["Work[T]"], object]) -> None:
         self.function = function
@@ -37,10 +41,12 @@ class Work(Generic[T]):
         self.error: BaseException | None = None
 
     def run(self) -> None:
+        began = perf_counter()
         try:
             self.value = self.variables.run(self.function)
         except BaseException as error:
             self.error = error
+        self.seconds = perf_counter() - began
 
     def result(self) -> T:
         """What the function returned. What it raised is raised."""
@@ -172,14 +178,26 @@ def start(function: Callable[[], T], runner: Runner = any_thread) -> Future[T]:
     return future
 
 
+class Pace:
+    """Whether a function's last run was so short that the next is better waited for than awaited.
+
+    The way through the event loop takes longer than such a run, so the loop loses nothing by the wait.
+    """
+
+    is_quick = False
+
+
 async def in_thread(
     function: Callable[[], T],
     late: Callable[[Work[T]], object] | None = None,
     runner: Runner = any_thread,
     left: Callable[[], object] | None = None,
+    pace: Pace | None = None,
 ) -> T:
     """Run `function` in a thread. If the caller is cancelled it runs on: `left` is called, and in the end `late`."""
-    done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    done: asyncio.Future[None] | None = None
+    finished = threading.Lock()
+    finished.acquire()
     second = threading.Lock()  # Of the thread's end and the caller's leaving, whichever comes second calls `late`.
 
     def hand_over(work: Work[T]) -> None:
@@ -187,13 +205,22 @@ async def in_thread(
             any_thread(Work(partial(late, work), _nothing))
 
     def ended(work: Work[T]) -> None:
+        if pace:
+            pace.is_quick = work.seconds < _QUICK_SECONDS
         hand_over(work)
-        wake(done)
+        finished.release()
+        if done is not None:
+            wake(done)
 
     work = Work(function, ended)
     runner(work)
     try:
-        await done
+        if not (pace and pace.is_quick and finished.acquire(timeout=_LONGEST_WAIT)):
+            if pace and finished.locked():
+                pace.is_quick = False
+            done = asyncio.get_running_loop().create_future()
+            if finished.locked():  # Then the thread has yet to look for that future.
+                await done
     except BaseException:
         if left:
             left()

@@ -26,6 +26,7 @@ class Shape:
     def __init__(self, schema: Schema | bool, root: Shape | None = None) -> None:
         self.schema: Schema = schema if isinstance(schema, dict) else {} if schema else {"not": {}}
         self.root: Shape = root or self
+        self._reaches: dict[object, bool] = {}
         self._shapes: dict[tuple[int, ...], Shape] = {}
 
     def _shape(self, *schemas: Schema | bool) -> Shape:
@@ -145,7 +146,12 @@ class Shape:
         return [shape for shape in (*below, *(shape for _, shape in self._patterns)) if shape and shape.schema]
 
     def reaches(self, wanted: Callable[[Shape], bool]) -> bool:
-        """Whether this shape, or any below it, is as wanted."""
+        """Whether this shape, or any below it, is as wanted. The answer is kept."""
+        if wanted not in self._reaches:
+            self._reaches[wanted] = self._search(wanted)
+        return self._reaches[wanted]
+
+    def _search(self, wanted: Callable[[Shape], bool]) -> bool:
         seen, waiting = {self}, [self]
         while waiting:
             if wanted(shape := waiting.pop()):

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, func, inspect, make_url, select
@@ -19,6 +19,7 @@ from surehand.store.tables import about
 
 VERSION = 2
 _WAIT_SECONDS = 10
+_CLOSE_SECONDS = 1
 _LOCK_NUMBER = 0x5375_7265_4861_6E64
 
 
@@ -31,6 +32,7 @@ class Database:
         self._is_sqlite = self.url.get_backend_name() == "sqlite"
         self.file = Path(self.url.database) if self._is_sqlite and self.url.database else None
         self._engine: Engine | None = None
+        self._writer: Connection | None = None
         self._new_locks()
         after_fork(self._disown)
         if self.file:  # A child that inherits an open SQLite file believes it has locks that it has not.
@@ -44,7 +46,7 @@ class Database:
         """A forked child must not touch its parent's connections."""
         if self._engine:
             self._engine.dispose(close=False)
-        self._engine = None
+        self._engine = self._writer = None
         self._new_locks()
 
     @property
@@ -59,38 +61,57 @@ class Database:
         Raises `StoreError`, whatever went wrong with the database.
         """
         try:
-            with no_fork, self._begin(self._open(), write, alone) as connection:
+            with no_fork, self._begin(self._engine or self._open(), write, alone) as connection:
                 yield connection
-        except IntegrityError as error:
-            raise RowExists("The row exists.") from error
-        except (SQLAlchemyError, OSError, sqlite3.Error) as error:
+        except Exception as error:
+            # The ledger's statements go straight to the driver, whose errors SQLAlchemy does not wrap.
+            driver = self._engine.dialect.loaded_dbapi if self._engine else sqlite3
+            if isinstance(error, IntegrityError | driver.IntegrityError):
+                raise RowExists("The row exists.") from error
+            if not isinstance(error, SQLAlchemyError | OSError | driver.Error):
+                raise
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             raise StoreError(redact(f"The store at {self.url} cannot be used: {cause}")) from None
 
     def close(self) -> None:
         """Drop idle connections, unless one of them holds the database in memory."""
-        if self._engine and (self.file or not self._is_sqlite):
-            self._engine.dispose()
+        if self._engine is None or (self._is_sqlite and not self.file):
+            return
+        if self._writing.acquire(timeout=_CLOSE_SECONDS):
+            self._drop_writer()
+            self._writing.release()
+        self._engine.dispose()
 
     @contextmanager
     def _begin(self, engine: Engine, write: bool, alone: bool) -> Iterator[Connection]:
-        is_queued = self._is_sqlite and (write or not self.file)
-        with self._turn() if is_queued else nullcontext(), engine.begin() as connection:
-            if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-            elif alone:
-                connection.execute(select(func.pg_advisory_xact_lock(_LOCK_NUMBER)))
-            yield connection
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """SQLite has one writer. Threads that queue here are spared its slow polling."""
+        if not self._is_sqlite or (self.file and not write):
+            with engine.begin() as connection:
+                if self._is_sqlite:
+                    connection.exec_driver_sql("BEGIN")
+                elif alone:
+                    connection.execute(select(func.pg_advisory_xact_lock(_LOCK_NUMBER)))
+                yield connection
+            return
+        # SQLite has one writer. Threads that queue here for its one connection are spared its slow polling.
         if not self._writing.acquire(timeout=_WAIT_SECONDS):
             raise TimeoutError("database is locked")
         try:
-            yield
+            if self._writer is None or self._writer.engine is not engine:
+                self._drop_writer()
+                self._writer = engine.connect()
+            with self._writer.begin():
+                self._writer.connection.cursor().execute("BEGIN IMMEDIATE")
+                yield self._writer
+        except BaseException:
+            self._drop_writer()  # A commit that failed can leave its transaction open.
+            raise
         finally:
             self._writing.release()
+
+    def _drop_writer(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close()
 
     def _open(self) -> Engine:
         if self._engine is None:

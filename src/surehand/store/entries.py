@@ -16,7 +16,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -45,6 +45,7 @@ _KEEP_TRYING = 3600.0
 _PRUNE_EVERY = 3600.0
 _PRUNE_BATCH = 2000
 
+_PRIVATE = frozenset({Sealed, Blinded})
 _COLUMNS = [field.name for field in fields(Entry) if field.name != "scope"]
 _values_of = attrgetter(*_COLUMNS)
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM surehand_entries WHERE "
@@ -88,15 +89,18 @@ class SqlEntries:
     def __init__(self, ledger: StoredLedger, connection: Connection) -> None:
         self.connection = connection
         self._ledger = ledger
-        self._placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+        self._cursor = connection.connection.cursor()
+        self._placeholder = _placeholder(connection)
 
     def execute(self, sql: str, *values: Any) -> Any:
         """Run a statement with `?` for each value. Text that is marked as private is hidden on the way."""
-        hidden = tuple(self.hide(value) for value in values)
-        return self.connection.exec_driver_sql(sql.replace("?", self._placeholder), hidden)
+        if not _PRIVATE.isdisjoint(map(type, values)):
+            values = tuple(map(self.hide, values))
+        self._cursor.execute(sql.replace("?", self._placeholder), values)
+        return self._cursor
 
     def where(self, condition: str, *values: Any) -> list[Entry]:
-        return [self._entry(row) for row in self.execute(_SELECT + condition, *values)]
+        return [self._entry(row) for row in self.execute(_SELECT + condition, *values).fetchall()]
 
     def get(self, id: str) -> Entry | None:
         return next(iter(self.where("id = ?", id)), None)
@@ -111,8 +115,7 @@ class SqlEntries:
         self.execute(_INSERT, *_values_of(entry))
 
     def update(self, call_id: str, states: Collection[State], /, **changes: Any) -> bool:
-        assignments = ", ".join(f"{name} = ?" for name in changes)
-        sql = f"UPDATE surehand_entries SET {assignments} WHERE call_id = ? AND state IN ({_marks(states)})"
+        sql = _update(tuple(changes), len(states))
         return bool(self.execute(sql, *changes.values(), call_id, *states).rowcount)
 
     def remove(self, id: str, call_id: str) -> bool:
@@ -322,7 +325,7 @@ class StoredLedger:
 
     def _read(self, sql: str, *values: Any) -> list[Any]:
         with self._database().transaction(write=False) as connection:
-            return list(SqlEntries(self, connection).execute(sql, *values))
+            return list(connection.exec_driver_sql(sql.replace("?", _placeholder(connection)), values))
 
     def _prune(self, entries: SqlEntries) -> None:
         """Delete a batch of old entries: at the first change, then hourly, or at each change while there are more."""
@@ -369,6 +372,16 @@ def _renew(call_ids: Iterable[str], entries: SqlEntries) -> None:
     sql = "UPDATE surehand_entries SET hold = hold + (? - lease), lease = ? WHERE call_id = ? AND lease > 0"
     for call_id in call_ids:
         entries.execute(sql, lease, lease, call_id)
+
+
+def _placeholder(connection: Connection) -> str:
+    return "?" if connection.dialect.paramstyle == "qmark" else "%s"
+
+
+@cache
+def _update(columns: tuple[str, ...], states: int) -> str:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    return f"UPDATE surehand_entries SET {assignments} WHERE call_id = ? AND state IN ({_marks(range(states))})"
 
 
 def _marks(values: Collection[object]) -> str:

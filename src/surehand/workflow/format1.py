@@ -35,7 +35,7 @@ class _Orphans:
         sql = "SELECT id, user_id, skill FROM surehand_entries WHERE parent = ?"
         self.ids: set[str] = set()
         self.skills: dict[str | None, set[str]] = defaultdict(set)  # By user.
-        for id, user, skill in store.keys.transact(lambda entries: entries.execute(sql, _PARENT).all()):
+        for id, user, skill in store.keys.transact(lambda entries: entries.execute(sql, _PARENT).fetchall()):
             self.ids.add(id)
             self.skills[user].add(skill)
 

@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import Future
 from copy import copy, deepcopy
 
-from surehand.arguments.settle import settle
+from surehand.arguments.settle import with_defaults
 from surehand.calling.call import Call, Route, Stage
 from surehand.core.result import Result
 from surehand.runtime.forks import after_fork
@@ -45,7 +45,7 @@ def cache(route: Route, inner: Stage) -> Stage:
         context = call.context
         seen = (context.session_id, context.now) if skill.handler.contexts else ()  # The handler may go by these.
         # Not its fingerprint: a read may answer otherwise for the same instant in another zone.
-        values = settle(route.reader.shape, call.values)
+        values = with_defaults(route.reader.shape, call.values)
         return digest(context.owner, sorted(context.roles), context.timezone, seen, values)
 
     async def lead(call: Call, key: str, shared: Future[Result | None]) -> Result:

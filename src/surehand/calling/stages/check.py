@@ -20,7 +20,7 @@ def check(route: Route, inner: Stage) -> Stage:
     # Not async itself: a coroutine less is a twentieth of a trivial call.
     def stage(call: Call) -> Coroutine[Any, Any, Result]:
         try:
-            text = as_text(call.arguments, limits)
+            text = call.text = as_text(call.arguments, limits)
             if len(text) >= LARGE:
                 return large(call, text)
             values = call.values = reader.read(text, call.context, call.repairs)

@@ -1,5 +1,8 @@
 """The stage that keeps a write from putting `[redacted]` in the place of a real secret."""
 
+from collections.abc import Coroutine
+from typing import Any
+
 from surehand.calling.call import Call, Route, Stage
 from surehand.core.result import Issue, Result
 from surehand.secrets.masks import field_with_our_mask
@@ -12,20 +15,23 @@ _ADVICE = (
 )
 
 
-def _field_with_mask(values: object) -> str | None:
-    return field_with_our_mask(values) if MASK in repr(values) else None
-
-
 def refuse_masked_writes(route: Route, inner: Stage) -> Stage:
     """A model that reads a file, edits it and writes it back has seen only the masks of the secrets in it."""
     if route.skill.effect == "read":
         return inner
 
-    async def stage(call: Call) -> Result:
-        field = await call.offload(_field_with_mask, call.values) if call.is_large else _field_with_mask(call.values)
+    def stage(call: Call) -> Coroutine[Any, Any, Result]:
+        return checked(call) if MASK in call.text or "\\u" in call.text else inner(call)
+
+    async def checked(call: Call) -> Result:
+        field = await call.offload(_field_with_mask, call.values)
         if field is None or MASK in (call.context.request or ""):  # The user may ask for that very word.
             return await inner(call)
         issue = Issue(clip(field), _ADVICE)
         return call.fail("invalid_arguments", str(issue), issues=(issue,))
 
     return stage
+
+
+def _field_with_mask(values: object) -> str | None:
+    return field_with_our_mask(values) if MASK in repr(values) else None

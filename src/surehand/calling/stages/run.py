@@ -12,7 +12,7 @@ from surehand.core.result import Result
 from surehand.errors import SkillError
 from surehand.inject.per_call import CallResources, PerCall
 from surehand.runtime.semaphore import Semaphore
-from surehand.runtime.threads import Runner, Work, any_thread, in_thread, start
+from surehand.runtime.threads import Pace, Runner, Work, any_thread, in_thread, start
 
 # More calls of one sync skill wait their turn. A call that timed out no longer counts, so stuck ones starve nobody.
 MOST_THREADS = 256
@@ -25,6 +25,8 @@ def run(route: Route) -> Stage:
     asks_the_host = bool(handler.contexts or handler.injected)
     finish = output(route)
     threads = None if is_async else Semaphore(MOST_THREADS)
+
+    pace = Pace()
 
     def ended_late(call: Call, work: Work[Any]) -> Result | None:
         """What a handler's thread came to, after its call had ended."""
@@ -56,7 +58,7 @@ def run(route: Route) -> Stage:
                     if call.parent:
                         _begin_nested(call)
                     call.began = True
-                    value = await _in_thread(call, partial(function, **arguments), ended_late, _thread_for(call))
+                    value = await _in_thread(call, partial(function, **arguments), ended_late, _thread_for(call), pace)
                 finally:
                     threads.release()
                 if isawaitable(value):  # A plain decorator can hide an async function.
@@ -89,7 +91,11 @@ def _begin_nested(call: Call) -> None:
 
 
 async def _in_thread(
-    call: Call, function: Callable[[], Any], late: Callable[[Call, Work[Any]], Result | None], runner: Runner
+    call: Call,
+    function: Callable[[], Any],
+    late: Callable[[Call, Work[Any]], Result | None],
+    runner: Runner,
+    pace: Pace | None = None,
 ) -> Any:
     """If the call ends first, `call.late` gets what `late` makes of the thread's work."""
 
@@ -100,7 +106,7 @@ async def _in_thread(
         finally:
             call.expect_late().set_result(result)
 
-    return await in_thread(function, ended, runner, left=call.expect_late)
+    return await in_thread(function, ended, runner, call.expect_late, pace)
 
 
 def _failed(call: Call, error: BaseException) -> Result:
