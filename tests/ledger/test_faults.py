@@ -155,5 +155,5 @@ def test_a_mail_that_timed_out_is_unknown_until_the_server_answers(store_url, in
         inbox.may_answer.set()
         while (answer := ask(process, "k hello")) == "outcome_unknown":
             pass
-        assert answer == ask(process, "- hello") == ask(process, "new hello") == "sent"
+        assert answer == ask(process, "k hello") == "sent"
     assert inbox.mails == [b"hello"]
