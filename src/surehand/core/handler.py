@@ -113,7 +113,7 @@ class Signature:
                 if not lenient or any(word in str(annotation) for word in ("Context", "Inject", "Depends")):
                     raise
             bare = without_none(annotation)
-            if get_origin(bare) is Annotated and _INJECTED in bare.__metadata__:
+            if is_injected(bare):
                 self.injected[name] = without_none(get_args(bare)[0])
             elif (get_args(bare)[0] if get_origin(bare) is Annotated else bare) is Context:
                 self.contexts.append(name)
@@ -144,6 +144,11 @@ class Signature:
         if inspect.isgeneratorfunction(self.code) or inspect.isasyncgenfunction(self.code):
             raise DefinitionError("A handler cannot be a generator. Return a list.")
         return Handler(self.function, self.is_async, tuple(self.contexts), self.injected, **how)
+
+
+def is_injected(annotation: Any) -> bool:
+    """Whether it is `Inject[...]`."""
+    return get_origin(annotation) is Annotated and _INJECTED in annotation.__metadata__
 
 
 def without_none(annotation: Any) -> Any:

@@ -96,6 +96,21 @@ def _rewritten(value: Any, output: Output | None, *, loosely: bool = True) -> Re
     return result
 
 
+def detach(result: Result, skill: Skill[..., Any]) -> None:
+    """If the value has died with its database session, as an ORM row does, rebuild it from its JSON like a replay's."""
+    if type(result.value) in _SCALARS or result.message == CANNOT_BE_SHOWN:
+        return
+    again = Result("", result.value)
+    with suppress(Exception):
+        write_value(again, skill.output.to_json if skill.output else plain_json)
+        if (again.whole_json or again.value_json) == (result.whole_json or result.value_json):
+            return
+    whole = result.whole_json or result.value_json
+    rebuilt = from_stored({"value": whole}, result.call_id, skill.output)
+    result.value = with_media(rebuilt.value, {media.id: media for media in result.media})
+    result.replayed_json = rebuilt.replayed_json
+
+
 def to_stored(result: Result, *, whole: bool = False) -> dict[str, Any]:
     """A success as JSON data, redacted, with up to `MOST_STORED_MEDIA` bytes of its media.
 

@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
-from surehand.core.handler import EMPTY, Signature
+from surehand.core.handler import EMPTY, Signature, is_injected
+from surehand.core.hidden import class_names
 from surehand.errors import DefinitionError
+from surehand.inject.settings import is_settings
 
 _SESSIONS = ("Session", "AsyncSession", "scoped_session", "async_scoped_session")
 _CLOSERS = ("aclose", "close", "dispose")
@@ -27,21 +29,66 @@ def is_async(kind: Any, factory: Callable[..., Any]) -> bool:
 
 def needs_of(kind: Any, factory: Callable[..., Any]) -> Mapping[str, Any]:
     """The resources that a shared resource's factory asks for, by parameter."""
-    needs, contexts = signature_of(factory, repr(kind))
-    if contexts:
-        raise DefinitionError(f"The factory of {kind!r} asks for the Context, so wrap it in PerCall(...).")
-    return needs
-
-
-def signature_of(factory: Callable[..., Any], of: str) -> tuple[Mapping[str, Any], list[str]]:
-    """The resources that a factory asks for by parameter, and the parameters that take the `Context`."""
     if isinstance(factory, type):
-        return {}, []
+        return {}
+    asked = parameters_of(factory, repr(kind))
+    if asked.contexts or asked.dependencies:
+        what = "asks for the Context" if asked.contexts else "uses Depends"
+        raise DefinitionError(f"The factory of {kind!r} {what}, so wrap it in PerCall(...).")
+    return asked.injected
+
+
+class Parameters(NamedTuple):
+    """What a factory asks for, by parameter: `Inject` types, the `Context`, and functions named by `Depends`."""
+
+    injected: Mapping[str, Any]
+    contexts: list[str]
+    dependencies: Mapping[str, Callable[..., Any]]
+
+
+def parameters_of(factory: Callable[..., Any], of: str) -> Parameters:
+    """Read a factory's signature. A parameter that nothing would supply is a `DefinitionError`."""
+    if isinstance(factory, type) and _takes_nothing(factory):
+        return Parameters({}, [], {})
     signature = Signature(factory)
+    if isinstance(factory, type):
+        signature.code = factory.__init__  # type: ignore[misc]
+    dependencies = {}
+    for parameter in signature.parameters.copy():
+        if dependency := _dependency_of(signature, parameter):
+            dependencies[parameter.name] = dependency
+            signature.parameters.remove(parameter)
     for parameter in signature.split(lenient=True):
-        if parameter.default is EMPTY and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+        if _is_required(parameter):
             raise DefinitionError(f"The factory of {of} needs {parameter.name!r}. Annotate it as Inject[...].")
-    return signature.injected, signature.contexts
+    return Parameters(signature.injected, signature.contexts, dependencies)
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    """A default such as `Query(10)` is no value."""
+    if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+        return False
+    return parameter.default is EMPTY or any(name.startswith("fastapi.") for name in class_names(parameter.default))
+
+
+def _takes_nothing(cls: type) -> bool:
+    try:
+        return is_settings(cls) or not any(map(_is_required, inspect.signature(cls).parameters.values()))
+    except ValueError:  # A built-in type.
+        return True
+
+
+def _dependency_of(signature: Signature, parameter: inspect.Parameter) -> Callable[..., Any] | None:
+    """The function that FastAPI's `Depends` names for a parameter, unless it is marked `Inject` too."""
+    annotation = parameter.annotation
+    with suppress(DefinitionError):  # `split` reports it, if it matters.
+        annotation = signature.resolve(annotation, parameter.name)
+    kind, *marks = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
+    depends = [mark for mark in (*marks, parameter.default) if "fastapi.Depends" in class_names(mark)]
+    if not depends or is_injected(annotation):
+        return None
+    function: Callable[..., Any] = depends[-1].dependency or kind
+    return function if depends[-1].use_cache else partial(function)
 
 
 def refuse_shared_session(kind: Any, thing: Any = None) -> None:
@@ -57,7 +104,7 @@ def refuse_shared_session(kind: Any, thing: Any = None) -> None:
 
 def closer_of(value: Any) -> Callable[[], Any]:
     """The method that closes a resource, if it has one."""
-    return next((getattr(value, name) for name in _CLOSERS if hasattr(value, name)), lambda: None)
+    return next((getattr(value, name) for name in _CLOSERS if callable(getattr(value, name, None))), lambda: None)
 
 
 def open_sync(make: "partial[Any]", stack: ExitStack) -> Any:

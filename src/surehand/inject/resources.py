@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from surehand.errors import DefinitionError
 from surehand.inject.factories import is_async, is_factory, needs_of, open_async, open_sync, refuse_shared_session
-from surehand.inject.per_call import PerCall
+from surehand.inject.per_call import Dependency, PerCall
 from surehand.inject.settings import explain_settings, is_settings
 from surehand.runtime.forks import after_fork, no_fork
 from surehand.runtime.semaphore import wake
@@ -85,6 +86,8 @@ class Resources:
         self.learn()
         for kind in self._factories:
             self._recipe(kind)
+        for kind in provide:
+            self._check_per_call(kind)
 
     def _disown(self) -> None:
         """A forked child makes its own. It must not close its parent's either, as collecting them would."""
@@ -93,12 +96,29 @@ class Resources:
 
     def per_call(self, kind: Any) -> PerCall | None:
         """How to make this type, if each call gets its own."""
+        if isinstance(kind, Dependency):
+            return kind
         if kind in self._given:
             return None
         if kind not in self.provide:
             return self.outer.per_call(kind) if self.outer else None
         thing = self.provide[kind]
         return thing if isinstance(thing, PerCall) else None
+
+    def listed_for(self, dependency: Dependency) -> Any:
+        """The key in `provide` that stands for what a `Depends` names, or else the dependency itself."""
+        listed = dependency.key_in(self._given) or dependency.key_in(self.provide)
+        return listed or (self.outer.listed_for(dependency) if self.outer else dependency)
+
+    def _check_per_call(self, kind: Any, above: tuple[Any, ...] = ()) -> None:
+        """Read the signatures of what is made for each call, so that a mistake shows when the set is built."""
+        if isinstance(kind, Dependency):
+            kind = self.listed_for(kind)
+        if kind in above:
+            raise DefinitionError(f"The factory of {kind!r} needs its own result.")
+        if recipe := self.per_call(kind):
+            for need in recipe.needs.values():
+                self._check_per_call(need, (*above, kind))
 
     async def get(self, kind: Any) -> Any:
         """The resource of this type. Concurrent first uses make it once, and a failure is not remembered."""
@@ -117,7 +137,7 @@ class Resources:
                 if (held := self._held.get(key)) is None:
                     held = self._held[key] = _Held()
                     held.made.set_running_or_notify_cancel()  # One waiter's timeout must not cancel it for all.
-                    held.keeper = asyncio.create_task(self._keep(key, recipe, held))
+                    held.keeper = asyncio.create_task(_keep(weakref.ref(self), key, held))
             value = held.made.result() if held.made.done() else await self._wait_for(key, held)
             if value is not _ABANDONED:
                 return value
@@ -238,45 +258,65 @@ class Resources:
         self._recipes[kind] = _Recipe(factory, needs, per_loop, is_own_settings or any(r.reads_settings for r in below))
         return self._recipes[kind]
 
-    async def _keep(self, key: _Key, recipe: _Recipe, held: _Held) -> None:
-        """Make a resource. One that belongs to a loop is also closed by this task, at the latest with that loop."""
-        try:
-            async with AsyncExitStack() as stack:
-                make = partial(recipe.factory, **{name: await self.get(need) for name, need in recipe.needs.items()})
-                with explain_settings():
-                    if recipe.per_loop:
-                        value = await open_async(make, stack)
-                    else:
-                        value = await in_thread(partial(open_sync, make, held.closing))
-                refuse_shared_session(key[0], value)
-                learn_from(value, getattr(key[0], "__name__", ""))
-                with self._lock:  # Move it behind what it needs, which makes the order of closing right.
-                    is_late = held.is_retired or self._held.get(key, held) is not held
-                    key = (object(), key[1]) if is_late else key
-                    self._held[key] = self._held.pop(key, held)
-                    held.is_filed = True
-                held.release = asyncio.get_running_loop().create_future() if recipe.per_loop else None
-                held.made.set_result(value)
-                if held.release is None:
-                    return
-                with suppress(asyncio.CancelledError):
-                    await held.release
-                self._forget(key, held)
-        except BaseException as error:
-            self._forget(key, held)
-            if held.made.done():
-                held.closed.set_exception(error)
-            elif isinstance(error, asyncio.CancelledError):
-                held.made.set_result(_ABANDONED)
+    async def _make(self, key: _Key, held: _Held, stack: AsyncExitStack) -> _Key:
+        """Make a resource and hand it to those who wait. Returns the key that it is held under."""
+        recipe = self._recipes[key[0]]
+        make = partial(recipe.factory, **{name: await self.get(need) for name, need in recipe.needs.items()})
+        with explain_settings():
+            if recipe.per_loop:
+                value = await open_async(make, stack)
             else:
-                held.made.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
-        else:
-            held.closed.set_result(None)
+                value = await in_thread(partial(open_sync, make, held.closing))
+        refuse_shared_session(key[0], value)
+        learn_from(value, getattr(key[0], "__name__", ""))
+        with self._lock:  # Move it behind what it needs, which makes the order of closing right.
+            is_late = held.is_retired or self._held.get(key, held) is not held
+            key = (object(), key[1]) if is_late else key
+            self._held[key] = self._held.pop(key, held)
+            held.is_filed = True
+        if recipe.per_loop:
+            held.release = asyncio.get_running_loop().create_future()
+            # If the set is dropped unclosed, this closes the resource. Until then it keeps the waiting task alive.
+            when_dropped = weakref.finalize(self, wake, held.release)
+            when_dropped.atexit = False
+            stack.callback(when_dropped.detach)
+        held.made.set_result(value)
+        return key
 
     def _forget(self, key: _Key, held: _Held) -> None:
         with self._lock:
             if self._held.get(key) is held:
                 del self._held[key]
+
+
+async def _keep(owner: weakref.ref[Resources], key: _Key, held: _Held) -> None:
+    """Make a resource. One that belongs to a loop is also closed by this task, at the latest with that loop."""
+
+    def forget() -> None:
+        if resources := owner():
+            resources._forget(key, held)
+
+    try:
+        async with AsyncExitStack() as stack:
+            if (resources := owner()) is None:
+                return
+            key = await resources._make(key, held, stack)
+            del resources  # Waiting must not keep the set alive.
+            if held.release is None:
+                return
+            with suppress(asyncio.CancelledError):
+                await held.release
+            forget()
+    except BaseException as error:
+        forget()
+        if held.made.done():
+            held.closed.set_exception(error)
+        elif isinstance(error, asyncio.CancelledError):
+            held.made.set_result(_ABANDONED)
+        else:
+            held.made.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+    else:
+        held.closed.set_result(None)
 
 
 async def _close(held: _Held, blocked: asyncio.AbstractEventLoop | None) -> None:

@@ -12,7 +12,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from surehand.runtime.forks import after_fork
-from surehand.runtime.threads import start
+from surehand.runtime.threads import serving, start
 
 T = TypeVar("T")
 
@@ -89,7 +89,7 @@ def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
         finally:
             ended.set()
 
-    future = asyncio.run_coroutine_threadsafe(watched(), _background_loop())
+    future = serving(partial(asyncio.run_coroutine_threadsafe, watched(), _background_loop()))
     try:
         return future.result()
     except BaseException:

@@ -26,6 +26,7 @@ _QUICK_SECONDS = 50e-6
 _LONGEST_WAIT = 500e-6
 _idle: list["_Thread"] = []
 after_fork(_idle.clear)
+_here = threading.local()
 
 
 class Work(Generic[T]):
@@ -137,12 +138,16 @@ class PinnedThread:
         self._queue: SimpleQueue[Work[Any] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._load = 0
+        self._inbox: SimpleQueue[Work[Any] | None] | None = None  # Set while its work only waits.
         any_thread(Work(self._serve, _nothing))
 
     def __call__(self, work: Work[Any]) -> None:
         """Work that comes while the thread is busy goes to another, since the busy work may be waiting for it."""
         with self._lock:
-            if self._load:
+            if self._inbox:
+                self._inbox.put(work)
+                self._inbox = None
+            elif self._load:
                 any_thread(work)
             else:
                 self._load += 1
@@ -156,11 +161,35 @@ class PinnedThread:
             self._queue.put(None)
 
     def _serve(self) -> None:
+        _here.pinned = self
         while work := self._queue.get():
             work.run()
             with self._lock:
                 self._load -= 1
             work.then(work)
+        _here.pinned = None
+
+    def _serve_until(self, future: Future[Any], inbox: SimpleQueue[Work[Any] | None]) -> None:
+        future.add_done_callback(lambda _: inbox.put(None))
+        while work := inbox.get():
+            work.run()
+            self._inbox = inbox
+            work.then(work)
+        with self._lock:
+            self._inbox = None
+        if not inbox.empty() and (work := inbox.get()):
+            any_thread(work)
+
+
+def serving(begin: Callable[[], Future[T]]) -> Future[T]:
+    """Begin something elsewhere. A pinned thread waits for it here, and meanwhile does the work that it is sent."""
+    pinned: PinnedThread | None = getattr(_here, "pinned", None)
+    if pinned is None:
+        return begin()
+    inbox = pinned._inbox = SimpleQueue()
+    future = begin()
+    pinned._serve_until(future, inbox)
+    return future
 
 
 def start(function: Callable[[], T], runner: Runner = any_thread) -> Future[T]:

@@ -52,7 +52,7 @@ def cache(route: Route, inner: Stage) -> Stage:
         kept = None
         try:
             result = await inner(call)
-            kept = None if call.acted else _copied(result)
+            kept = None if call.acted or call.uncommitted else _copied(result)  # What it read may yet be rolled back.
             return result
         finally:
             with misses.lock:
@@ -64,6 +64,8 @@ def cache(route: Route, inner: Stage) -> Stage:
     async def stage(call: Call) -> Result:
         if call.context.provide and call.context.user is None:  # Only their own objects tell such callers apart.
             return await inner(call)
+        if call.parent and any(outer.resources and outer.resources.is_used for outer in call.ancestors()):
+            return await inner(call)  # Inside a transaction, a read must see what that has written.
         key = await call.offload(key_of, call)
         # A leader that was cancelled, or has nothing to share, is replaced once. After that each call runs for itself.
         for _ in range(2):

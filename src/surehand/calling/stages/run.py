@@ -1,6 +1,9 @@
 """The innermost stage, and the only place where a handler is called."""
 
+import asyncio
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from inspect import isawaitable
 from typing import Any
@@ -8,9 +11,10 @@ from typing import Any
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.faults import fault, must_propagate, translated
 from surehand.calling.output import output
+from surehand.core.outcome import detach
 from surehand.core.result import Result
 from surehand.errors import SkillError
-from surehand.inject.per_call import CallResources, PerCall
+from surehand.inject.per_call import CallResources, Dependency, PerCall
 from surehand.runtime.semaphore import Semaphore
 from surehand.runtime.threads import Pace, Runner, Work, any_thread, in_thread, start
 
@@ -66,20 +70,22 @@ def run(route: Route) -> Stage:
             outcome = finish(call, value)
             if not asks_the_host:
                 return outcome
-        except GeneratorExit:
+        except GeneratorExit as error:  # Its loop has gone, so nothing can be awaited.
+            _begin_rollback(call, error)
             raise
         except BaseException as error:
             outcome = error
-        must_raise = isinstance(outcome, BaseException) and must_propagate(outcome)
-        if call.resources and call.late is None and call.resources.end():
-            closing = partial(_close, call, call.resources, outcome, is_quiet=must_raise)
-            result = await _in_thread(call, closing, lambda _, work: work.result(), call.resources.finish)
-            outcome = outcome if must_raise else result
-        if isinstance(outcome, Result):
-            return outcome
-        if must_raise:
+        finally:
+            if asks_the_host and call.resources:
+                call.resources.leave()
+        if isinstance(outcome, BaseException) and must_propagate(outcome):
+            await _roll_back(call, outcome)
             raise outcome
-        return _failed(call, outcome)
+        if call.resources and call.resources.end():
+            closing = partial(_close, call, call.resources, outcome)
+            closed: Result = await _in_thread(call, closing, lambda _, work: work.result(), call.resources.finish)
+            return closed
+        return outcome if isinstance(outcome, Result) else _failed(call, outcome)
 
     return stage
 
@@ -118,14 +124,30 @@ def _failed(call: Call, error: BaseException) -> Result:
     return fault(call, error)
 
 
-def _close(
-    call: Call, resources: CallResources, outcome: Result | BaseException, *, is_quiet: bool = False
-) -> Result | None:
+def _close(call: Call, resources: CallResources, outcome: Result | BaseException) -> Result:
     """Commit the call's resources, or throw its failure into them. It blocks, and a failed commit is a failure."""
     error = resources.close(None if isinstance(outcome, Result) else outcome)
-    if error is None or is_quiet:
-        return outcome if isinstance(outcome, Result) else None
+    if error is None:
+        assert isinstance(outcome, Result)
+        detach(outcome, call.skill)
+        return outcome
+    if resources.is_partly_committed and call.is_in_doubt:  # The error cannot speak for what was closed before it.
+        return fault(call, error)
     return _failed(call, error)
+
+
+def _begin_rollback(call: Call, stop: BaseException) -> Future[Any] | None:
+    """Throw what stopped a call into its resources. If its thread runs on, they are closed when that ends instead."""
+    if call.resources and call.late is None and call.resources.end():
+        return start(partial(call.resources.close, stop), call.resources.finish)
+    return None
+
+
+async def _roll_back(call: Call, stop: BaseException) -> None:
+    """Wait for the rollback, unless it must itself wait for a resource that is slow to open."""
+    closing = _begin_rollback(call, stop)
+    if closing and call.resources and not call.resources.opening:
+        await asyncio.wrap_future(closing)
 
 
 async def _supplied(call: Call) -> dict[str, Any]:
@@ -137,36 +159,53 @@ async def _supplied(call: Call) -> dict[str, Any]:
 
 async def _resource(call: Call, kind: Any) -> Any:
     """The caller's own object, else one made for this call, else the set's."""
-    own, shared = call.context.provide, call.route.host.resources
-    if own and kind in own and not isinstance(own[kind], PerCall):
-        return own[kind]
-    recipe = own[kind] if own and kind in own else shared.per_call(kind)
-    if recipe is None:
-        return await shared.get(kind)
+    own, shared = call.context.provide or {}, call.route.host.resources
+    if isinstance(kind, Dependency):
+        kind = kind.key_in(own) or shared.listed_for(kind)
+    recipe = own[kind] if kind in own else shared.per_call(kind)
+    if not isinstance(recipe, PerCall):
+        return own[kind] if kind in own else await shared.get(kind)
 
-    async def factory() -> Callable[[], Any]:
-        arguments = {name: await _resource(call, need) for name, need in recipe.needs.items()}
-        return partial(recipe.factory, **arguments, **dict.fromkeys(recipe.contexts, call.context))
+    async def arguments() -> dict[str, Any]:
+        needed = {name: await _resource(call, need) for name, need in recipe.needs.items()}
+        return needed | dict.fromkeys(recipe.parameters.contexts, replace(call.context, running=None))
 
     key = (recipe, call.context.owner)
-    return await _resources_for(call, key).get(key, factory, getattr(kind, "__name__", ""))
+    mine, holder = _of(call), _of(_owner_of(call, key))
+    if holder is not mine:
+        await _borrow(call, holder)
+    return mine.use(await holder.get(key, recipe, arguments), getattr(kind, "__name__", ""))
 
 
-def _resources_for(call: Call, key: object) -> CallResources:
+def _of(call: Call) -> CallResources:
+    assert call.resources is not None
+    return call.resources
+
+
+def _owner_of(call: Call, key: object) -> Call:
     """Nested calls share the outermost call's resources. But each step of a workflow commits for itself."""
     owner, is_in_step = call, False
     for outer in call.ancestors():
         is_in_step |= outer.skill.workflow
-        if outer.resources and not outer.skill.workflow and (key in outer.resources or not is_in_step):
-            owner = outer
+        if outer.resources and not outer.skill.workflow:
             if key in outer.resources:
-                break
-    assert owner.resources is not None
-    inner = call
-    while inner is not owner and inner.parent:
-        inner.uncommitted = inner.uncommitted or owner.resources
-        inner = inner.parent
-    return owner.resources
+                return outer
+            owner = owner if is_in_step else outer
+    return owner
+
+
+async def _borrow(call: Call, holder: CallResources) -> None:
+    """Use an outer call's resources. Calls that run side by side take turns, since they share one transaction."""
+    call.uncommitted = call.uncommitted or holder
+    lender = None  # The nearest call above that has them in use, and is waiting for this one.
+    for outer in call.ancestors():
+        if outer.resources is holder:
+            break
+        outer.uncommitted = outer.uncommitted or holder
+        if lender is None and outer.resources and outer.resources.has_turn:
+            lender = outer.resources
+    if not _of(call).has_turn:
+        await _of(call).take_turn(lender or holder)
 
 
 def _thread_for(call: Call) -> Runner:
