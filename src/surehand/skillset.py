@@ -15,7 +15,17 @@ from surehand import hooks
 from surehand.calling.call import Host, Middleware, Route, Stage
 from surehand.calling.faults import logger
 from surehand.calling.path import drain, enter
-from surehand.calling.table import Table, adopted, is_for_jobs, is_for_paging, mapped, register, swap
+from surehand.calling.table import (
+    Table,
+    adopted,
+    is_for_jobs,
+    is_for_paging,
+    is_tracked,
+    mapped,
+    register,
+    swap,
+    track_if_needed,
+)
 from surehand.calling.terms import PLAIN, Approver, Terms
 from surehand.core.context import Arguments, Context
 from surehand.core.limits import Limits
@@ -196,6 +206,11 @@ class SkillSet:
     def store(self) -> Store:
         """Where keys, approvals, secrets and records are kept."""
         return self._host.store
+
+    @property
+    def has_untrusted(self) -> bool:
+        """Whether one of the skills, or one that they can call, is `untrusted`."""
+        return is_tracked(self._routes)
 
     def add(self, skill: Any, *, calling: SkillSet | None = None) -> Skill:
         """Register a skill, and return it as a `Skill`.
@@ -411,6 +426,7 @@ class SkillSet:
 
             routes += [Route(skill, host, self._scope) for skill in (job_status, cancel_job)]
         register(self._routes, routes)
+        track_if_needed(self._routes, self._scope, routes)
         self.revision += 1
 
 
@@ -434,7 +450,7 @@ class _WithReadResult(SkillSet):
         from surehand.calling.paging import read_result
 
         self._skills = skills
-        reader = {read_result.name: Route(read_result, skills._host, skills._scope)}
+        reader = {read_result.name: Route(read_result, skills._host, skills._scope, is_tracked=skills.has_untrusted)}
         self._routes = cast(Table, ChainMap(reader, skills._routes))
 
     def __getattr__(self, name: str) -> Any:

@@ -72,6 +72,7 @@ class Route:
         scope: The skills that its handler can call, by the names that it knows them by.
         memory: What its stages remember between calls. It goes with the skill into any set that it is merged into.
         chains: Its stages for each path, composed at the first call on it.
+        is_tracked: Whether its set has an untrusted skill, so that it matters where its arguments came from.
     """
 
     skill: Skill
@@ -79,6 +80,7 @@ class Route:
     scope: Mapping[str, Route]
     memory: dict[str, Any] = field(default_factory=dict)
     chains: dict[str, Stage] = field(default_factory=dict)
+    is_tracked: bool = False
 
     @cached_property
     def reader(self) -> Reader:
@@ -99,7 +101,7 @@ class Route:
     @property
     def may_wait(self) -> bool:
         """Whether a call can have to wait for a person."""
-        return self.skill.approval is not None
+        return self.skill.approval is not None or (self.is_tracked and self.skill.targets != ())
 
 
 class Steps(Protocol):
@@ -158,6 +160,7 @@ class Call:
     began = False  # Its handler has begun, and has not said that it did nothing.
     touched = False  # Something may have changed, if only in a way that is safe to repeat.
     nested_writes: set[str] | None = None  # The calls below it that began a write.
+    sources: frozenset[str] = frozenset()  # The skills whose untrusted text has reached it.
     submitted = 0  # How many jobs its handler has submitted.
 
     claim: Claim | None = None  # Its entry in the ledger.

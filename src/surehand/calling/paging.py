@@ -54,12 +54,16 @@ def _keep(store: Store, context: Context, shown: str, room: int, is_private: boo
     page = page_of(value, [], room)
     if page.next is None:
         return None
-    # By its content, so that a replay has the same text, and a result that is asked for often is kept once.
-    id = sha256(shown.encode()).hexdigest()[:20]
+    id = page_id(shown)
     save = partial(store.sessions.save, _KIND, context.owner, id, value, lasts=KEPT_SECONDS, seal=is_private)
     if not save(version=0):
         save(version=store.sessions.load(_KIND, context.owner, id)[1])
     return _continued(id, page)
+
+
+def page_id(shown: str) -> str:
+    """Names a kept result by its content, so that a replay has the same text, and a repeated result is kept once."""
+    return sha256(shown.encode()).hexdigest()[:20]
 
 
 def _continued(id: str, page: Page) -> Continued:

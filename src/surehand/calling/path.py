@@ -128,6 +128,8 @@ async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], 
             await conclude_cancelled(call, can_wait=not isinstance(error, GeneratorExit))
             raise
         result = fault(call, error)
+    if route and call.route.is_tracked:
+        result = await _noted(call, result)
     call.ended = True
     if not result.ok or call.claim or call.parent or call.proceeded:
         result = await conclude(call, result)
@@ -140,6 +142,18 @@ async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], 
 
         await keep_the_rest(call, result, routes)
     return result
+
+
+async def _noted(call: Call, result: Result) -> Result:
+    """Note where the result's text came from. It comes before the entry is closed, since the caller may yet leave."""
+    from surehand.calling.stages.provenance import note_result
+
+    try:
+        return await note_result(call, result)
+    except asyncio.CancelledError:
+        call.ended = True
+        await conclude_cancelled(call, can_wait=True)
+        raise
 
 
 async def _carry_on(call: Call, running: Coroutine[Any, Any, Result]) -> Result:

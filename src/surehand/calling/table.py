@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from surehand.calling.call import Host, Route
@@ -100,16 +101,8 @@ def mapped(
     Args:
         remembers: Whether they share the originals' rates and writes in doubt.
     """
-    # The skills that were filtered out move too, since the others can still call them.
-    reached = dict.fromkeys(routes)
-    scopes: dict[int, Mapping[str, Route]] = {}
-    waiting = list(routes)
-    while waiting:
-        own = waiting.pop().scope
-        if id(own) not in scopes:
-            scopes[id(own)] = own
-            waiting += own.values()
-            reached |= dict.fromkeys(own.values())
+    reached = reachable(routes)  # The skills that were filtered out move too, since the others can still call them.
+    scopes = {id(route.scope): route.scope for route in reached}
     hosts = {host: change_host(host) for host in {route.host for route in reached}}
     moved = {
         route: Route(change_skill(route.skill), hosts[route.host], route.scope, route.memory if remembers else {})
@@ -120,6 +113,42 @@ def mapped(
     for route in moved.values():
         route.scope = scopes[id(route.scope)]
     return [moved[route] for route in routes]
+
+
+def reachable(routes: Iterable[Route]) -> list[Route]:
+    """These routes, and all that their handlers can call, however indirectly."""
+    waiting = list(routes)
+    reached = dict.fromkeys(waiting)
+    seen: set[int] = set()
+    while waiting:
+        scope = waiting.pop().scope
+        if id(scope) not in seen:
+            seen.add(id(scope))
+            waiting += scope.values()
+            reached |= dict.fromkeys(scope.values())
+    return list(reached)
+
+
+def is_tracked(table: Mapping[str, Route]) -> bool:
+    """Whether a set has an untrusted skill within reach. If it has, all of its routes are tracked."""
+    return any(route.is_tracked for route in islice(table.values(), 1))
+
+
+def track_if_needed(table: Table, scope: Mapping[str, Route], new: list[Route]) -> None:
+    """Track the routes that have joined a set with an untrusted skill, or all routes if they bring the first."""
+    arrivals = [*new, *reachable(route for route in new if route.scope is not scope)]
+    if is_tracked(table):
+        track(arrivals)
+    elif is_tracked(scope) or any(route.skill.untrusted or route.is_tracked for route in arrivals):
+        track(reachable(table.values()))
+
+
+def track(routes: Iterable[Route]) -> None:
+    """Have these routes follow where values come from. Their stages are composed anew."""
+    for route in routes:
+        if not route.is_tracked:
+            route.is_tracked = True
+            route.chains.clear()
 
 
 def swap(table: Table, fresh: Table) -> None:

@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     roles: str | Iterable[str]
     guard: Check | Iterable[Check] | None
     approval: Approval | bool | None
+    untrusted: bool | str | Iterable[str]
+    targets: str | Iterable[str] | None
     errors: ErrorMap | None
     repair: bool
     examples: str | Iterable[str]
@@ -83,6 +85,13 @@ def _approval(value: Any) -> Any:
     return Approval() if checked is True else checked or None
 
 
+def _untrusted(value: Any) -> bool | tuple[str, ...]:
+    try:
+        return value if isinstance(value, bool) else _texts(value) or False
+    except ValueError:
+        raise ValueError("True, or the names of the result's fields that outsiders can write") from None
+
+
 def _errors(value: Any) -> Any:
     if callable(value) and not isinstance(value, type):
         return value
@@ -128,6 +137,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "roles": _texts,
     "guard": _guards,
     "approval": _approval,
+    "untrusted": _untrusted,
+    "targets": _texts,
     "errors": _errors,
     "repair": _kind(bool, "True or False"),
     "examples": _texts,

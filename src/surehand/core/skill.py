@@ -18,6 +18,7 @@ from surehand.core.options import Effect, ErrorMap, Options, check_options
 from surehand.core.policies import AllowList, Approval, Cache, Check, RateLimit, Retry
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema, canonical
+from surehand.text import did_you_mean
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -60,6 +61,9 @@ class Skill(Generic[P, R_co]):
         roles: A caller needs one of these to see or call the skill.
         guard: Checks of the repaired arguments. Each returns True to allow the call, else False or a reason.
         approval: When a person must allow a call.
+        untrusted: True if outsiders can write its result, or the names of the result's fields that they can write.
+        targets: The parameters that say where a call goes or what it hits. Empty if it can do no harm. Once a
+            conversation has read untrusted text, a target that nobody vouches for needs approval.
         errors: Which of the application's own exceptions the model is told of. They say that the skill did not act.
         repair: Whether arguments that do not fit are repaired, where they have one reading.
         examples: Requests in plain words that the skill serves.
@@ -97,6 +101,8 @@ class Skill(Generic[P, R_co]):
     roles: tuple[str, ...] = field(default=(), repr=False)
     guard: tuple[Check, ...] = field(default=(), repr=False)
     approval: Approval | None = field(default=None, repr=False)
+    untrusted: bool | tuple[str, ...] = field(default=False, repr=False)
+    targets: tuple[str, ...] | None = field(default=None, repr=False)
     errors: ErrorMap | None = field(default=None, repr=False)
     repair: bool = field(default=True, repr=False)
     examples: tuple[str, ...] = field(default=(), repr=False)
@@ -262,6 +268,10 @@ def _as_fields(options: Mapping[str, Any], schema: Schema, handler: Handler) -> 
             unknown := set(guard.fields) - set(handler.fields or schema.get("properties", ()))
         ):
             raise DefinitionError(f"The allow-list is for {min(unknown)!r}, but there is no such parameter.")
+    for target in checked.get("targets", ()):
+        if not _has_parameter(schema, target):
+            hint = did_you_mean(target, schema.get("properties", ()))
+            raise DefinitionError(f"The targets name {target!r}, but there is no such parameter.{hint}")
     for pattern in checked.get("patterns", ()):
         if schema.get("additionalProperties") is False and (
             unknown := {*pattern.groupindex} - {*schema.get("properties", ())}
@@ -272,6 +282,24 @@ def _as_fields(options: Mapping[str, Any], schema: Schema, handler: Handler) -> 
 
         checked["output"] = output_of(checked.pop("output_model"))
     return checked
+
+
+def _has_parameter(schema: Schema, path: str) -> bool:
+    """Whether the schema has this parameter, or this field inside one, as in `message.to`."""
+    inner = property_names(schema)
+    outer = schema.get("properties") or inner
+    first, *rest = path.split(".")
+    return path in outer or (first in outer and inner.issuperset(rest))
+
+
+def property_names(schema: Any) -> set[str]:
+    """The names of the properties that a schema declares, at any depth."""
+    if isinstance(schema, list):
+        return set().union(*map(property_names, schema))
+    if not isinstance(schema, dict):
+        return set()
+    own = schema.get("properties")
+    return property_names(list(schema.values())).union(own if isinstance(own, dict) else ())
 
 
 def without_defaults(skill: Skill) -> Skill:

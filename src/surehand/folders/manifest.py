@@ -16,6 +16,8 @@ from surehand.folders.python import Code, is_in, split
 from surehand.folders.requirements import needed_by
 from surehand.schema.canonical import Schema, map_subschemas
 
+_RESTRICTIONS = ("roles", "guard", "approval", "untrusted", "targets")
+
 
 class ManifestHandler(Deferred[Skill]):
     """The handler of a skill that a manifest describes, until its first call.
@@ -113,10 +115,10 @@ def tidy(document: Document) -> None:
     data = document.data
     if not isinstance(data, dict):
         return
-    document.as_text(data, *TEXTS, "command", "env")
-    document.refuse_wide_commas(data, "roles", "tags", "requires", "env", "command", "guard")
+    document.as_text(data, *TEXTS, "command", "env", "targets")
+    document.refuse_wide_commas(data, "roles", "tags", "requires", "env", "command", "guard", "untrusted", "targets")
     document.refuse_wide_commas(data.get("retry"), "on")
-    document.as_switch(data, "repair", "approval", "deprecated", "hidden", "workflow", "background")
+    document.as_switch(data, "repair", "approval", "deprecated", "hidden", "workflow", "background", "untrusted")
     for step in data["steps"].values() if isinstance(data.get("steps"), dict) else ():
         document.as_text(step, "skill", "needs")
         document.refuse_wide_commas(step, "needs")
@@ -134,7 +136,7 @@ def tidy(document: Document) -> None:
                 allow[name] = allowed if isinstance(allowed, list) else [allowed]
     if "parameters" in data and data["parameters"] is None:
         data["parameters"] = {}
-    for key in [key for key, value in data.items() if value is None and key not in ("roles", "guard", "approval")]:
+    for key in [key for key, value in data.items() if value is None and key not in _RESTRICTIONS]:
         del data[key]  # Left empty. Not so for a restriction, where that is more likely a slip of the indent.
     if isinstance(data.get("parameters"), dict):
         tidy_schema(document, data["parameters"])

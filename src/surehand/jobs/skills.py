@@ -78,6 +78,7 @@ cancel_job = Skill.from_schema(
     parameters={"type": "object", "properties": {"id": _ID}, "required": ["id"]},
     handler=_cancel,
     effect="idempotent",
+    targets="id",
     tags="jobs",
     examples=["cancel job {id}", "stop the scheduled job", "取消任务{id}", "把那个定时任务停掉"],
     reply={"zh": "任务 {id} 现在的状态是 {state}。", "en": "Job {id} is now {state}."},

@@ -7,7 +7,7 @@ from typing import Any
 
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
-from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Integer, Row, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Integer, LargeBinary, Row, Text, text
 
 _Type = type[Text | Double[float] | Integer | Boolean]
 
@@ -103,11 +103,23 @@ def _to_2(op: Operations) -> None:
     op.drop_table("surehand_keys")
     op.drop_table("surehand_jobs")
     _rebuild_approvals(op)
+    _create_provenance(op)
     op.add_column("surehand_tokens", Column("tenant", Text))
     op.add_column("surehand_records", Column("tenant", Text))
     op.drop_index("ix_surehand_records_at", "surehand_records")
     charted = ["at", "id", "user_id", "skill", "outcome", "duration_ms", "tenant"]
     op.create_index("ix_surehand_records_at", "surehand_records", charted)
+
+
+def _create_provenance(op: Operations) -> None:
+    op.create_table(
+        "surehand_provenance",
+        Column("id", Text, primary_key=True),
+        *_needed(Text, "conversation", "kind", "source"),
+        *_needed(LargeBinary, "marks"),
+        Column("expires", Double, nullable=False, index=True),
+    )
+    op.create_index("ix_surehand_provenance_conversation", "surehand_provenance", ["conversation", "kind"])
 
 
 def _create_entries(op: Operations) -> None:

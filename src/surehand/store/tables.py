@@ -1,6 +1,6 @@
 """The tables as they are today. `migrations.py` has the steps that lead here. Times are seconds since 1970."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
 metadata = MetaData()
 
@@ -112,6 +112,18 @@ sessions = Table(
     Column("version", BigInteger, nullable=False),
     Column("data", Text, nullable=False),
     Column("expires", Double, nullable=False, index=True),
+)
+
+provenance = Table(
+    "surehand_provenance",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("conversation", Text, nullable=False),  # A hash of the owner and the session.
+    Column("kind", Text, nullable=False),
+    Column("source", Text, nullable=False),  # The skill whose result was untrusted.
+    Column("marks", LargeBinary, nullable=False),  # Keyed hashes, sorted.
+    Column("expires", Double, nullable=False, index=True),
+    Index("ix_surehand_provenance_conversation", "conversation", "kind"),
 )
 
 records = Table(

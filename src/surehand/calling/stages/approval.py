@@ -90,19 +90,27 @@ async def _request_for(call: Call) -> ApprovalRequest | None:
     """What a person must allow, or None if the call needs nobody."""
     from surehand.calling.identity import shown_arguments
 
-    policy = call.skill.approval
+    policy = _policy(call)
     if call.claim and call.claim.entry and call.claim.entry.approval:  # A job, or a workflow that goes on.
         call.approval = json.loads(call.claim.entry.approval)
         return None
-    if policy is None or call.terms.approved or call.spending:
+    if call.terms.approved or call.spending:
         return None
-    if policy.when and await ask(call, policy.when, arguments_of(call), call.context) is False:
+    reason = None
+    if call.route.is_tracked:
+        from surehand.calling.stages.provenance import reason_to_ask
+
+        reason = await reason_to_ask(call)
+    if reason is None and call.skill.approval is None:
+        return None
+    if reason is None and policy.when and await ask(call, policy.when, arguments_of(call), call.context) is False:
         return None
     return ApprovalRequest(
         call.name,
         call.context.user,
         await call.offload(shown_arguments, call),
         tenant=call.context.tenant,
+        reason=reason,
         roles=tuple(policy.roles),
         self_approval=policy.self_approval,
     )

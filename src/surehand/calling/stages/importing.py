@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from surehand.calling.call import Call, Route, Stage
 from surehand.calling.faults import logger
+from surehand.calling.table import reachable, track
 from surehand.core.result import Result
 from surehand.errors import DefinitionError, SkillError
 from surehand.runtime.threads import in_thread
@@ -29,7 +30,9 @@ def importing(route: Route, compose: Callable[[Call], Stage]) -> Stage:
                 call.error = error
                 logger.error("Skill %s cannot be loaded for call %s. %s", call.name, call.id, redact(str(error)))
                 return call.fail("internal", f"The skill's code is broken; see the log. (call {call.id})")
-            runnable = runnable or Route(skill, route.host, route.scope, route.memory)
+            if skill.untrusted:  # Its decorator may say what its manifest does not.
+                track(reachable([route]))
+            runnable = runnable or Route(skill, route.host, route.scope, route.memory, is_tracked=route.is_tracked)
         call.route = runnable
         return await (runnable.chains.get(call.terms.path) or compose(call))(call)
 

@@ -1,0 +1,232 @@
+"""The rule against planted instructions, for a set that has an untrusted skill.
+
+`note_result` sees every result, and `reason_to_ask` tells the approval stage whether a call's targets are vouched for.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from surehand.arguments.fingerprint import digest
+from surehand.calling.call import Call
+from surehand.calling.claims import patience_of
+from surehand.calling.faults import logger, sensitive_in
+from surehand.calling.identity import without_job_time
+from surehand.calling.paging import page_id
+from surehand.calling.table import is_for_jobs, is_for_paging
+from surehand.core.context import Context
+from surehand.core.result import Result
+from surehand.provenance.marks import marks_of, texts_in, ways_to_find, whole_marks_of
+from surehand.provenance.table import ProvenanceTable, Text
+from surehand.provenance.targets import Target, targets_of
+from surehand.secrets.redaction import redact
+from surehand.store import Store
+from surehand.store.base import StoreError, in_store
+from surehand.text import clip, dumps, listing
+
+_MOST_NAMED = 3
+_WITHHELD = "Its result is withheld, because the store could not note that it holds untrusted text."
+
+
+def conversation_of(context: Context) -> str:
+    """With no `session_id`, all of a user's calls are one conversation."""
+    return digest(context.owner, "session", str(context.session_id or ""))
+
+
+def _carrier(context: Context, kind: str, name: object) -> str:
+    """Names a job, a kept result or a skill's replays, which can take untrusted text into another conversation."""
+    return digest(context.owner, kind, str(name))
+
+
+# Before a call
+
+
+async def reason_to_ask(call: Call) -> str | None:
+    """Why a person must allow this call, or None. Raises `StoreError` if that cannot be known."""
+    if call.terms._claim:  # A job was judged when it was submitted.
+        return None
+    return await in_store(partial(_reason, call), patience_of(call))
+
+
+def _reason(call: Call) -> str | None:
+    skill = call.skill
+    # A workflow acts only through its steps, and each of those is judged.
+    is_undeclared = skill.targets is None and skill.effect != "read" and not skill.workflow
+    targets = [] if skill.workflow and skill.targets is None else _targets(call)
+    if outer := _cleared_outer(call):  # What its own code adds was not chosen by the model.
+        chosen = "\n".join(texts_in(outer.values)).lower()
+        targets = [target for target in targets if target.value.lower() in chosen]
+        is_undeclared = False
+    if not (targets or is_undeclared):
+        return None
+    table, conversation = call.route.host.store.part(ProvenanceTable), conversation_of(call.context)
+    sources = table.exposure(conversation)
+    if not sources:
+        return None
+    if is_undeclared:
+        read = f"This conversation has read untrusted text from {listing(sources)}"
+        return f"{read}, and {call.name} does not declare its targets."
+    known = _marks_at_hand(call)
+    values = {target.value for target in targets if not any(map(known.issuperset, ways_to_find(target.value)))}
+    origins: dict[str, str] = {}
+    with suppress(StoreError):  # As without the master key. Then nothing more is vouched for.
+        values -= table.find(conversation, "vouched", values).keys() if values else set()
+        origins = table.find(conversation, "untrusted", values) if values else {}
+    unvouched = [target for target in targets if target.value in values]
+    sentences = [_sentence(call, target, origins.get(target.value), sources) for target in unvouched[:_MOST_NAMED]]
+    if len(unvouched) > _MOST_NAMED:
+        sentences.append(f"The same holds of {len(unvouched) - _MOST_NAMED} more.")
+    return " ".join(sentences) or None
+
+
+def _targets(call: Call) -> list[Target]:
+    return targets_of(call.skill, without_job_time(call.values or {}))
+
+
+def _is_approved(call: Call) -> bool:
+    """Whether a person has allowed the call. A job's terms say so even if its policy asked nobody."""
+    if call.approval:
+        return bool(call.approval["state"] == "approved")
+    return call.terms.approved and not call.terms._claim
+
+
+def _cleared_outer(call: Call) -> Call | None:
+    """The write whose handler makes this call, if it has passed the rule itself and has read nothing untrusted."""
+    outer = call.parent
+    if outer is None or outer.skill.effect == "read" or outer.skill.workflow or outer.skill.untrusted or outer.sources:
+        return None
+    return outer if outer.route.is_tracked and (outer.skill.targets or _is_approved(outer)) else None
+
+
+def _marks_at_hand(call: Call) -> set[str]:
+    """What vouches and may not be in the store yet: this turn's words, and the approvals of the calls above."""
+    marks = marks_of([call.context.request or ""])
+    for outer in filter(_is_approved, call.ancestors()):
+        marks |= whole_marks_of([*texts_in(outer.values), *(target.value for target in _targets(outer))])
+    return marks
+
+
+def _sentence(call: Call, target: Target, origin: str | None, sources: list[str]) -> str:
+    value = dumps(clip(redact(sensitive_in(call).data(target.value)), 200))
+    what = f"The link {value} in {target.parameter}" if target.is_link else f"The value {value} of {target.parameter}"
+    where = f"It is in an untrusted result of {origin}" if origin else f"It may have come from {listing(sources)}"
+    return f"{what} is not from the user or a trusted result. {where}."
+
+
+# After a call
+
+
+async def note_result(call: Call, result: Result) -> Result:
+    """Keep what a result exposes its conversation to, and what it vouches for, before anybody reads it."""
+    if call.terms.path == "prepare" or (call.parent and call.parent.is_rehearsing):
+        return result
+    try:
+        await in_store(partial(_expose, call, result), patience_of(call))
+    except StoreError as error:
+        logger.error("The result of call %s is withheld. %s", call.id, error)
+        return _withheld(call, result)
+    try:
+        await in_store(partial(_keep_marks, call, result), patience_of(call))
+    except (StoreError, RecursionError) as error:
+        logger.warning("The result of call %s vouches for nothing. %s", call.id, error)
+    return result
+
+
+def note_request(store: Store, context: Context) -> None:
+    """Keep the user's words of a turn in which no skill may be called. It blocks."""
+    words = Text("vouched", marks_of([context.request] if context.request else []))
+    store.part(ProvenanceTable).add(conversation_of(context), [words])
+
+
+def _expose(call: Call, result: Result) -> None:
+    table, context = call.route.host.store.part(ProvenanceTable), call.context
+    has_text = result.ok or result.replayed or call.began  # A failure can quote an outsider too.
+    sources = set(call.sources)
+    if call.skill.untrusted and has_text and not call.submits:
+        sources.add(call.name)
+    elif carriers := list(_carriers_read(call, result)):
+        sources.update(table.exposure(*carriers))
+    if not sources:
+        return
+    for each in (call, *call.ancestors()):
+        each.sources = each.sources | sources
+    exposed = [conversation_of(context)]
+    if not call.skill.untrusted:
+        exposed.append(_carrier(context, "skill", call.name))
+    if call.root.terms._claim:
+        exposed.append(_carrier(context, "job", call.root.key))
+    if result.ok and len(result.whole_text) > call.limits.text:
+        exposed.append(_carrier(context, "page", page_id(result.summary_json or result.value_json)))
+    table.expose(exposed, sources)
+
+
+def _carriers_read(call: Call, result: Result) -> Iterator[str]:
+    """Where a result's text was kept, if it was not made by this call."""
+    if _is_about_jobs(call):
+        yield from (_carrier(call.context, "job", id) for id in _job_ids(result))
+    elif is_for_paging(call.skill) and result.ok:
+        yield _carrier(call.context, "page", (call.values or {}).get("id"))
+    elif result.replayed:
+        yield _carrier(call.context, "skill", call.name)
+
+
+def _is_about_jobs(call: Call) -> bool:
+    return call.submits or is_for_jobs(call.skill)
+
+
+def _job_ids(result: Result) -> list[str]:
+    value = json.loads(result.value_json)
+    return [value["id"]] if isinstance(value, dict) and "id" in value else []
+
+
+def _keep_marks(call: Call, result: Result) -> None:
+    texts = []
+    if call.context.request and not call.parent:
+        texts.append(Text("vouched", marks_of([call.context.request])))
+    if _is_approved(call):
+        texts.append(Text("vouched", whole_marks_of(target.value for target in _targets(call))))
+    if result.ok:
+        value = json.loads(result.value_json)
+        texts.append(Text("vouched", marks_of(_trusted_texts(call, result, value), echoes=_echoes(call))))
+        if call.skill.untrusted and not call.submits:
+            texts.append(Text("untrusted", marks_of(texts_in(value)), call.name))
+    call.route.host.store.part(ProvenanceTable).add(conversation_of(call.context), texts)
+
+
+def _trusted_texts(call: Call, result: Result, value: Any) -> list[str]:
+    skill = call.skill
+    if _is_about_jobs(call):  # A job's own result vouched when it ran.
+        listed = value.get("jobs", ()) if isinstance(value, dict) else ()
+        return [*_job_ids(result), *(job["id"] for job in listed)]
+    if isinstance(skill.untrusted, tuple):
+        fields = {name for path in skill.untrusted for name in (path, path.rpartition(".")[2])}
+        trusted = list(texts_in(value, fields.__contains__))
+        # With none of those fields, it is not the shape that the label was written for.
+        return trusted if len(trusted) < sum(1 for _ in texts_in(value)) else []
+    # A workflow's steps and a page's whole result have vouched for themselves.
+    if skill.untrusted or call.sources or skill.workflow or is_for_paging(skill):
+        return []
+    return [*texts_in(value), *texts_in(json.loads(result.summary_json or "null")), *texts_in(result.message)]
+
+
+def _echoes(call: Call) -> list[str]:
+    """A step that is replayed has not read its arguments, so they are taken as they were sent."""
+    sent = call.values if call.values is not None else call.arguments
+    if isinstance(sent, str | bytes):
+        with suppress(ValueError):
+            sent = json.loads(sent)
+    return list(texts_in(sent))
+
+
+def _withheld(call: Call, result: Result) -> Result:
+    """No text may reach the model unnoted. A write that happened is still reported as a success."""
+    if result.error:
+        return Result(result.call_id, error=replace(result.error, message=f"The call failed. {_WITHHELD}", issues=()))
+    if call.skill.effect == "read" and not call.acted:
+        return call.fail("unavailable", _WITHHELD)
+    told = Result(result.call_id)
+    told.message, told.replayed = f"The call succeeded. {_WITHHELD}", result.replayed
+    return told
