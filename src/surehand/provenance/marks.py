@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import Any
 from urllib.parse import unquote
 
+MOST_TOKENS = 100_000
 MOST_MARKS = 30_000
 """Of one text or result. What lies beyond them vouches for nothing."""
 
@@ -29,6 +30,8 @@ _TOKEN = re.compile(
     rf"""|(?:(?<![^\s'"(])\.{{1,2}})?{_LETTERS}(?:(?:{_JOINT}){_LETTERS})*+"""
     r"|\S"
 )
+# A sentence may follow an address with no space between: "Write to li@corp.com.Thanks".
+_RUN_ON = re.compile(r"(\.[a-z]{2,3}\.)(?=[A-Z][a-z]{2,}(?:[\s,]|$))")
 _SCHEME = re.compile(r"https?://(?![^/]*@)", re.IGNORECASE)  # Without it, a link with a user would be an address.
 _ONE_NAME = re.compile(rf"[{_HAN}]{{1,4}}|\w+://\S+")
 _ONE_CHARACTER = re.compile(f"[{_HAN}]")
@@ -77,15 +80,22 @@ def is_url(text: str) -> bool:
 
 def marks_of(texts: Iterable[str], *, echoes: Iterable[str] = ()) -> set[str]:
     """The marks of some texts, without those that only repeat one of `echoes`."""
-    split = [(text, _tokens(text)) for text in islice(dict.fromkeys(texts), MOST_MARKS)]
-    wholes = (_WHOLE + " ".join(tokens) for _, tokens in split)
-    # A field that holds one name or one link vouches for no part of it.
-    runs = chain.from_iterable(_runs(tokens) for text, tokens in split if not _ONE_NAME.fullmatch(text))
     marks: set[str] = set()
-    for mark in chain(wholes, runs):
-        marks.add(mark)
+    prose, room = [], MOST_TOKENS
+    for text in dict.fromkeys(texts):
+        tokens = _tokens(text, room)
+        room -= len(tokens)
+        if room > 0:
+            marks.add(_WHOLE + " ".join(tokens))
+        if not _ONE_NAME.fullmatch(text):  # A field that holds one name or one link vouches for no part of it.
+            parted = _RUN_ON.sub(r"\1 ", text)
+            prose.append(tokens if parted == text else _tokens(parted, len(tokens) + 100))
+        if room <= 0 or len(marks) >= MOST_MARKS:
+            break
+    for run in chain.from_iterable(map(_runs, prose)):
         if len(marks) >= MOST_MARKS:
             break
+        marks.add(run)
     return _without_echoes(marks, list(echoes))
 
 
@@ -97,18 +107,20 @@ def whole_marks_of(values: Iterable[str]) -> set[str]:
 def ways_to_find(value: str) -> list[list[str]]:
     """The value is in a text that has all the marks of any one of these lists."""
     tokens = _tokens(value)
+    if len(tokens) == MOST_TOKENS:
+        return []
     whole = " ".join(tokens)
     ways = [[_WHOLE + whole]]
     # Any sentence has a full stop, and one Chinese character is more likely part of a word than a word.
-    if any(map(str.isalnum, whole)) and not _ONE_CHARACTER.fullmatch(whole) and len(tokens) < MOST_MARKS:
+    if any(map(str.isalnum, whole)) and not _ONE_CHARACTER.fullmatch(whole):
         starts = range(max(len(tokens) - _RUN, 0) + 1)
         ways.append([" ".join(tokens[start : start + _RUN]) for start in starts])
     return ways
 
 
-def _tokens(text: str) -> list[str]:
+def _tokens(text: str, most: int = MOST_TOKENS) -> list[str]:
     found = _TOKEN.finditer(unicodedata.normalize("NFC", text))
-    return [_comparable(token[0]) for token in islice(found, MOST_MARKS)]
+    return [_comparable(token[0]) for token in islice(found, most)]
 
 
 def _comparable(token: str) -> str:

@@ -116,7 +116,7 @@ def _create_provenance(op: Operations) -> None:
         "surehand_provenance",
         Column("id", Text, primary_key=True),
         *_needed(Text, "conversation", "kind", "source"),
-        *_needed(LargeBinary, "marks"),
+        Column("marks", LargeBinary, nullable=False),
         Column("expires", Double, nullable=False, index=True),
     )
     op.create_index("ix_surehand_provenance_conversation", "surehand_provenance", ["conversation", "kind"])

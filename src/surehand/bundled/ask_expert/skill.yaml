@@ -3,6 +3,8 @@ version: 1.0.0
 description: 向专家模型请教难题。Ask an expert model a hard question, or for a second opinion.
 effect: read
 timeout: 120
+untrusted: true # A model writes it, from text that may be planted.
+targets: []
 tags: [model]
 use_when:
   - The user asks for an expert or a second opinion, or the question needs deeper reasoning than you can give.

@@ -4,6 +4,7 @@ version: 1.0.0
 effect: write
 timeout: 60
 retry: {on: [unavailable], attempts: 3} # The handler says unavailable only when nothing was created.
+targets: [] # It invites nobody, and only adds to the user's own calendar.
 tags: [calendar]
 use_when: The user wants a meeting or an appointment put in their calendar. 安排会议，新建日程。
 avoid_when: Emailing a reminder, or listing, moving or deleting events. 发邮件提醒，查看、修改或删除。

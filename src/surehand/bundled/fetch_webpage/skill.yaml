@@ -3,6 +3,8 @@ version: 1.0.0
 description: 读取网页的正文。Read the main text of a public web page, as Markdown.
 effect: read
 timeout: 25
+untrusted: true
+targets: [url]
 tags: [web]
 use_when:
   - The user gives a URL and wants what the page says, or a search result must be read in full.

@@ -2,6 +2,8 @@ name: research_and_summarize
 version: 1.0.0
 description: 调研一个主题，给出带来源的总结。Research a topic on the web, and report the findings with their sources.
 timeout: 170
+untrusted: true
+targets: []
 tags: [web, model]
 use_when:
   - The user wants a topic researched or investigated, with conclusions drawn from several sources.

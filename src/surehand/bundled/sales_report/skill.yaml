@@ -6,6 +6,7 @@ description: >-
   use sales_trend_query. If the result says sample, tell the user that the data is made up.
 effect: write # Each call leaves new files.
 timeout: 45
+targets: []
 tags: [sales]
 use_when:
   - 用户要生成、导出或下载销售报告、报表、图表或表格。

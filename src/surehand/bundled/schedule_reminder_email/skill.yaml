@@ -6,6 +6,7 @@ version: 1.0.0
 effect: write
 timeout: 30
 requires: [send_email]
+targets: [recipient_email]
 tags: [mail]
 use_when: The user wants someone reminded, or mailed, at a later time. 到时间提醒某人，定时发送。
 avoid_when: Sending right away, or adding to the calendar. 马上、立即发送，添加日历日程。

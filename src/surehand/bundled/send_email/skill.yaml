@@ -4,6 +4,7 @@ version: 1.0.0
 effect: write
 timeout: 120
 retry: {on: [unavailable], attempts: 3} # The handler says unavailable only when nothing was sent.
+targets: [recipient_email]
 tags: [mail]
 use_when: The user wants a message mailed right away. 立即发送邮件。
 avoid_when: Reminding someone later or tomorrow, or reading the inbox. 定时、明天、稍后提醒，查看收件箱。

@@ -3,6 +3,8 @@ version: 1.0.0
 description: 把一段文字总结成摘要。Summarize a text within a given length.
 effect: read
 timeout: 120
+untrusted: true # A model writes it, from text that may be planted.
+targets: []
 tags: [model]
 use_when:
   - The user gives a text and wants it shorter, or wants its gist.

@@ -4,6 +4,8 @@ description: 搜索网页，给出标题、链接和摘录。Search the web for 
 effect: read
 timeout: 25
 retry: 2
+untrusted: [title, snippet] # Not link, so that a hit can be read without a question.
+targets: []
 tags: [web]
 use_when:
   - The user wants to search online, or needs news, links or facts that may have changed.

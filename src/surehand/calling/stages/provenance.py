@@ -57,7 +57,8 @@ def _reason(call: Call) -> str | None:
     is_undeclared = skill.targets is None and skill.effect != "read" and not skill.workflow
     targets = [] if skill.workflow and skill.targets is None else _targets(call)
     if outer := _cleared_outer(call):  # What its own code adds was not chosen by the model.
-        chosen = "\n".join(texts_in(outer.values)).lower()
+        unjudged = texts_in(outer.values, (outer.skill.targets or ()).__contains__)
+        chosen = "\n".join(unjudged).lower()
         targets = [target for target in targets if target.value.lower() in chosen]
         is_undeclared = False
     if not (targets or is_undeclared):
@@ -124,14 +125,15 @@ async def note_result(call: Call, result: Result) -> Result:
     if call.terms.path == "prepare" or (call.parent and call.parent.is_rehearsing):
         return result
     try:
-        await in_store(partial(_expose, call, result), patience_of(call))
-    except StoreError as error:
-        logger.error("The result of call %s is withheld. %s", call.id, error)
+        if call.skill.untrusted or call.sources or any(_carriers_read(call, result)):
+            await in_store(partial(_expose, call, result), patience_of(call))
+    except Exception as error:
+        logger.error("The result of call %s is withheld. %s", call.id, redact(str(error)))
         return _withheld(call, result)
     try:
         await in_store(partial(_keep_marks, call, result), patience_of(call))
-    except (StoreError, RecursionError) as error:
-        logger.warning("The result of call %s vouches for nothing. %s", call.id, error)
+    except Exception as error:  # That can only lead to a question.
+        logger.warning("The result of call %s vouches for nothing. %s", call.id, redact(str(error)))
     return result
 
 
