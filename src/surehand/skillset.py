@@ -327,6 +327,13 @@ class SkillSet:
         """`answer`, for code that is not async."""
         return wait_for(self.answer(reply, dialect, context=context))
 
+    async def note_request(self, context: Context) -> None:
+        """Let `context.request` vouch for targets in later turns. A call does so too, but a turn may make none."""
+        if context.request and self.has_untrusted:
+            from surehand.calling.stages.provenance import note_request
+
+            await note_request(self.store, context)
+
     def override(self, kind: Any, replacement: Any) -> AbstractContextManager[Any]:
         """Use as `with skills.override(Pool, fake):`. Inside the block, `Inject[Pool]` supplies the fake."""
         stack = ExitStack()

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for, offers
+from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for, offers, with_request
 from surehand.adapters.pausing import decline, resume, waiting
 from surehand.adapters.replies import kept_note, noted
 from surehand.calling.terms import Terms
@@ -104,6 +104,8 @@ class _Offering(AgentMiddleware):
 
     async def process(self, context: AgentContext, call_next: Callable[[], Awaitable[None]]) -> None:
         who = caller(self._context, context, passed=context.function_invocation_kwargs.values())
+        who = with_request(who, (message.text for message in context.messages if message.role == "user"))
+        await self._skills.note_request(who)  # A later run of the session does not get these messages.
         for content in (content for message in context.messages for content in message.contents):
             if content.type == "function_approval_response" and not content.approved and (shown := _shown(content)):
                 await decline(self._skills, shown, who)  # A declined call never reaches its tool.

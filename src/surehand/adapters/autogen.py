@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from pydantic import BaseModel, RootModel
 
-from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for, offers
+from surehand.adapters.common import Caller, Offer, Turn, caller, fixed_offers, key_for, offers, with_request
 from surehand.adapters.replies import kept_note, noted
 from surehand.calling.terms import Terms
 from surehand.core.extras import needs_extra
@@ -19,7 +19,7 @@ with needs_extra("autogen", "The AutoGen adapter"):
     from autogen_core import CancellationToken
     from autogen_core.tools import BaseTool, ParametersSchema, StaticWorkbench, ToolSchema
 
-    from surehand.adapters.autogen_replies import MendingClient
+    from surehand.adapters.autogen_replies import MendingClient, said
 
 
 def tools(skills: SkillSet, *, context: Caller = None, turn: Turn = None) -> list[BaseTool[Any, Any]]:
@@ -70,7 +70,7 @@ class SkillTool(BaseTool[BaseModel, Any]):
         call = noted(self._skills, kept_note(call_id))(
             self.name,
             args,
-            context=caller(self._context),
+            context=with_request(caller(self._context), said.get()),
             key=key,
             terms=Terms(tool_call_id=call_id, transient_key=True),
         )

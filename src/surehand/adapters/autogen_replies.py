@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncGenerator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from autogen_core import FunctionCall
@@ -20,6 +21,9 @@ from surehand.dialects.base import Reply, ToolCall
 from surehand.skillset import SkillSet
 from surehand.text import dumps
 
+said: ContextVar[Sequence[Any]] = ContextVar("said", default=())
+"""The user's messages in the last request to the model, for the tools that its reply calls."""
+
 
 class MendingClient(ChatCompletionClient):
     """Use as `AssistantAgent(name, client(model_client, skills), tools=tools(skills))`."""
@@ -28,7 +32,7 @@ class MendingClient(ChatCompletionClient):
         self._inner, self._skills = inner, skills
 
     async def create(self, messages: Sequence[LLMMessage], **options: Any) -> CreateResult:
-        asked = list(messages)
+        asked = _heard(messages)
         for tries in range(1, MOST_TRIES + 1):
             result = await self._inner.create(asked, **options)
             if not self._asks_again(result, asked, options.get("tools", ()), tries):
@@ -38,7 +42,7 @@ class MendingClient(ChatCompletionClient):
     async def create_stream(
         self, messages: Sequence[LLMMessage], **options: Any
     ) -> AsyncGenerator[str | CreateResult, None]:
-        asked = list(messages)
+        asked = _heard(messages)
         for tries in range(1, MOST_TRIES + 1):
             result = None
             async for piece in self._inner.create_stream(asked, **options):
@@ -93,6 +97,12 @@ class MendingClient(ChatCompletionClient):
     @property
     def model_info(self) -> ModelInfo:
         return self._inner.model_info
+
+
+def _heard(messages: Sequence[LLMMessage]) -> list[LLMMessage]:
+    """A copy of the messages. Another agent's come as a `UserMessage` too, under its own name."""
+    said.set([each.content for each in messages if isinstance(each, UserMessage) and each.source == "user"])
+    return list(messages)
 
 
 def _read(result: CreateResult) -> Reply:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from surehand.arguments.fingerprint import digest
@@ -50,6 +50,20 @@ def caller(context: Caller, *run: Any, passed: Iterable[object] = ()) -> Context
     if callable(context):
         return context(*run) or Context()
     return next((each for each in (*passed, context) if isinstance(each, Context)), Context())
+
+
+def with_request(context: Context, said: Iterable[Any]) -> Context:
+    """The caller with the user's words, newest first, as its `request`, unless the host has set that.
+
+    Args:
+        said: The contents of the user's messages, oldest first: each a text, or a list of parts.
+    """
+    if context.request is not None or context.running:  # Inside a skill, the prompt may be another model's.
+        return context
+    parts = [part for content in said for part in (content if isinstance(content, list | tuple) else [content])]
+    texts = [part.get("text") if isinstance(part, Mapping) else part for part in parts]
+    words = "\n".join(text for text in reversed(texts) if isinstance(text, str))  # The end of a long one is dropped.
+    return replace(context, request=words or None)
 
 
 def as_sent(arguments: Any, key: str = TEXT) -> Any:

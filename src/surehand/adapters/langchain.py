@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for
+from surehand.adapters.common import Caller, Offer, as_sent, caller, fixed_offers, key_for, with_request
 from surehand.adapters.pausing import approve, decline, shown, waiting
 from surehand.adapters.replies import noted
 from surehand.calling.terms import Terms
@@ -53,7 +53,8 @@ class SkillTool(BaseTool):
         return wait_for(self._arun(arguments, call_id))
 
     async def _arun(self, arguments: Any, call_id: str | None) -> ToolMessage | str:
-        task, who = getattr(_runtime(), "execution_info", None), current_caller(self._context)
+        task = getattr(_runtime(), "execution_info", None)
+        who = with_request(current_caller(self._context), _said())
         key = key_for(_turn(task, call_id), call_id, arguments) if task and call_id is not None else None
         terms = Terms(tool_call_id=call_id, transient_key=True)
         call = noted(self._skills, note_in(self._skills, _messages(), call_id))
@@ -110,6 +111,15 @@ def _messages() -> list[Any]:
     with suppress(Exception):  # The graph's state may keep no messages.
         return list(read("messages", False)) if read else []
     return []
+
+
+def _said() -> list[Any]:
+    """The user's messages. A model writes those of an agent inside a tool, and a summary of all that was read."""
+    outer_nodes = ensure_config()["configurable"].get("checkpoint_ns", "").split("|")[:-1]
+    if any(node.startswith("tools:") for node in outer_nodes):
+        return []
+    human = (message for message in _messages() if getattr(message, "type", None) == "human")
+    return [message.content for message in human if "lc_source" not in message.additional_kwargs]
 
 
 def _refusals() -> set[str]:

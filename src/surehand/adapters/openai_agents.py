@@ -5,7 +5,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from surehand.adapters.common import Caller, Offer, caller, key_for, offers
+from surehand.adapters.common import Caller, Offer, caller, key_for, offers, with_request
 from surehand.adapters.pausing import decline, resume, shown, waiting
 from surehand.adapters.replies import Note, noted
 from surehand.arguments.fingerprint import digest
@@ -33,9 +33,12 @@ def tools(skills: SkillSet, *, context: Caller = None) -> list[Tool]:
 
 def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
     paused = LRUCache[str, str](1000)  # The request of each call that waits, by the call's id.
+    delegated = LRUCache[str, bool](1000)  # The inputs of runs in which the agent is another agent's tool.
 
     def who(run: RunContextWrapper[Any]) -> Context:
-        return caller(context, run, passed=[run.context])
+        said = _said(run)
+        is_a_models = bool(delegated) and digest(said) in delegated
+        return with_request(caller(context, run, passed=[run.context]), () if is_a_models else said)
 
     async def needs_approval(run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         answer = run.is_tool_approved(offer.name, call_id)
@@ -47,6 +50,8 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         return request is not None
 
     async def is_enabled(run: RunContextWrapper[Any], agent: object) -> bool:
+        if isinstance(run, ToolContext):
+            delegated[digest(_said(run))] = True
         for call_id in list(paused):  # A call that was rejected never reaches its tool.
             if run.is_tool_approved(offer.name, call_id) is False:
                 await decline(skills, paused.pop(call_id), who(run))
@@ -77,8 +82,13 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         on_invoke_tool=invoke,
         strict_json_schema=False,  # It would make optional parameters required, with no way to leave them out.
         is_enabled=is_enabled,
-        needs_approval=needs_approval if offer.skill.approval else False,
+        needs_approval=needs_approval if offer.skill.approval or skills.has_untrusted else False,
     )
+
+
+def _said(run: RunContextWrapper[Any]) -> list[Any]:
+    items: list[Any] = run.turn_input
+    return [item.get("content") for item in items if item.get("role") == "user"]
 
 
 def _name_of(context: Context, offer: Offer, call_id: str) -> str:

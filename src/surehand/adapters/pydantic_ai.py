@@ -1,11 +1,11 @@
 """Skills as a Pydantic AI toolset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
-from surehand.adapters.common import Caller, Offer, as_mapping, as_sent, caller, key_for, offers
+from surehand.adapters.common import Caller, Offer, as_mapping, as_sent, caller, key_for, offers, with_request
 from surehand.adapters.pausing import decline, resume, waiting
 from surehand.adapters.replies import noted
 from surehand.calling.terms import PLAIN, Terms
@@ -26,6 +26,7 @@ with needs_extra("pydantic-ai", "The Pydantic AI adapter"):
         ToolDefinition,
         ToolFailed,
         ToolReturnPart,
+        UserPromptPart,
     )
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
@@ -74,7 +75,7 @@ class SkillToolset(AbstractToolset[Any]):
             noted(self.skills, note_in(self.skills, replies[-1], ctx.tool_call_id) if replies else None),
             name,
             as_sent(tool_args),
-            context=caller(self.context, ctx, passed=[ctx.deps]),
+            context=with_request(caller(self.context, ctx, passed=[ctx.deps]), _prompts(ctx.messages)),
             key=key_for(_turn(replies), ctx.tool_call_id, tool_args),
             terms=replace(
                 terms, tool_call_id=ctx.tool_call_id, trace_id=terms.trace_id or ctx.run_id, transient_key=True
@@ -152,6 +153,13 @@ class _Unjudged:
 
     def validate_python(self, input: Any, **_: Any) -> Any:
         return input
+
+
+def _prompts(messages: list[ModelMessage]) -> Iterator[Any]:
+    """What the user wrote. A prompt beside a tool's return may hold that tool's content, and so is left out."""
+    for message in messages:
+        if not any(isinstance(part, ToolReturnPart) for part in message.parts):
+            yield from (part.content for part in message.parts if isinstance(part, UserPromptPart))
 
 
 def _turn(replies: list[ModelResponse]) -> tuple[object, ...]:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, Self, cast
@@ -175,6 +175,9 @@ class Agent:
             calls=dict.fromkeys(pending, STILL_WAITING),  # Not a denial, which would reach the store.
             approvals={call: True for call in before.waiting if call not in pending},
         )
+        if context.request is None:  # Inside a skill, the text may be another model's.
+            context = replace(context, request="" if context.running else text or "")
+        await self.skills.note_request(context)
         steering = Steering(self._offered(context), self.skills, context, tell)
         state: State = "failed"
         waiting, cause = {}, "The run was cancelled."

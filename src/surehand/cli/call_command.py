@@ -1,6 +1,7 @@
 """`surehand call`."""
 
 import sys
+from dataclasses import replace
 
 import click
 
@@ -15,14 +16,26 @@ from surehand.core.result import Result
 @click.argument("name")
 @click.argument("arguments", metavar="[JSON]", default="{}")
 @click.option("--key", help="An idempotency key: a repeat gets the first outcome, and does not run.")
+@click.option("--session", help="The conversation. Default: one for all of the user's calls.")
+@click.option("--request", help="The user's own words, which vouch for a target. At a terminal, the JSON does.")
 @source_option
 @store_option
 @json_option
 @caller_options
 def command(
-    name: str, arguments: str, key: str | None, source: Source, store: str | None, context: Context, as_json: bool
+    name: str,
+    arguments: str,
+    key: str | None,
+    session: str | None,
+    request: str | None,
+    source: Source,
+    store: str | None,
+    context: Context,
+    as_json: bool,
 ) -> None:
     """Call a skill as a model would. With - for JSON, the arguments are read from standard input."""
+    typed = arguments if sys.stdin and sys.stdin.isatty() else None
+    context = replace(context, session_id=session, request=request or typed)
     with loaded(source, store) as skills:
         given = sys.stdin.buffer.read(skills.limits.argument_bytes + 1) if arguments == "-" else arguments
         result = skills.call_sync(name, given, context=context, key=key)

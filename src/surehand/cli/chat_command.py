@@ -103,4 +103,6 @@ async def _turn(chat: Chat, text: str, context: Context, out: TextIO, as_json: b
         else:
             say("" if said and event["state"] in ("done", "waiting") else printable(event["text"]))
             for request in event.get("approvals", ()):
+                if request["reason"]:
+                    click.echo(printable(f"  · {request['reason']}"), err=True)
                 click.echo(f"  · waits for: surehand approvals approve {request['id']}", err=True)

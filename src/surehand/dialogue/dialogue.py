@@ -20,6 +20,7 @@ from surehand.dialogue.request import Request
 from surehand.dialogue.tokens import language_of
 from surehand.dialogue.turn import Reading, Turn
 from surehand.dialogue.wording import outcome, say
+from surehand.provenance.marks import texts_in
 from surehand.routing.router import Embed, Router
 from surehand.runtime.loops import wait_for
 from surehand.runtime.threads import in_thread
@@ -74,9 +75,15 @@ class Dialogue:
             frame, form = request.frame, request.form
             key = None if form.skill.effect == "read" else f"dialogue:{frame.key}"
             arguments = nested(frame.values, form.shape)
+            # No model chose these values: the user said them, and has confirmed those of a write.
+            await self.skills.note_request(replace(context, request="\n".join(texts_in(arguments))))
+            context = replace(context, request=context.request or text)
             result = await self.skills.call(form.skill.name, arguments, context=context, key=key, terms=terms)
             text = outcome(form.skill, result, form.masked(form.shape.defaults | frame.values), frame.language)
             turn = replace(turn, text=text, result=result)
+            if result.error and (waiting := result.error.approval_id) and self.skills.has_untrusted:
+                filed = await in_thread(partial(self.skills.store.approvals.get, waiting))
+                turn = replace(turn, text=f"{text}\n{filed.reason}") if filed and filed.reason else turn
             if result.error:
                 turn = await in_thread(partial(self._fail, request, turn, result.error))
         if conversation.frame.is_waiting and _session(context) is None:

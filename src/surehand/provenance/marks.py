@@ -30,8 +30,6 @@ _TOKEN = re.compile(
     rf"""|(?:(?<![^\s'"(])\.{{1,2}})?{_LETTERS}(?:(?:{_JOINT}){_LETTERS})*+"""
     r"|\S"
 )
-# A sentence may follow an address with no space between: "Write to li@corp.com.Thanks".
-_RUN_ON = re.compile(r"(\.[a-z]{2,3}\.)(?=[A-Z][a-z]{2,}(?:[\s,]|$))")
 _SCHEME = re.compile(r"https?://(?![^/]*@)", re.IGNORECASE)  # Without it, a link with a user would be an address.
 _ONE_NAME = re.compile(rf"[{_HAN}]{{1,4}}|\w+://\S+")
 _ONE_CHARACTER = re.compile(f"[{_HAN}]")
@@ -88,8 +86,7 @@ def marks_of(texts: Iterable[str], *, echoes: Iterable[str] = ()) -> set[str]:
         if room > 0:
             marks.add(_WHOLE + " ".join(tokens))
         if not _ONE_NAME.fullmatch(text):  # A field that holds one name or one link vouches for no part of it.
-            parted = _RUN_ON.sub(r"\1 ", text)
-            prose.append(tokens if parted == text else _tokens(parted, len(tokens) + 100))
+            prose.append(tokens)
         if room <= 0 or len(marks) >= MOST_MARKS:
             break
     for run in chain.from_iterable(map(_runs, prose)):

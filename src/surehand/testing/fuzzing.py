@@ -97,6 +97,11 @@ def fuzz(
         return outcomes
 
 
+def _trusting(skill: Skill) -> Skill:
+    """Nobody vouches for made-up values, and what they fetch is no part of a real conversation."""
+    return skill.with_options(untrusted=False, targets=[])
+
+
 class _Trial:
     """The fuzzing of one skill."""
 
@@ -104,7 +109,7 @@ class _Trial:
         self.skill, self.writes = skill, writes
         # A write that crashed would be held back from running again, and so could not shrink.
         limits = replace(skills.limits, doubt=1e-9)
-        self.skills = skills.map(lambda each: each, limits=limits, middleware=[self.watch], stages=[self.hold_back])
+        self.skills = skills.map(_trusting, limits=limits, middleware=[self.watch], stages=[self.hold_back])
         self.context = context or Context(roles=skill.roles)
         roles = f", context=Context(roles={list(skill.roles)})" if skill.roles else ""
         self.caller = ", context=context" if context else roles

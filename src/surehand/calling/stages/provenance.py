@@ -12,14 +12,16 @@ from typing import Any
 
 from surehand.arguments.fingerprint import digest
 from surehand.calling.call import Call
-from surehand.calling.claims import patience_of
+from surehand.calling.claims import LEAST_PATIENCE, patience_of
 from surehand.calling.faults import logger, sensitive_in
 from surehand.calling.identity import without_job_time
 from surehand.calling.paging import page_id
 from surehand.calling.table import is_for_jobs, is_for_paging
 from surehand.core.context import Context
 from surehand.core.result import Result
+from surehand.core.skill import property_names
 from surehand.provenance.marks import marks_of, texts_in, ways_to_find, whole_marks_of
+from surehand.provenance.results import fields_of, stored_names, trusted_texts
 from surehand.provenance.table import ProvenanceTable, Text
 from surehand.provenance.targets import Target, targets_of
 from surehand.secrets.redaction import redact
@@ -137,10 +139,14 @@ async def note_result(call: Call, result: Result) -> Result:
     return result
 
 
-def note_request(store: Store, context: Context) -> None:
-    """Keep the user's words of a turn in which no skill may be called. It blocks."""
-    words = Text("vouched", marks_of([context.request] if context.request else []))
-    store.part(ProvenanceTable).add(conversation_of(context), [words])
+async def note_request(store: Store, context: Context) -> None:
+    """Keep the user's words of a turn in which perhaps no skill is called."""
+
+    def keep() -> None:
+        store.part(ProvenanceTable).add(conversation_of(context), [Text("vouched", marks_of([context.request or ""]))])
+
+    with suppress(StoreError):  # That can only lead to a question.
+        await in_store(keep, LEAST_PATIENCE)
 
 
 def _expose(call: Call, result: Result) -> None:
@@ -192,10 +198,18 @@ def _keep_marks(call: Call, result: Result) -> None:
         texts.append(Text("vouched", whole_marks_of(target.value for target in _targets(call))))
     if result.ok:
         value = json.loads(result.value_json)
-        texts.append(Text("vouched", marks_of(_trusted_texts(call, result, value), echoes=_echoes(call))))
+        texts.append(Text("vouched", _vouched_by(call, result, value)))
         if call.skill.untrusted and not call.submits:
             texts.append(Text("untrusted", marks_of(texts_in(value)), call.name))
     call.route.host.store.part(ProvenanceTable).add(conversation_of(call.context), texts)
+
+
+def _vouched_by(call: Call, result: Result, value: Any) -> set[str]:
+    skill = call.skill
+    marks = marks_of(_trusted_texts(call, result, value), echoes=_echoes(call))
+    if isinstance(skill.untrusted, tuple) and skill.effect == "read" and not call.submits:
+        marks |= whole_marks_of(stored_names(value, fields_of(skill.untrusted), property_names(skill.schema)))
+    return marks
 
 
 def _trusted_texts(call: Call, result: Result, value: Any) -> list[str]:
@@ -204,10 +218,7 @@ def _trusted_texts(call: Call, result: Result, value: Any) -> list[str]:
         listed = value.get("jobs", ()) if isinstance(value, dict) else ()
         return [*_job_ids(result), *(job["id"] for job in listed)]
     if isinstance(skill.untrusted, tuple):
-        fields = {name for path in skill.untrusted for name in (path, path.rpartition(".")[2])}
-        trusted = list(texts_in(value, fields.__contains__))
-        # With none of those fields, it is not the shape that the label was written for.
-        return trusted if len(trusted) < sum(1 for _ in texts_in(value)) else []
+        return trusted_texts(value, fields_of(skill.untrusted))
     # A workflow's steps and a page's whole result have vouched for themselves.
     if skill.untrusted or call.sources or skill.workflow or is_for_paging(skill):
         return []

@@ -62,7 +62,8 @@ def sandbox(skills: SkillSet) -> SkillSet:
 
 def _harmless(skill: Skill) -> Skill:
     """Nothing waits for a person, or uses up what the real skill is allowed."""
-    return skill.with_options(rate=None, cache=None, approval=None, guard=skill.guard * (skill.effect == "read"))
+    guard = skill.guard * (skill.effect == "read")
+    return skill.with_options(rate=None, cache=None, approval=None, untrusted=False, targets=[], guard=guard)
 
 
 def _runs(call: Call) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
@@ -60,4 +61,5 @@ def endpoint(skills: SkillSet, *, sessions: bool = False) -> Endpoint:
 def _caller(request: Request) -> Context:
     assert request.request is not None
     context: Context = request.request.scope["state"]["context"]
-    return context
+    session = request.request.headers.get("mcp-session-id")  # With none, the user's calls are one conversation.
+    return replace(context, session_id=f"mcp-{session}") if session and not context.session_id else context

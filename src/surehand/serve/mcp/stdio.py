@@ -7,6 +7,7 @@ import select
 import stat
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TextIO
 
@@ -120,6 +121,7 @@ def capabilities_on(incoming: TextIO) -> types.ClientCapabilities | None:
 async def serve(menu: Menu, context: Context, incoming: TextIO, outgoing: TextIO, *, reloads: bool) -> None:
     """Serve until `incoming` ends. The person at the client started this process, and so may approve its calls."""
     skills = menu.skills
+    context = replace(context, session_id=context.session_id or f"mcp-{os.urandom(8).hex()}")  # One conversation.
     server = build_server(skills, lambda _: context, may_approve=lambda _: True, menu=menu)
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         server.middleware.clear()  # The SDK's only one makes spans, which nobody has asked for.
