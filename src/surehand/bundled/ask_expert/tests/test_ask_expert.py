@@ -35,7 +35,8 @@ async def test_each_question_stands_alone(skills, model):
     assert (await ask(skills)).ok
     first, second = model.requests
     assert "茶凉了" in str(first.json) and "茶凉了" not in str(second.json) and not second.json.get("tools")
-    assert first.client_port == second.client_port and not Path(".surehand").exists()
+    assert first.client_port == second.client_port
+    assert not any("茶凉了".encode() in file.read_bytes() for file in Path(".surehand").iterdir())
 
 
 async def test_the_expert_comes_before_the_main_model(skills, model, monkeypatch):

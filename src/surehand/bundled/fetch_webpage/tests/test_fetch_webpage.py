@@ -8,7 +8,7 @@ from pathlib import Path
 import httpcore2
 import pytest
 
-from surehand import SkillSet
+from surehand import Context, SkillSet
 from surehand.bundled._public_web import PublicWeb
 from surehand.bundled._stand_in import StandIn, settings_of
 
@@ -59,7 +59,7 @@ async def network(skills, server):
 
 
 async def fetch(skills, url="http://tea.example/green", **more):
-    return await skills.call("fetch_webpage", {"url": url, **more})
+    return await skills.call("fetch_webpage", {"url": url, **more}, context=Context(request=url))
 
 
 async def test_main_text_as_markdown(skills, server, network):
