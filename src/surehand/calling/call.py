@@ -93,6 +93,12 @@ class Route:
 
         return has_sensitive(self.reader.shape)
 
+    @cached_property
+    def holds_secrets(self) -> bool:
+        """Whether its handler is given anything that could hold one. A plain function is not."""
+        handler = self.skill.handler
+        return bool(handler.injected or handler.contexts or handler.owner is not None)
+
     @property
     def identity(self) -> object:
         """Stands for the skill in the ledger's memory, through merges and reloads."""

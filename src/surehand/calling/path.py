@@ -12,7 +12,7 @@ from surehand.calling.call import Builder, Call, Host, Route, Stage
 from surehand.calling.closing import conclude, conclude_cancelled
 from surehand.calling.faults import fault, must_propagate
 from surehand.calling.records import is_watched, recorded
-from surehand.calling.redaction import learn_surroundings, needs_own_secrets, redact_repairs, with_own_secrets
+from surehand.calling.redaction import learn_surroundings, redact_repairs, with_own_secrets
 from surehand.calling.resolve import refuse_unknown
 from surehand.calling.stages.access import authorise, guard
 from surehand.calling.stages.approval import approval, ready
@@ -26,7 +26,7 @@ from surehand.calling.stages.once import once
 from surehand.calling.stages.rate import rate
 from surehand.calling.stages.retry import retry
 from surehand.calling.stages.run import run
-from surehand.calling.terms import Terms
+from surehand.calling.terms import PLAIN, Terms
 from surehand.core.context import Context
 from surehand.core.result import Result
 
@@ -83,6 +83,8 @@ def enter(
         if route.skill.forwards is not None and (target := _forwarded(route, arguments, context)):
             return enter(target[0], route.host, target[1], target[2], context, key, terms)
         call.route, call.name, host = route, route.skill.name, route.host
+        if terms is PLAIN and not (call.parent or route.holds_secrets or context.provide or is_watched(host)):
+            return _answer(call, route, routes, host)  # None of what follows applies.
     if terms._claim:
         call.claim, call.id = terms._claim, terms._claim.entry.call_id
     if call.parent and call.parent.run:
@@ -109,7 +111,9 @@ def _observed(call: Call, route: Route | None, routes: Mapping[str, Route], host
     running = _answer(call, route, routes, host)
     if (call.terms.record or is_watched(host)) and call.terms.path != "prepare":
         running = recorded(call, host, running)
-    return with_own_secrets(call, running) if needs_own_secrets(call) else running
+    if route and (route.holds_secrets or call.context.provide):
+        return with_own_secrets(call, running)
+    return running
 
 
 async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], host: Host) -> Result:

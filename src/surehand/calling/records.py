@@ -1,6 +1,7 @@
 """The record of a call, for the log, a span and the store. It holds no secret and no sensitive argument."""
 
 import logging
+import os
 import re
 import sys
 import traceback
@@ -29,6 +30,7 @@ _ARGUMENTS = 4000
 _MOST_REPAIRS = 50
 _KEY = re.compile(r"(?<![\w-])([\w-]++)[\\\"'”’\s]{0,8}+[:：=]")
 _MACHINERY = sys.stdlib_module_names | {"surehand", "pydantic"}
+_IS_PROVIDER_NAMED = "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
 _modules = sys.modules
 
 
@@ -39,6 +41,8 @@ def is_watched(host: Host) -> bool:
 
 def _has_provider() -> bool:
     trace = _modules["opentelemetry.trace"]
+    if getattr(trace, "_TRACER_PROVIDER", True) is None and not _IS_PROVIDER_NAMED:
+        return False  # Asking OpenTelemetry reads the environment, which takes a fifth as long as a call.
     return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider)
 
 

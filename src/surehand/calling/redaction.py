@@ -29,15 +29,6 @@ _RECENT_TOKENS = 32
 _resources_in_use: WeakSet[object] = WeakSet()
 
 
-def needs_own_secrets(call: Call) -> bool:
-    """Whether the call must run inside `with_own_secrets`. A plain function is given nothing that holds one."""
-    route = getattr(call, "route", None)
-    if route is None:
-        return False
-    handler = route.skill.handler
-    return bool(call.context.provide or handler.injected or handler.contexts or handler.owner is not None)
-
-
 async def with_own_secrets(call: Call, running: Awaitable[Result]) -> Result:
     """Run a whole call, its record included, with the secrets that are redacted for this call alone."""
     watch = watch_of(call.route)

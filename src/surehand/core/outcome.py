@@ -27,10 +27,11 @@ logger = logging.getLogger("surehand")
 
 def write_value(result: Result, to_json: Callable[[Any], str]) -> None:
     """Set the result's JSON and media from its value. It raises whatever `to_json` does."""
-    found: dict[str, Media] = {}
+    found: dict[str, Media] | None = None
     if type(result.value) in _SCALARS:
         whole = to_json(result.value)
     else:
+        found = {}
         token = collected.set(found)
         try:
             whole = to_json(result.value)

@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from enum import Enum
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NotRequired, Union, get_args, get_origin
 
@@ -80,7 +80,26 @@ def function_inputs(parameters: Sequence[inspect.Parameter], descriptions: Mappi
         rest | {"properties": properties} | ({"required": [n for n in properties if n in needed]} if needed else {})
     )
     _describe(schema, descriptions)
-    return Inputs(schema, lambda: _converter(TypeAdapter(_record(fields)), schema), tuple(fields))
+
+    def converter() -> Convert:
+        return _converter(TypeAdapter(_record(fields)), schema)
+
+    if len(plain) == len(parameters) and all(each.annotation in _SCALARS for each in parameters):
+        kinds = {each.name: each.annotation for each in parameters}
+        return Inputs(schema, lambda: _unless_exact(kinds, cache(converter)), tuple(fields))
+    return Inputs(schema, converter, tuple(fields))
+
+
+def _unless_exact(kinds: dict[str, type], converter: Callable[[], Convert]) -> Convert:
+    """Scalars that already have their types need no conversion, nor the time that it takes to build one."""
+
+    def convert(values: dict[str, Any]) -> Any:
+        for name in values:
+            if type(values[name]) is not kinds[name]:
+                return converter()(values)
+        return {**values}
+
+    return convert
 
 
 def _read(annotation: Any, label: str) -> tuple[TypeAdapter[Any], Schema]:

@@ -240,7 +240,7 @@ def redact_data(value: Any) -> Any:
 
 def redact_json(text: str) -> str:
     """`redact` for JSON text, which stays valid. Every result comes through here, and few hold a secret."""
-    if len(text) < _SHORTEST:
+    if len(text) < _SHORTEST or (text.isdigit() and text not in _known.secrets and _held.get() is None):
         return text
     present = {}
     for secret in _remover().secrets.values():

@@ -15,7 +15,7 @@ from surehand.runtime.threads import in_thread
 def check(route: Route, inner: Stage) -> Stage:
     """Nothing inside this stage sees arguments that do not fit the schema."""
     limits = route.host.limits
-    reader = route.reader
+    read, convert = route.reader.read, route.reader.convert
 
     # Not async itself: a coroutine less is a twentieth of a trivial call.
     def stage(call: Call) -> Coroutine[Any, Any, Result]:
@@ -23,8 +23,8 @@ def check(route: Route, inner: Stage) -> Stage:
             text = call.text = as_text(call.arguments, limits)
             if len(text) >= LARGE:
                 return large(call, text)
-            values = call.values = reader.read(text, call.context, call.repairs)
-            call.inputs = reader.convert(values)
+            values = call.values = read(text, call.context, call.repairs)
+            call.inputs = convert(values)
         except Refusal as refusal:
             return _refused(call, refusal)
         return inner(call)
@@ -33,7 +33,7 @@ def check(route: Route, inner: Stage) -> Stage:
         try:
             await read_values(call, text)
             assert call.values is not None
-            call.inputs = await in_thread(partial(reader.convert, call.values))
+            call.inputs = await in_thread(partial(convert, call.values))
         except Refusal as refusal:
             return await _refused(call, refusal)
         return await inner(call)
