@@ -371,9 +371,7 @@ class Scenario:
             self.attempts, first = earlier, list(world.effects)
         await self._calm_down()
         _check(world.effects == first, "Once", "an effect came after the answer")
-        _check(
-            self.has_jobs or not self.operator.keys.unknown(), "One story", "a finished request is listed as unknown"
-        )
+        _check(self.has_jobs or not self.operator.keys.unknown(), "One story", "a success is listed as unknown")
 
     async def _send_anew(self):
         """The same arguments under a new key, after a success that was heard."""
