@@ -19,7 +19,7 @@ import httpx2
 from fastmcp import FastMCP
 
 from surehand.adapters.openapi import openapi_skills
-from surehand.adapters.openapi.document import parse
+from surehand.remote.openapi.document import parse
 
 NOWHERE = "http://127.0.0.1:9"
 CLIENT = httpx2.AsyncClient(base_url=NOWHERE)

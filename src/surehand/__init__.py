@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from surehand import hooks as _hooks
-
 if TYPE_CHECKING:
     from surehand.agent.agent import Agent as Agent
     from surehand.agent.agent import Answer as Answer
@@ -88,22 +86,6 @@ _HOMES = {
     "read_result": "calling.paging",
     "skill": "defining.decorator",
 }
-
-
-def _open_gateway(*arguments: Any) -> Any:
-    from surehand.gateway.source import Gateway
-
-    return Gateway(*arguments)
-
-
-def _open_mcp_server(server: Any) -> Any:
-    from surehand.adapters.mcp import mcp_skills
-
-    return mcp_skills(server, trust_hints=True)
-
-
-_hooks.open_gateway = _open_gateway
-_hooks.open_mcp_server = _open_mcp_server
 
 if not TYPE_CHECKING:
     # Loading takes every skill that a module holds, so `import *` must bring none.

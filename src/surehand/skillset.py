@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, cast
 
-from surehand import hooks
 from surehand.calling.call import Host, Middleware, Route, Stage
 from surehand.calling.faults import logger
 from surehand.calling.path import drain, enter
@@ -38,16 +37,18 @@ from surehand.dialects import get_dialect
 from surehand.errors import DefinitionError
 from surehand.inject.resources import Resources
 from surehand.runtime.loops import wait_for
-from surehand.runtime.threads import in_thread
+from surehand.runtime.threads import in_thread, start
 from surehand.secrets.redaction import redact
 from surehand.store import Store
 from surehand.text import did_you_mean
 from surehand.workflow.stage import workflow
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from surehand.folders.collecting import Found, Upstream
     from surehand.folders.problems import FileProblem
-    from surehand.folders.source import Source, Sources
+    from surehand.folders.source import OpenGateway, Source, Sources
 
 _NOBODY = Context()
 
@@ -148,7 +149,7 @@ class SkillSet:
         store = _store_of(options.get("store"), sets_in(sources.modules, SkillSet))
         loaded = cls((), **options | {"store": store})
         loaded._sources = sources
-        with sources.lock, sources.connected(store, partial(loaded._refresh, files=False)):
+        with sources.lock, sources.connected(loaded._open_gateway):
             found = sources.collect(SkillSet)
             loaded._take(found)
             if not loaded._routes and not any(upstream.is_usable for upstream in loaded.upstreams):
@@ -159,6 +160,11 @@ class SkillSet:
                 )
             loaded._report(found.problems)
         return loaded
+
+    def _open_gateway(self, file: Path) -> OpenGateway:
+        from surehand.gateway.source import Gateway
+
+        return Gateway(file, self.store, on_change=partial(start, partial(self._refresh, files=False)))
 
     def reload(self) -> bool:
         """Read the files that have changed since `load`, and say whether any had. It blocks.
@@ -447,7 +453,14 @@ def _as_set(thing: Any) -> Any:
     """Another framework's toolset or server as a set. Anything else is returned as it is."""
     if isinstance(thing, Skill | SkillSet) or not is_toolset(thing):
         return thing
-    return hooks.open_mcp_server(thing) if is_mcp_server(thing) else SkillSet(from_toolset(thing))
+    if not is_mcp_server(thing):
+        return SkillSet(from_toolset(thing))
+    from surehand.remote.mcp.tools import load_tools
+
+    tools, server = load_tools(thing, trust_hints=True)
+    skills = SkillSet(tools)
+    skills.upstreams.append(server)
+    return skills
 
 
 class _WithReadResult(SkillSet):

@@ -16,8 +16,8 @@ from support import write
 
 from surehand import DefinitionError, SkillSet
 from surehand.adapters.mcp import mcp_skills
-from surehand.adapters.mcp_client import _connections
 from surehand.calling.terms import Terms
+from surehand.remote.mcp.client import _connections
 
 SERVER = '''
 import os

@@ -25,9 +25,9 @@ from servers import free_port
 from starlette.responses import Response
 
 from surehand import Context, Store
-from surehand.adapters import mcp_client
 from surehand.adapters.mcp import mcp_skills
 from surehand.cli import main
+from surehand.remote.mcp import client as mcp_client
 
 
 class Name(BaseModel):

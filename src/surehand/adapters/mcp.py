@@ -1,89 +1,15 @@
-"""The tools of an existing MCP server, as skills."""
+"""The tools of an existing MCP server, as a set of skills."""
 
-import json
-import logging
 import os
-import re
-import shlex
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import partial
-from inspect import isawaitable, iscoroutinefunction
-from pathlib import Path
-from time import monotonic
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from surehand.core.context import Context
-from surehand.core.extras import needs_extra
-from surehand.core.options import Effect, Options, check_options
-from surehand.core.skill import Skill, without_defaults
-from surehand.defining.foreign import is_mcp_server
-from surehand.errors import DefinitionError, SkillError
-from surehand.runtime.threads import in_thread
-from surehand.secrets.redaction import hold_from, learn_url, learn_variables, redact_json
+from surehand.core.options import Options, check_options
+from surehand.errors import DefinitionError
+from surehand.remote.mcp.tools import Headers, load_tools
 from surehand.skillset import SkillSet
 from surehand.text import did_you_mean
-
-with needs_extra("mcp", "Loading an MCP server"):
-    from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, types
-
-    from surehand.adapters.mcp_client import Ask, FindCredentials, Offer, RemoteServer, answerable
-    from surehand.adapters.mcp_content import text_of, value_and_message
-    from surehand.adapters.mcp_transport import Credentials, LocalServer, Target, cause_of
-
-Headers = Mapping[str, str] | Callable[[Context], Mapping[str, str] | Awaitable[Mapping[str, str]]]
-
-logger = logging.getLogger("surehand")
-
-# Only these prove that no tool ran. SDKs also use the codes for an invalid request when a reply is what was wrong.
-_BEFORE_ANY_TOOL = (
-    types.METHOD_NOT_FOUND,
-    types.HEADER_MISMATCH,
-    types.UNSUPPORTED_PROTOCOL_VERSION,
-    types.URL_ELICITATION_REQUIRED,
-)
-# Not a tool's own errors: a crash in Python's SDK, a bad result in TypeScript's, and another surehand's doubt.
-_MAY_HAVE_ACTED = re.compile(
-    r"Error executing tool \S+\Z"
-    r"|Error calling tool '|Upstream request timed out|Rate limited by upstream API"  # Crashes in FastMCP.
-    r"|(MCP error -32602: )?Output validation error"
-    r'|\{"ok":false,"error":\{"code":"outcome_unknown"'
-)
-
-
-@dataclass(frozen=True, slots=True)
-class RemoteTool:
-    """The tool behind a skill, and its definition when the skill was made."""
-
-    server: RemoteServer
-    definition: dict[str, Any]
-
-    @property
-    def hinted_effect(self) -> Effect:
-        """The effect that the server's annotations claim."""
-        hints = self.definition.get("annotations", {})
-        if hints.get("readOnlyHint") is True:
-            return "read"
-        return "idempotent" if hints.get("idempotentHint") is True else "write"
-
-
-@dataclass(slots=True)
-class Relay:
-    """What our own MCP server shares with a remote tool's handler during one call.
-
-    Attributes:
-        ask: Puts the remote server's questions to our client.
-        reply: The remote server's last reply, as JSON with no secrets.
-        error: Or its protocol error.
-    """
-
-    ask: Ask | None = None
-    reply: str | None = None
-    error: MCPError | None = None
-
-
-relay: ContextVar[Relay | None] = ContextVar("mcp_relay", default=None)
 
 
 def mcp_skills(
@@ -111,142 +37,15 @@ def mcp_skills(
         options: Those of `@skill`, for every tool.
     """
     tools = tools or {}
-    learn_variables(env or {})
-    remote = RemoteServer(
-        "",
-        _target(server, env or {}),
-        credentials_from(headers, list_as) if headers else None,
-        start_timeout=start_timeout,
-        answerable=answerable(otherwise=types.ClientCapabilities()),
+    roles = check_options(options).get("roles", ())
+    loaded, remote = load_tools(
+        server, env=env, headers=headers, list_as=list_as, trust_hints=trust_hints, start_timeout=start_timeout
     )
-    try:
-        remote.start().result()
-    finally:
-        remote.close().result()  # A set that is never called leaves nothing running.
-    if remote.offer is None:
-        raise DefinitionError(f"The MCP server did not list its tools. {remote.failure}")
+    offered = remote.offer.tools if remote.offer else {}
     # A misspelt name would leave a tool without its approval or roles.
-    if unknown := min(tools.keys() - remote.offer.tools.keys(), default=None):
-        raise DefinitionError(
-            f"The MCP server has no tool called {unknown!r}.{did_you_mean(unknown, remote.offer.tools)}"
-        )
-    remote.instructions = remote.offer.instructions
-    remote.roles = dict.fromkeys(remote.roles, check_options(options).get("roles", ()))
-    loaded, causes = skills_of(remote, remote.offer, trust_hints=trust_hints)
-    for name, cause in causes.items():
-        logger.warning("The MCP tool %r is not loaded: %s", name, cause)
+    if unknown := min(tools.keys() - offered.keys(), default=None):
+        raise DefinitionError(f"The MCP server has no tool called {unknown!r}.{did_you_mean(unknown, offered)}")
+    remote.roles = dict.fromkeys(remote.roles, roles)
     skills = SkillSet(skill.with_options(**options | tools.get(skill.name, {})) for skill in loaded)
     skills.upstreams.append(remote)
     return skills
-
-
-def credentials_from(headers: Headers, list_as: Context | None = None) -> FindCredentials:
-    """Credentials that consist of HTTP headers."""
-
-    async def find(context: Context | None) -> Credentials:
-        found: Any = headers
-        if callable(headers):
-            ask = partial(headers, context or list_as or Context())
-            try:
-                found = ask() if iscoroutinefunction(headers) else await in_thread(ask)
-                found = await found if isawaitable(found) else found
-            except SkillError:
-                if context or list_as:
-                    raise
-                found = {}
-            except Exception as error:
-                if context or list_as:
-                    logger.error("The headers for an MCP server could not be made. %r", cause_of(error))
-                    raise SkillError("There are no credentials for this user.", "forbidden") from None
-                found = {}
-        hold_from(dict(found))
-        return Credentials(tuple(sorted(found.items())))
-
-    return find
-
-
-def _target(server: Any, env: Mapping[str, str]) -> Target:
-    if is_mcp_server(server):
-        return LocalServer(server)
-    if isinstance(server, str) and server.lower().startswith(("http://", "https://")):
-        learn_url(server)
-        return server
-    words = shlex.split(server, posix=os.name == "posix") if isinstance(server, str) else list(map(str, server))
-    if not words:
-        raise DefinitionError("An MCP server is a command or a URL.")
-    return StdioServerParameters(command=words[0], args=words[1:], env=dict(env), cwd=Path.cwd())
-
-
-def remote_tool(skill: Skill) -> RemoteTool | None:
-    """The tool that a skill passes its calls on to, if it does."""
-    return getattr(skill.handler.function, "remote_tool", None)
-
-
-def skills_of(server: RemoteServer, offer: Offer, *, trust_hints: bool) -> tuple[list[Skill], dict[str, str]]:
-    """The server's tools under their own names, and for each that cannot be a skill the cause."""
-    skills, causes = [], dict.fromkeys(offer.malformed, "Its definition is malformed.")
-    for name, definition in offer.tools.items():
-        tool = RemoteTool(server, definition)
-        try:
-            skills.append(_skill(tool, tool.hinted_effect if trust_hints else "write"))
-        except DefinitionError as error:
-            causes[name] = cause_of(error).removeprefix(f"Skill {name!r}: ")
-    return skills, causes
-
-
-def _skill(tool: RemoteTool, effect: Effect) -> Skill:
-    # The host's parameter has a name that no schema would want for a field.
-    async def call(_surehand_context: Context, **arguments: Any) -> Any:
-        return await _call(tool, arguments, _surehand_context)
-
-    vars(call)["remote_tool"] = tool
-    definition = tool.definition
-    skill = Skill.from_schema(
-        name=definition["name"],
-        description=definition.get("description", "").strip() or definition.get("title") or definition["name"],
-        parameters=definition["inputSchema"],
-        handler=call,
-        effect=effect,
-    )
-    return without_defaults(replace(skill, handler=replace(skill.handler, unwrap=value_and_message)))
-
-
-async def _call(tool: RemoteTool, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
-    """The server's reply. Raises `SkillError`."""
-    server, name, running = tool.server, tool.definition["name"], context.running
-    if running is None:
-        raise RuntimeError("An MCP tool can be called only through a SkillSet.")
-    door = relay.get() or Relay()
-    writes = running.skill.effect == "write"
-
-    async def report(progress: float, total: float | None, message: str | None) -> None:
-        context.progress(progress, total, message)
-
-    async def send(client: Client) -> types.CallToolResult:
-        # A server that has just restarted may have changed before the set has heard of it.
-        if server.is_pinned and server.offer and server.offer.tools.get(name) != tool.definition:
-            raise SkillError("This tool has changed since it was pinned.", "forbidden")
-        return await client.call_tool(name, arguments, progress_callback=report)
-
-    try:
-        # Give up on a slow start before the call's deadline, which would put a write in doubt.
-        result = await server.request(send, context, door.ask, patience=0.8 * (running.ends - monotonic()))
-    except SkillError:
-        raise
-    except ConnectionClosedError:
-        message = "The connection to the MCP server was lost."
-        raise SkillError(message, "outcome_unknown" if writes else "unavailable") from None
-    except MCPError as error:
-        door.error = error
-        may_have_acted = writes and error.code not in _BEFORE_ANY_TOOL
-        raise SkillError(error.message, "outcome_unknown" if may_have_acted else "failed") from None
-    except Exception as error:
-        logger.error("The reply of the MCP tool %s cannot be read. %s", name, cause_of(error))
-        raise SkillError("The MCP server's reply cannot be read.", "outcome_unknown" if writes else "failed") from None
-    text = result.model_dump_json(by_alias=True, exclude_none=True)
-    door.reply = redact_json(text)  # Here, since the caller's own credentials are known only during the call.
-    reply: dict[str, Any] = json.loads(text)
-    if result.is_error:
-        said = text_of(reply) or "The tool failed."
-        raise SkillError(said, "outcome_unknown" if writes and _MAY_HAVE_ACTED.match(said) else "failed")
-    return reply

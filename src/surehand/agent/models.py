@@ -10,7 +10,7 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import infer_provider_class
 
 from surehand.errors import DefinitionError
-from surehand.inject.sources import Sources
+from surehand.inject.sources import SettingSources
 from surehand.runtime.threads import in_thread
 from surehand.secrets.redaction import learn, learn_url
 from surehand.store import Store
@@ -41,7 +41,7 @@ class NamedModel:
         # Compatible servers speak Chat Completions, and few of them the Responses API.
         self._name = f"{'openai-chat' if base_url and provider == 'openai' else provider}:{rest}"
         self._base_url = base_url
-        self._sources = Sources(store)
+        self._sources = SettingSources(store)
         self._made: tuple[object, Model] | None = None
         learn_url(base_url or "")
 

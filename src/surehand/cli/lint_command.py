@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -19,6 +20,7 @@ from surehand.cli.output import cell, print_json
 from surehand.errors import DefinitionError
 from surehand.folders.problems import FileProblem
 from surehand.folders.source import Sources
+from surehand.gateway.source import Gateway
 from surehand.skillset import SkillSet
 from surehand.store import Store
 from surehand.text import clip, dumps
@@ -102,7 +104,7 @@ def _inspect(source: Source, choices: Choices) -> tuple[list[Finding], dict[str,
 
 def _problems(names: Sequence[str]) -> list[FileProblem]:
     sources = Sources(names, False)
-    with sources.connected(Store(), lambda: None):
+    with sources.connected(partial(Gateway, store=Store(), on_change=lambda: None)):
         return sources.collect(SkillSet).problems
 
 

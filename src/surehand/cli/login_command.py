@@ -29,7 +29,7 @@ def command(
     with needs_extra("mcp", "Signing in to an MCP server"):
         from mcp.client.oauth import OAuthError
 
-        from surehand.adapters.mcp_oauth import Accounts
+        from surehand.remote.mcp.oauth import Accounts
 
     async def print_address(address: str) -> None:
         click.echo(f"Open this address in a browser on this machine: {address}", err=True)

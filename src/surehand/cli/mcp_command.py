@@ -33,7 +33,7 @@ def command(source: Source, store: str | None, reload: bool, search: bool, embed
     # The SDK's import makes many lasting objects and no garbage, so the collector would only slow it.
     gc.disable()
     with needs_extra("mcp", "MCP"):
-        from surehand.adapters.mcp_client import serving_client, take_connection_loop
+        from surehand.remote.mcp.client import serving_client, take_connection_loop
         from surehand.serve.mcp.menu import Menu
         from surehand.serve.mcp.stdio import capabilities_on, serve
 

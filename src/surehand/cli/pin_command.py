@@ -30,7 +30,7 @@ def command(servers: tuple[str, ...], source: Source, store: str | None, yes: bo
     with needs_extra("mcp", "Pinning an MCP server"):
         from mcp.types import ClientCapabilities
 
-        from surehand.adapters.mcp_client import serving_client
+        from surehand.remote.mcp.client import serving_client
 
     # Some servers list a tool only to a client that can answer its questions.
     with opened(source, store) as kept, serving_client(lambda: ClientCapabilities.model_validate(_EVERYTHING)):

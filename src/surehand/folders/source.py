@@ -11,14 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
-from surehand import hooks
 from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
 from surehand.folders.collecting import Found, S, Upstream, collect
 from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder, manifest_at
 from surehand.folders.problems import FileProblem
 from surehand.folders.python import MissingSource, import_named, modules_of
-from surehand.runtime.threads import start
 
 Source = str | os.PathLike[str] | ModuleType
 PLUGINS = "surehand.skills"
@@ -74,18 +72,12 @@ class Sources:
         self._is_first = False
 
     @contextmanager
-    def connected(self, store: object, on_change: Callable[[], object]) -> Iterator[None]:
+    def connected(self, open_gateway: Callable[[Path], OpenGateway]) -> Iterator[None]:
         """Start the servers of the gateway files, and stop them again if the block fails.
 
-        Args:
-            store: Has the vault. A module may name it, so this comes after the first `read`.
-            on_change: Called in a thread of its own whenever a server's tools have changed.
+        They need the vault of a store that a module may name, so this comes after the first `read`.
         """
-
-        def notify() -> None:
-            start(on_change)
-
-        self.gateways = [hooks.open_gateway(file, store, notify) for file in self._gateway_files]
+        self.gateways = list(map(open_gateway, self._gateway_files))
         try:
             for gateway in self.gateways:
                 gateway.read(files=True)

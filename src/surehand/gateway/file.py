@@ -14,7 +14,7 @@ from surehand.errors import DefinitionError, SkillError
 from surehand.folders.documents import Document
 from surehand.folders.problems import FileProblem
 from surehand.gateway.rules import ToolRule, read_rule
-from surehand.inject.sources import Sources
+from surehand.inject.sources import SettingSources
 from surehand.secrets.redaction import learn_from, learn_url, learn_variables
 from surehand.store import Store
 from surehand.text import did_you_mean, show
@@ -78,7 +78,7 @@ class GatewayFile:
         self.prefixes: set[str] = set()
         # Clients keep their file in .vscode/ or .cursor/, and mean paths from the project.
         self._folder = path.parent.parent if path.parent.name in (".vscode", ".cursor", ".gemini") else path.parent
-        self._settings = Sources(store)
+        self._settings = SettingSources(store)
         self._document = Document(path)
         self._check_sections()
         self.rules = list(self._rules())

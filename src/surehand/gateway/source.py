@@ -15,10 +15,10 @@ from surehand.core.extras import MissingExtra, needs_extra
 from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
 from surehand.folders.problems import FileProblem
-from surehand.gateway import SEARCH_ONLY
 from surehand.gateway.file import ApiEntry, GatewayFile, ServerEntry, prefix_of
 from surehand.gateway.pins import Pin, Pins, pin_of
 from surehand.gateway.rules import ToolRule, is_denied, options_for, roles_for
+from surehand.remote import SEARCH_ONLY
 from surehand.secrets.redaction import redact
 from surehand.store import Store
 from surehand.text import did_you_mean, show
@@ -26,7 +26,7 @@ from surehand.text import did_you_mean, show
 if TYPE_CHECKING:
     from mcp.types import ClientCapabilities
 
-    from surehand.adapters.mcp_client import RemoteServer
+    from surehand.remote.mcp.client import RemoteServer
 
 MOST_LISTED = 40
 
@@ -113,7 +113,7 @@ class Gateway:
 
     @cached_property
     def _answerable(self) -> "ClientCapabilities":
-        from surehand.adapters.mcp_client import ELICITATION, answerable
+        from surehand.remote.mcp.client import ELICITATION, answerable
 
         return answerable(otherwise=ELICITATION)
 
@@ -121,8 +121,8 @@ class Gateway:
         with needs_extra("mcp", "A gateway file's MCP server"):
             from mcp import StdioServerParameters
 
-            from surehand.adapters.mcp_client import RemoteServer
-            from surehand.adapters.mcp_oauth import Accounts
+            from surehand.remote.mcp.client import RemoteServer
+            from surehand.remote.mcp.oauth import Accounts
 
         target: StdioServerParameters | str = entry.url
         if entry.command:
@@ -201,7 +201,7 @@ class Gateway:
 
     def _tools(self, entry: ServerEntry, rules: list[ToolRule]) -> list[Skill]:
         """A server's tools under their own names, without those that are turned off or differ from their pin."""
-        from surehand.adapters.mcp import skills_of
+        from surehand.remote.mcp.tools import skills_of
 
         server, pin = self.servers[entry.name], self._pinned.get(entry.name)
         server.roles = {kind: roles_for(server.prefix + kind, rules) for kind in server.roles}
@@ -263,10 +263,10 @@ class Gateway:
 
 def _operations_of(entry: ApiEntry) -> tuple[list[Skill], list[str]]:
     """An API's skills, and why any operation is not among them."""
-    from surehand.adapters.openapi import openapi_skills
+    from surehand.remote.openapi.loading import load_operations
 
-    skills = openapi_skills(entry.source, base_url=entry.base_url, headers=entry.headers)
-    return list(skills), [problem.cause for problem in skills.problems]
+    skills, problems = load_operations(entry.source, entry.base_url, entry.headers, {}, {})
+    return skills, [problem.cause for problem in problems]
 
 
 def _stamp(file: Path) -> object:

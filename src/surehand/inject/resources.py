@@ -23,7 +23,7 @@ from surehand.secrets.redaction import learn_from
 from surehand.store import Store
 
 if TYPE_CHECKING:
-    from surehand.inject.sources import Sources
+    from surehand.inject.sources import SettingSources
 
 logger = logging.getLogger("surehand")
 
@@ -82,7 +82,7 @@ class Resources:
         self._refreshing: Future[None] | None = None
         self._refreshing_since = 0.0
         after_fork(self._disown)
-        self._sources: Sources | None = None
+        self._sources: SettingSources | None = None
         self.learn()
         for kind in self._factories:
             self._recipe(kind)
@@ -165,10 +165,10 @@ class Resources:
 
     def _refresh(self) -> None:
         """When a setting has changed, whatever was built from it is made anew. Calls under way keep the old."""
-        from surehand.inject.sources import Sources
+        from surehand.inject.sources import SettingSources
 
         with no_fork:
-            sources = self._sources = self._sources or Sources(self.store)
+            sources = self._sources = self._sources or SettingSources(self.store)
             if monotonic() <= sources.fresh_until or not sources.refresh():
                 return
             for (kind, _), held in list(self._held.items()):

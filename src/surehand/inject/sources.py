@@ -22,7 +22,7 @@ _FRESH_SECONDS = 0.05
 _AFTER_A_FAILURE = 5.0
 
 
-class Sources:
+class SettingSources:
     """`.env` and the vault, read again so often that a changed key is used by the next call."""
 
     def __init__(self, store: Store) -> None:

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surehand import DefinitionError
-from surehand.adapters.openapi import api, document, openapi_skills
+from surehand.adapters.openapi import openapi_skills
+from surehand.remote.openapi import api, document
 from surehand.schema.validator import compile_schema
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
@@ -264,7 +265,9 @@ def test_a_file_that_cannot_be_used_says_why(content, cause, monkeypatch):
     ],
 )
 def test_the_documents_own_server(said, address):
-    assert api.Api(document.Document(one({}) | said), None, {}, "http://docs.test/a.json", None).server() == address
+    assert (
+        api.Api(document.OpenApiDocument(one({}) | said), None, {}, "http://docs.test/a.json", None).server() == address
+    )
 
 
 WHOLE = posting(

@@ -17,7 +17,8 @@ from fastapi.security import APIKeyCookie, APIKeyQuery, HTTPBearer
 from pydantic import BaseModel
 
 from surehand import Context, DefinitionError, SkillError, SkillSet, skill
-from surehand.adapters.openapi import client, openapi_skills
+from surehand.adapters.openapi import openapi_skills
+from surehand.remote.openapi import client
 
 PNG = b"\x89PNG\r\n\x1a\n\x00"
 app = FastAPI(generate_unique_id_function=lambda route: route.name)

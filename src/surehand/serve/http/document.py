@@ -44,7 +44,7 @@ def _listed(kind: Any) -> Schema:
     return TypeAdapter(list[kind]).json_schema()
 
 
-class Document:
+class DocumentBuilder:
     """`data` is the document so far."""
 
     def __init__(self, prefix: str, *, tokens: bool) -> None:

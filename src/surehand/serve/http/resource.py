@@ -54,7 +54,7 @@ class Resource:
 
     Attributes:
         name: Its tag in the document.
-        describe: Takes the `Document` and the `Visit`, and adds what depends on the skills or the caller.
+        describe: Takes the `DocumentBuilder` and the `Visit`, and adds what depends on the skills or the caller.
     """
 
     name: str

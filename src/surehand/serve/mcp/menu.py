@@ -5,12 +5,12 @@ from typing import Any
 
 from mcp import types
 
-from surehand.adapters.mcp import remote_tool
 from surehand.core.context import Context
 from surehand.core.names import wire_keys
 from surehand.core.skill import Skill
 from surehand.dialects import get_dialect
-from surehand.gateway import SEARCH_ONLY
+from surehand.remote import SEARCH_ONLY
+from surehand.remote.mcp.tools import remote_tool
 from surehand.secrets.redaction import redact_data
 from surehand.serve.mcp.output import output_schema
 from surehand.skillset import SkillSet

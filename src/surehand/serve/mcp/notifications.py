@@ -16,9 +16,9 @@ from mcp.server.subscriptions import (
     ToolsListChanged,
 )
 
-from surehand.adapters.mcp_client import RemoteServer
 from surehand.core.context import Context
 from surehand.errors import SkillError
+from surehand.remote.mcp.client import RemoteServer
 from surehand.serve.mcp.questions import asking_at_once
 from surehand.serve.mcp.request import Request
 from surehand.serve.mcp.upstreams import Upstreams, redacted, servers_of

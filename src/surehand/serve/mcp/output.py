@@ -13,12 +13,12 @@ from mcp import MCPError, types
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import PydanticUserError
 
-from surehand.adapters.mcp import Relay
-from surehand.adapters.mcp_content import reply_of, text_of, value_and_message
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.mcp import content_blocks
 from surehand.dialects.walker import Walker
+from surehand.remote.mcp.content import reply_of, text_of, value_and_message
+from surehand.remote.mcp.tools import Relay
 from surehand.schema.canonical import Schema
 from surehand.schema.validator import compile_schema
 from surehand.text import dumps

@@ -10,8 +10,8 @@ from mcp.shared.message import ServerMessageMetadata
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from surehand.adapters.mcp_client import Ask, on_loop, unanswered
 from surehand.core.context import Context
+from surehand.remote.mcp.client import Ask, on_loop, unanswered
 from surehand.secrets.redaction import redact_data
 from surehand.serve.mcp.request import Request
 

@@ -9,11 +9,11 @@ from mcp import MCPError, types
 from mcp.extensions.skills.server import Skills
 from mcp.server import Server, apply_extensions
 
-from surehand.adapters.mcp import Relay, relay, remote_tool
-from surehand.adapters.mcp_client import Ask
 from surehand.core.context import Context
 from surehand.core.limits import Limits
 from surehand.core.result import Result
+from surehand.remote.mcp.client import Ask
+from surehand.remote.mcp.tools import Relay, relay, remote_tool
 from surehand.serve.mcp.approval import can_ask, with_approval
 from surehand.serve.mcp.catalog import Catalogs
 from surehand.serve.mcp.menu import Menu, is_relayed

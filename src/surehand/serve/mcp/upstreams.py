@@ -11,11 +11,11 @@ from mcp import Client, MCPError, types
 from mcp.server import Server
 from pydantic import BaseModel
 
-from surehand.adapters.mcp import remote_tool
-from surehand.adapters.mcp_client import MOST_PAGES, Ask, RemoteServer
-from surehand.adapters.mcp_transport import cause_of
 from surehand.core.context import Context
 from surehand.errors import SkillError
+from surehand.remote.mcp.client import MOST_PAGES, Ask, RemoteServer
+from surehand.remote.mcp.tools import remote_tool
+from surehand.remote.mcp.transport import cause_of
 from surehand.secrets.redaction import redact, redact_data, redact_json
 from surehand.serve.mcp.questions import Questions
 from surehand.serve.mcp.request import Request

@@ -6,7 +6,7 @@ from functools import partial
 from starlette.responses import Response
 
 from surehand.runtime.threads import in_thread
-from surehand.serve.http.document import Document
+from surehand.serve.http.document import DocumentBuilder
 from surehand.serve.http.replies import reply
 from surehand.serve.http.resource import Resource
 from surehand.serve.http.visit import Visit
@@ -17,7 +17,7 @@ def resource_for(resources: Sequence[Resource], *, tokens: bool) -> Resource:
     resource = Resource("server")
 
     def write(visit: Visit) -> Response:
-        document = Document(visit.prefix, tokens=tokens)
+        document = DocumentBuilder(visit.prefix, tokens=tokens)
         for each in resources:
             for endpoint in each.endpoints:
                 if endpoint.listed:

@@ -15,7 +15,7 @@ from surehand.dialects import DIALECTS, get_dialect
 from surehand.dialects.walker import Walker
 from surehand.runtime.threads import in_thread
 from surehand.schema.canonical import Schema
-from surehand.serve.http.document import Document, json_of, record
+from surehand.serve.http.document import DocumentBuilder, json_of, record
 from surehand.serve.http.replies import Problem, Result, reply, result_reply
 from surehand.serve.http.resource import Fields, Resource
 from surehand.serve.http.visit import Visit
@@ -63,7 +63,7 @@ class Form(Fields):
     """Use that provider's strict mode."""
 
 
-def describe(document: Document, visit: Visit) -> None:
+def describe(document: DocumentBuilder, visit: Visit) -> None:
     """Each skill is an operation of its own, with its schemas."""
     result = document.type(Result)
     for skill in visit.skills.visible(visit.caller):

@@ -8,9 +8,9 @@ from hashlib import sha256
 
 from mcp.client.oauth import InMemoryOAuthStore, OAuthApp, StoreKey, UserAuth, authorize_in_browser
 
-from surehand.adapters.mcp_transport import Credentials
 from surehand.core.context import Context
 from surehand.errors import SkillError
+from surehand.remote.mcp.transport import Credentials
 from surehand.runtime.threads import in_thread
 from surehand.store import Store
 

@@ -23,7 +23,9 @@ from mcp import Client, ConnectionClosedError, MCPError, SessionNotFoundError, t
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from surehand.adapters.mcp_transport import (
+from surehand.core.context import Context
+from surehand.errors import SkillError
+from surehand.remote.mcp.transport import (
     MALFORMED,
     Credentials,
     Refused,
@@ -34,8 +36,6 @@ from surehand.adapters.mcp_transport import (
     transport,
     ways_to,
 )
-from surehand.core.context import Context
-from surehand.errors import SkillError
 
 T = TypeVar("T")
 Ask = Callable[[types.InputRequest], Coroutine[Any, Any, types.InputResponse | types.ErrorData]]

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text, is_true
-from surehand.adapters.openapi.schemas import LONGEST_DESCRIPTION, Schemas
 from surehand.core.options import Effect
 from surehand.errors import DefinitionError
+from surehand.remote.openapi.document import Node, OpenApiDocument, as_list, as_mapping, as_text, is_true
+from surehand.remote.openapi.schemas import LONGEST_DESCRIPTION, Schemas
 from surehand.schema.canonical import Schema
 from surehand.text import clip
 
@@ -125,7 +125,7 @@ class OperationReader:
         credentials: The place and the name, in lower case, of each API key.
     """
 
-    def __init__(self, document: Document, supplied: Collection[str] | None) -> None:
+    def __init__(self, document: OpenApiDocument, supplied: Collection[str] | None) -> None:
         self.schemas = Schemas(document)
         self._document = document
         self._supplied = supplied

@@ -10,16 +10,16 @@ from urllib.parse import unquote, urljoin
 
 import httpx2
 
-from surehand.adapters.openapi import client
-from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text, is_true
-from surehand.adapters.openapi.encoding import NO_BODY, Parts, body_of, encode, escape, refuse
-from surehand.adapters.openapi.operations import EFFECTS, PLACEHOLDER, Operation, OperationReader
 from surehand.arguments.refusal import Refusal
 from surehand.calling.faults import logger
 from surehand.core.context import Context
 from surehand.core.handler import Convert, Handler
 from surehand.core.skill import Skill, build
 from surehand.errors import DefinitionError, SkillError
+from surehand.remote.openapi import client
+from surehand.remote.openapi.document import Node, OpenApiDocument, as_list, as_mapping, as_text, is_true
+from surehand.remote.openapi.encoding import NO_BODY, Parts, body_of, encode, escape, refuse
+from surehand.remote.openapi.operations import EFFECTS, PLACEHOLDER, Operation, OperationReader
 from surehand.runtime.threads import in_thread
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import hold, hold_from, redact
@@ -37,7 +37,9 @@ class Api:
         app: The ASGI app that gets the requests, if they do not go over the network.
     """
 
-    def __init__(self, document: Document, base_url: str | None, headers: Headers, location: str, app: Any) -> None:
+    def __init__(
+        self, document: OpenApiDocument, base_url: str | None, headers: Headers, location: str, app: Any
+    ) -> None:
         self.document = document
         self._base_url = base_url
         self._headers = headers

@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from surehand.adapters.openapi.document import Document, Node, as_list, as_mapping, as_text, is_true
 from surehand.folders.documents import plain_scalar
+from surehand.remote.openapi.document import Node, OpenApiDocument, as_list, as_mapping, as_text, is_true
 from surehand.schema.canonical import DEFS, Schema, close_objects
 from surehand.schema.shape import ALL_KINDS, kind_of
 from surehand.schema.validator import compile_schema
@@ -50,7 +50,7 @@ class _Definition(NamedTuple):
 class Schemas:
     """The schemas of one document. A named or recursive one becomes a definition, which the others refer to."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: OpenApiDocument) -> None:
         self._document = document
         # These are by the `id` of a node. Each holds the node too, so that its `id` is not used again.
         self._names: dict[int, tuple[str, Node]] = {}

@@ -1,58 +1,40 @@
-"""The operations of an HTTP API, as skills. Its OpenAPI document describes them."""
+"""Fetch or read an OpenAPI document, and make a named skill of each of its operations."""
 
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from surehand.calling.faults import logger
 from surehand.core.extras import needs_extra
 from surehand.core.names import wire_name
 from surehand.core.options import Options, check_options
-from surehand.core.skill import LONGEST_NAME
+from surehand.core.skill import LONGEST_NAME, Skill
 from surehand.errors import DefinitionError
 from surehand.folders.problems import FileProblem
 from surehand.runtime.loops import wait_for
 from surehand.secrets.redaction import learn_from, learn_url, redact
-from surehand.skillset import SkillSet
 from surehand.text import clip, did_you_mean, listing
 
 with needs_extra("openapi", "Loading an OpenAPI document"):
     import httpx2
 
-    from surehand.adapters.openapi.api import Api, Headers, check_address, read_headers
-    from surehand.adapters.openapi.client import Connections, exchange, is_same_origin
-    from surehand.adapters.openapi.document import LARGEST_DOCUMENT, TOO_LARGE, Document, Node, as_mapping, parse
-    from surehand.adapters.openapi.operations import EFFECTS, PLACEHOLDER
+    from surehand.remote.openapi.api import Api, Headers, check_address, read_headers
+    from surehand.remote.openapi.client import Connections, exchange, is_same_origin
+    from surehand.remote.openapi.document import LARGEST_DOCUMENT, TOO_LARGE, Node, OpenApiDocument, as_mapping, parse
+    from surehand.remote.openapi.operations import EFFECTS, PLACEHOLDER
 
-__all__ = ["openapi_skills"]
+__all__ = ["Headers", "load_operations"]
 
 _FETCH_SECONDS = 60
 
 
-def openapi_skills(
-    source: str | os.PathLike[str] | Mapping[str, Any] | Callable[..., Awaitable[None]],
-    *,
-    base_url: str | None = None,
-    headers: Headers | None = None,
-    tools: Mapping[str, Options] | None = None,
-    **options: Unpack[Options],
-) -> SkillSet:
-    """Make a skill of each operation of an OpenAPI 3 or Swagger 2.0 document. It blocks, and raises `DefinitionError`.
-
-    An operation that cannot be read is logged and listed in the set's `problems`, and the others load.
-
-    Args:
-        source: The document's path or URL, the document itself, or an ASGI app, which is called in this process.
-        base_url: Where requests go, in place of the document's server and base path.
-        headers: Sent with every request, or a function of the `Context` that gives them. An entry that has the name
-            of an API key of the document goes where the document wants it, which may be the query or a cookie.
-        tools: Options by skill name, which win over `options`.
-        options: Those of `@skill`, for every operation.
-    """
-    tools = tools or {}
+def load_operations(
+    source: Any, base_url: str | None, headers: Headers | None, tools: Mapping[str, Options], options: Options
+) -> tuple[list[Skill], list[FileProblem]]:
+    """A skill for each operation that can be read, and why the others cannot. See `openapi_skills`."""
     for chosen in (options, *tools.values()):
         check_options(chosen)
     headers = headers if callable(headers) else read_headers(headers or {})
@@ -66,31 +48,30 @@ def openapi_skills(
     learn_url(location)
     label = redact(os.fspath(source)) if isinstance(source, str | os.PathLike) else "The OpenAPI document"
     try:
-        document = Document(_read(source, location, base_url, headers))
+        document = OpenApiDocument(_read(source, location, base_url, headers))
     except DefinitionError as error:
         raise DefinitionError(f"{label}: {error}") from None
 
-    api, skills = Api(document, base_url, headers, location, app), SkillSet()
+    api = Api(document, base_url, headers, location, app)
+    skills, problems = [], []
     operations = _name_operations(document)
     # A misspelt name would leave an operation without its approval or roles.
     if unknown := min(tools.keys() - operations.keys(), default=None):
         raise DefinitionError(f"The API has no operation called {unknown!r}.{did_you_mean(unknown, operations)}")
     for name, (method, path, item) in operations.items():
         try:
-            skills.add(api.skill(name, method, path, item, {**options, **tools.get(name, {})}))
+            skills.append(api.skill(name, method, path, item, {**options, **tools.get(name, {})}))
         except (DefinitionError, RecursionError) as error:
             cause = "Its schema nests too deeply." if isinstance(error, RecursionError) else error
-            skills.problems.append(FileProblem(label, 1, f"{method.upper()} {clip(path, 200)}: {cause}"))
-    if not skills and skills.problems:
-        raise skills.problems[0]
+            problems.append(FileProblem(label, 1, f"{method.upper()} {clip(path, 200)}: {cause}"))
+    if not skills and problems:
+        raise problems[0]
     if not skills:
         logger.warning("%s: It describes no operation.", label)
-    for problem in skills.problems:
-        logger.warning("Not loaded: %s", problem)
     if document.unresolved:
         missing = listing(sorted(document.unresolved), 5)
         logger.warning("%s: No $ref is fetched, so what these describe is left out or unchecked: %s", label, missing)
-    return skills
+    return skills, problems
 
 
 def _read(source: Any, location: str, base_url: str | None, headers: Headers) -> Any:
@@ -131,13 +112,13 @@ async def _fetch(url: str, headers: Mapping[str, str], app: Any = None) -> bytes
     return content
 
 
-def _operations(document: Document) -> Iterator[tuple[str, str, Node]]:
+def _operations(document: OpenApiDocument) -> Iterator[tuple[str, str, Node]]:
     for path, entry in document.data["paths"].items():
         item = {} if str(path).startswith("x-") else document.resolve(entry)
         yield from ((method, str(path), item) for method in item if method in EFFECTS)
 
 
-def _name_operations(document: Document) -> dict[str, tuple[str, str, Node]]:
+def _name_operations(document: OpenApiDocument) -> dict[str, tuple[str, str, Node]]:
     """Name each by its `operationId`. One with none, or with one that is taken, is named after its method and path."""
     named = {}
     taken: set[str] = set()

@@ -11,10 +11,10 @@ from typing import Any
 
 import httpx2
 
-from surehand.adapters.openapi.operations import essence, is_json
 from surehand.core.media import UNKNOWN_TYPE, Media
 from surehand.core.options import Effect
 from surehand.errors import ErrorCode, SkillError
+from surehand.remote.openapi.operations import essence, is_json
 from surehand.secrets.redaction import redact
 from surehand.text import clip
 

@@ -10,9 +10,9 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from surehand.adapters.openapi.operations import FORM, MULTIPART, PLACEHOLDER, Body, Operation, Parameter, is_json
 from surehand.arguments.refusal import Refusal
 from surehand.core.result import Issue
+from surehand.remote.openapi.operations import FORM, MULTIPART, PLACEHOLDER, Body, Operation, Parameter, is_json
 from surehand.text import dumps
 
 Pair = tuple[str, str]

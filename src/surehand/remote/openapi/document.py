@@ -24,7 +24,7 @@ _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _JSON = re.compile(r'\s*(\{\s*["/]|/[/*])')
 
 
-class Document:
+class OpenApiDocument:
     """An OpenAPI 3 or Swagger 2.0 document. Any part of it may be of the wrong type, so its readers check each.
 
     Attributes:

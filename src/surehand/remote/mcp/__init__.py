@@ -1,0 +1,1 @@
+"""The client side of MCP. Its modules need the `mcp` extra."""

@@ -1,0 +1,1 @@
+"""OpenAPI documents, and the requests that they describe. Its modules need the `openapi` extra."""
