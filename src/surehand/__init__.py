@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from surehand.calling.call import Call as Call
     from surehand.calling.paging import read_result as read_result
     from surehand.calling.terms import Terms as Terms
+    from surehand.codemode import CodeMode as CodeMode
     from surehand.core.context import Context as Context
     from surehand.core.context import Progress as Progress
     from surehand.core.date_range import DateRange as DateRange
@@ -54,6 +55,7 @@ _HOMES = {
     "ApprovalRequest": "core.policies",
     "Cache": "core.policies",
     "Call": "calling.call",
+    "CodeMode": "codemode",
     "Context": "core.context",
     "DateRange": "core.date_range",
     "DefinitionError": "errors",

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from surehand.arguments.masking import has_sensitive
 from surehand.calling.faults import logger
@@ -30,6 +30,9 @@ with needs_extra("agent", "The agent"):
     from surehand.agent.models import NamedModel
     from surehand.agent.steering import Steering, Stuck
     from surehand.agent.turns import Turns
+
+if TYPE_CHECKING:
+    from surehand.codemode import CodeMode
 
 State = Literal["done", "waiting", "stopped", "failed"]
 
@@ -78,6 +81,7 @@ class Agent:
         session_lasts: How long a silent conversation is kept.
         search_above: With more skills than this, the model gets `search_skills` and `call_skill` in their place.
         embed: The embedding model for that search.
+        code: Whether the model calls the skills from programs, with `run_code`. A `CodeMode` sets their limits.
         record: Whether turns and calls are kept in the store, for `surehand logs`.
     """
 
@@ -95,6 +99,7 @@ class Agent:
         session_lasts: timedelta = timedelta(days=7),
         search_above: int = 40,
         embed: Any = None,
+        code: "bool | CodeMode" = False,
         record: bool = True,
     ) -> None:
         self.skills = skills
@@ -113,6 +118,7 @@ class Agent:
         self._search_above = search_above
         self._embed = embed
         self._record = record
+        self._code = _code_tools(skills, code, search_above, embed) if code else None
         self._sensitive: tuple[int, bool] | None = None
 
     @classmethod
@@ -212,6 +218,8 @@ class Agent:
         return Answer(redact(said), state, tuple(turns.results), approvals, turns.trace_id, *turns.tokens, history)
 
     def _offered(self, context: Context) -> SkillSet:
+        if self._code is not None:
+            return self._code
         skills = self._front if len(self.skills.visible(context)) > self._search_above else self.skills
         return skills.with_read_result()
 
@@ -231,6 +239,12 @@ class Agent:
             return {}
         requests = {request.id: request for request in await in_store(self.skills.store.approvals.pending)}
         return {call: requests[approval] for call, approval in history.waiting.items() if approval in requests}
+
+
+def _code_tools(skills: SkillSet, code: "bool | CodeMode", search_above: int, embed: Any) -> SkillSet:
+    from surehand.codemode import CodeMode
+
+    return (code if isinstance(code, CodeMode) else CodeMode(skills, search_above=search_above, embed=embed)).tools()
 
 
 def _with_time(text: str, context: Context) -> str:

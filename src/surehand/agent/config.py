@@ -30,6 +30,7 @@ class _Config(BaseModel):
     session_lasts: timedelta | None = None
     search_above: int | None = None
     embed: str | None = None
+    code: bool | None = None
     record: bool | None = None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import pydantic_ai as ai
 from pydantic_ai.capabilities import AbstractCapability
 
+from surehand.adapters.common import as_mapping
 from surehand.adapters.pydantic_ai_replies import mend_response
 from surehand.adapters.replies import MOST_TRIES, NOTES, Note
 from surehand.core.context import Context
@@ -104,6 +105,8 @@ class Steering(AbstractCapability[Any]):
     def _acted(self, call: ToolCall) -> bool:
         """Whether it was a write that worked. Reads and failures may be tried again."""
         result = self.results.get(call.id)
+        if result and result.ok and result.skill in self.skills and (program := self.skills[result.skill].program):
+            return program.may_write(as_mapping(call.arguments, self.skills.limits))
         if result is None or not result.ok or result.skill not in self.catalogue:
             return call.is_repeat
         return self.catalogue[result.skill].effect != "read"

@@ -50,6 +50,7 @@ class Claim:
         doubted: The call of one that is in doubt. Then an identical call goes on with them whatever its key.
         waits: The seconds for which one of them may wait for a person.
         last_steps: Saves a workflow's last steps, in the transaction that records its failure.
+        after_success: Made in the transaction that records its success.
         is_recorded: Whether its success was written together with its effect.
         is_unanswered: Whether the store failed to answer its last request.
         met_store_error: Whether a step failed for want of the store.
@@ -75,6 +76,7 @@ class Claim:
         self.doubted: str | None = None
         self.waits = 0.0
         self.last_steps: Change | None = None
+        self.after_success: Change | None = None
         self._wanted: Entry | None = None
         self._described: dict[str, Any] | None = None  # The values that `_wanted` was made of.
         self._last: Future[Any] | None = None  # Its latest change, which the next one must follow.
@@ -95,7 +97,9 @@ class Claim:
         claim = cls(memory, place, keep=store.keep_keys, stands_alone=True)
         wanted = await claim.wanted(call)
         may_wait = kind == "workflow" and any(route.may_wait for route in call.route.scope.values())
-        if place or kind == "submission" or (not is_read and (call.terms.served or may_wait)):
+        program = call.skill.program
+        must_last = program.may_write(call.values or {}) if program else may_wait
+        if place or kind == "submission" or (not is_read and (call.terms.served or must_last)):
             claim.ledger = store.keys
         elif wanted.scope in memory.scopes:
             claim.ledger = memory.pointer_for(wanted) or memory
@@ -249,6 +253,8 @@ class Claim:
         hold = time.time() + call.limits.doubt if is_unheard else None
         # The arguments were kept only for the person who might have had to settle the call.
         is_ours = machine.finish(entries, call.id, self.outcome, keep=self.keep, hold=hold, arguments="{}")
+        if is_ours and self.after_success:
+            self.after_success(entries)
         if is_ours and self.entry and self.entry.run:
             entries.remove_steps(self.entry.run)
         if not self.place and hold is None:

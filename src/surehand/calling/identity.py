@@ -43,7 +43,9 @@ def shown_arguments(call: Call, *, items: int | None = None) -> dict[str, Any]:
     shape = call.route.reader.shape
     values = trimmed(call.values, items) if items and call.is_large else call.values
     values = with_defaults(shape, values)
-    shown: dict[str, Any] = redact_data(mask(shape, values, []) if may_be_sensitive(shape, values) else values)
+    if may_be_sensitive(shape, values):
+        values = call.skill.program.shown(values) if call.skill.program else mask(shape, values, [])
+    shown: dict[str, Any] = redact_data(values)
     return dict(sensitive_in(call.parent).data(shown)) if call.parent else shown
 
 

@@ -25,9 +25,12 @@ _YOUNG_OBJECTS = 10_000  # Between collections. With the default of 700, one fal
 @store_option
 @click.option("--reload", is_flag=True, help="Load the skills again when their files change.")
 @click.option("--search", is_flag=True, help="Offer search_skills and call_skill in place of every skill.")
+@click.option("--code", is_flag=True, help="Offer run_code, whose programs call the skills, in place of every skill.")
 @embed_option
 @caller_options
-def command(source: Source, store: str | None, reload: bool, search: bool, embed: str | None, context: Context) -> None:
+def command(
+    source: Source, store: str | None, reload: bool, search: bool, code: bool, embed: str | None, context: Context
+) -> None:
     """Serve the skills to one MCP client, on standard input and output."""
     incoming, outgoing = _take_pipes()
     # The SDK's import makes many lasting objects and no garbage, so the collector would only slow it.
@@ -45,7 +48,7 @@ def command(source: Source, store: str | None, reload: bool, search: bool, embed
             skills = stack.enter_context(loaded(source, store))
         if reload:
             stack.enter_context(skills.watch())
-        menu = Menu(skills, search=search, embed=embed)
+        menu = Menu(skills, search=search, code=code, embed=embed)
         # With none of the user's code to block it, the loop that talks to the servers can serve the client too.
         only_passes_on = skills.upstreams and has_only_gateways(source)
         runner = stack.enter_context(asyncio.Runner(loop_factory=take_connection_loop if only_passes_on else None))

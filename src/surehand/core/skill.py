@@ -42,6 +42,16 @@ class Graph(Protocol):
     def mermaid(self) -> str: ...
 
 
+class Program(Protocol):
+    """Reads the arguments of a workflow that takes its steps from code which its caller writes, and may mend."""
+
+    def may_write(self, values: Mapping[str, Any]) -> bool:
+        """Whether the code can call anything but reads."""
+
+    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments with their sensitive parts masked."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Skill(Generic[P, R_co]):
     """A named, described operation that a model can call. Make one with `@skill` or `Skill.from_schema`.
@@ -84,6 +94,7 @@ class Skill(Generic[P, R_co]):
         summary: Makes what the model reads in place of the value.
         say: Makes a sentence for the model to quote, from the value.
         forwards: The skills that it stands for: its `name` argument says which is called, with its `arguments`.
+        program: Set if its arguments are code, as those of `run_code` are.
     """
 
     name: str
@@ -123,6 +134,7 @@ class Skill(Generic[P, R_co]):
     summary: Callable[[Any], Any] | None = field(default=None, repr=False)
     say: Callable[[Any], str] | None = field(default=None, repr=False)
     forwards: Container[str] | None = field(default=None, repr=False)
+    program: Program | None = field(default=None, repr=False)
     _overrides: Mapping[str, Any] = field(default_factory=dict, repr=False)  # To apply once its code is imported.
 
     def __post_init__(self) -> None:

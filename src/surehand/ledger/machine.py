@@ -149,7 +149,7 @@ def _meet_twins(entries: Entries, request: Request, now: float) -> Verdict | Non
                 return _resume(entries, request, replace(twin, id=new.id), now)
             return _report(entries, request, twin, state, now)
     for twin, state in zip(twins, states, strict=True):
-        if state in LIVE and not _is_surely_alive(entries, twin, request.asked):
+        if state in LIVE and not is_surely_alive(entries, twin, request.asked):
             return Verdict("wait", twin)
     return None
 
@@ -164,7 +164,7 @@ def _is_sent_again(request: Request, twin: Entry, state: State) -> bool:
     return state in ("unknown", "done")
 
 
-def _is_surely_alive(entries: Entries, twin: Entry, since: float) -> bool:
+def is_surely_alive(entries: Entries, twin: Entry, since: float) -> bool:
     """A process that has just died looks alive until its lease lapses, so only a renewal counts."""
     whereabouts = entries.whereabouts(twin.call_id)
     return whereabouts == "running" or (whereabouts == "elsewhere" and twin.lease - LEASE >= since)

@@ -204,7 +204,7 @@ class Run:
         try:
             new, probe = await self._describe(call, position, this, task)
             like = this.like(new)
-            earlier = this.take(new, like)
+            earlier = this.take(new, like) or self._borrow(new)
             if this.pretends is not None:
                 return await self._pretend(call, earlier, this)
             if earlier and earlier.state != "done" and not _is_failure(earlier):
@@ -226,6 +226,10 @@ class Run:
             this.last_event = monotonic()
             self._active.discard(ended)
             ended.set_result(None)
+
+    def _borrow(self, new: Entry) -> Entry | None:
+        """The step of another run that this one repeats. Only a program has any: see `mending.py`."""
+        return None
 
     async def _describe(self, call: Call, position: int, this: _Pass, task: Any) -> tuple[Entry, Call]:
         """The step as the handler sent it, before any middleware; and a copy of its call, with the values read."""

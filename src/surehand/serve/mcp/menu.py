@@ -21,19 +21,25 @@ class Menu:
 
     Args:
         search: Whether those two stand in for every skill.
+        code: Whether `run_code` and its own search do.
         embed: The model that they search with.
     """
 
-    def __init__(self, skills: SkillSet, *, search: bool = False, embed: str | None = None) -> None:
+    def __init__(self, skills: SkillSet, *, search: bool = False, code: bool = False, embed: str | None = None) -> None:
         self.skills = skills
         self._paged = skills.with_read_result()
-        self._search = search
+        self._search = search or code
+        self._code = code
         self._embed = embed
-        if search or self._has_unlisted(list(skills)):
+        if self._search or self._has_unlisted(list(skills)):
             self._front  # noqa: B018 (What search lacks is said at the start, and not to a client.)
 
     @cached_property
     def _front(self) -> SkillSet:
+        if self._code:
+            from surehand.codemode import CodeMode
+
+            return CodeMode(self.skills, embed=self._embed).tools()
         from surehand.routing.router import Router
 
         return Router(self.skills, self._embed).tools()

@@ -1,0 +1,302 @@
+"""Running a program once, in a pydantic-monty worker, with each function call made as a step of the workflow.
+
+Resuming runs the program again, so it must take the same course each time that it gets the same answers. Its clock
+and its random seed are fixed, and it gets its answers in the order of its calls, however they finish.
+"""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from surehand.codemode.checking import Source, refuse
+from surehand.codemode.functions import ERROR, Function, stubs
+from surehand.core.context import Context
+from surehand.core.extras import needs_extra
+from surehand.core.media import Media
+from surehand.core.result import Result
+from surehand.core.values import map_leaves, plain_json, with_media
+from surehand.errors import ErrorCode, SkillError
+from surehand.runtime.forks import after_fork
+from surehand.text import clip, listing
+from surehand.workflow.mending import Origin
+
+with needs_extra("code", "Code mode"):
+    import pydantic_monty as monty
+
+MOST_WORKERS = 32
+MOST_READS = 16  # At one time, in one program.
+
+_CANNOT_BE_CAUGHT = ("approval_required", "outcome_unknown")
+_COROUTINE = re.compile(r'"<(coroutine|gather)[ (][^"<>]*>"')
+_NEEDS_AWAIT = "The result holds a call that was not awaited. Put await before it."
+
+_pools: list[monty.AsyncMonty] = []
+_inherited: list[monty.AsyncMonty] = []
+
+
+def _forget_pool() -> None:
+    _inherited.extend(_pools)  # Collecting it would stop the parent's workers.
+    _pools.clear()
+
+
+after_fork(_forget_pool)
+
+
+async def _pool() -> monty.AsyncMonty:
+    """The process's one pool, for every loop. Its workers start on demand, and end with the process."""
+    if not _pools:
+        _pools.append(await monty.AsyncMonty(min_processes=0, max_processes=MOST_WORKERS).__aenter__())
+    return _pools[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """The limits of one program. `CodeMode` explains them."""
+
+    compute: float
+    memory: int
+    calls: int
+    output: int
+
+
+@dataclass(slots=True)
+class _Pending:
+    """A call that the program has made, and has no answer to yet. With no function, it is an `asyncio.sleep`."""
+
+    function: Function | None
+    arguments: Any
+    line: int
+    task: asyncio.Task[Any] | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self.function is not None and self.function.writes
+
+    def __str__(self) -> str:
+        assert self.function is not None
+        if self.function.is_sensitive:
+            return f"{self.function.name}(…) in line {self.line}"
+        arguments = (f"{name}={value!r}" for name, value in json.loads(self.arguments).items())
+        return f"{self.function.name}({', '.join(arguments)})"
+
+
+class Execution:
+    """One time through a program.
+
+    Args:
+        functions: Those that the program names. It can call no others.
+
+    Attributes:
+        replayed: The writes that an earlier try had made.
+        has_written: Whether any write has succeeded, now or then.
+    """
+
+    def __init__(self, source: Source, functions: dict[str, Function], context: Context, bounds: Bounds) -> None:
+        self._source = source
+        self._functions = functions
+        self._context = context
+        self._bounds = bounds
+        self._encoded = source.code.encode()
+        self._pending: dict[int, _Pending] = {}
+        self._dropped: list[_Pending] = []
+        self._reads = asyncio.Semaphore(MOST_READS)
+        self._calls = 0
+        self._media: dict[str, Media] = {}
+        self._failures: dict[str, Result] = {}  # By the message that the program got.
+        self._printed = monty.CollectString(max_bytes=bounds.output)
+        self.replayed: list[str] = []
+        self.has_written = False
+
+    async def run(self, origin: Origin) -> tuple[Any, list[str]]:
+        """The program's value, and what else the model should know. Raises `SkillError`."""
+        try:
+            value = self._checked(await self._in_sandbox(origin))
+        except monty.MontyError as error:
+            raise self._explained(error) from None
+        except asyncio.CancelledError:
+            for task in self._tasks():
+                task.cancel()
+            raise
+        finally:  # A step that began is part of the run's answer.
+            await asyncio.gather(*self._tasks(), return_exceptions=True)
+        notes, printed = [], self._printed.output.rstrip()
+        if unmade := [str(each) for each in (*self._dropped, *self._pending.values()) if each.writes]:
+            notes.append(f"These writes were not made, since nothing awaited them: {listing(unmade)}.")
+        if printed and value is not None:
+            notes.append(f"It printed:\n{printed}")
+        return printed if printed and value is None else value, notes
+
+    async def _in_sandbox(self, origin: Origin) -> Any:
+        bounds, zone = self._bounds, self._context.zone
+        policy: monty.OSPolicy = {
+            "datetime": datetime.fromisoformat(origin.at),
+            "random_start": {"seed": origin.seed},
+            "sleep": "call_host",
+        }
+        if name := getattr(zone, "key", None):
+            policy["timezone"] = name
+        # Where nothing can be written, the error at run time is as good, and comes sooner.
+        checks_types = any(function.writes for function in self._functions.values())
+        checkout = (await _pool()).checkout(
+            limits={
+                "max_feed_duration_secs": bounds.compute,
+                "max_memory": bounds.memory,
+                "max_suspensions": 10 * bounds.calls + 1000,
+            },
+            os_policy=policy,
+            type_check=checks_types,
+            type_check_stubs=stubs(self._functions.values()) if checks_types else None,
+            type_check_format="concise",
+        )
+        async with checkout as session:
+            try:
+                return await self._feed(session)
+            except monty.MontyTypingError as error:  # It comes before the first line runs.
+                refuse(self._source.type_errors(error.display()))
+                return await self._feed(session, skip_type_check=True)
+
+    async def _feed(self, session: monty.AsyncMontySession, *, skip_type_check: bool = False) -> Any:
+        state = await session.feed_start(
+            self._source.code,
+            inputs={ERROR: RuntimeError},  # The sandbox has no exception classes but Python's.
+            external_lookup={name: _stand_in(name) for name in self._functions},
+            print_callback=self._printed,
+            skip_type_check=skip_type_check,
+        )
+        while not isinstance(state, monty.MontyComplete):
+            state = await self._answer(state)
+        return state.output
+
+    async def _answer(self, state: monty.AsyncSnapshot) -> monty.AsyncSnapshot:
+        """Give the program what it has stopped for."""
+        assert not isinstance(state, monty.MontyComplete)
+        if isinstance(state, monty.AsyncFutureSnapshot):
+            return await state.resume(await self._settle(set(state.pending_call_ids)))
+        if isinstance(state, monty.AsyncNameLookupSnapshot):
+            return await state.resume_auto()
+        line = self._encoded.count(b"\n", 0, state.position.start) + 1
+        if state.is_os_function:
+            if state.function_name == "asyncio.sleep":
+                self._pending[state.call_id] = _Pending(None, state.args, line)
+                return await state.resume({"future": ...})
+            if state.function_name == "time.sleep":
+                return await state.resume({"return_value": await asyncio.sleep(*state.args)})
+            return await state.resume_not_handled()  # Files and the environment.
+        function = self._functions.get(state.function_name)
+        if function is None:
+            return await state.resume_auto()
+        self._calls += 1
+        if self._calls > self._bounds.calls:
+            raise SkillError(f"Line {line}: A program can make at most {self._bounds.calls:,} calls.", "too_large")
+        try:
+            arguments = plain_json(_plain(function.bind(state.args, state.kwargs)))
+        except (TypeError, ValueError) as error:
+            return await state.resume({"exception": TypeError(str(error))})
+        if _COROUTINE.search(arguments):
+            return await state.resume({"exception": TypeError("An argument is a call that was not awaited.")})
+        self._pending[state.call_id] = _Pending(function, arguments, line)
+        return await state.resume({"future": ...})
+
+    async def _settle(self, awaited: set[int]) -> dict[int, monty.ExternalSettledResult]:
+        """Answer the oldest call. Neighbouring reads run together, but a write runs alone, after all before it."""
+        for id in sorted(self._pending.keys() - awaited):
+            self._dropped.append(self._pending.pop(id))
+        for pending in self._pending.values():
+            if pending.writes:
+                break
+            pending.task = pending.task or asyncio.create_task(self._read(pending))
+        # A sleep lets the calls behind it go first, as a program that waits for something expects.
+        id = next((id for id, each in self._pending.items() if each.function), next(iter(self._pending)))
+        pending = self._pending[id]
+        if pending.task is None:
+            await asyncio.gather(*self._tasks(), return_exceptions=True)
+        result = await (pending.task or self._call(pending))
+        del self._pending[id]
+        return {id: self._outcome(pending, result) if pending.function else {"return_value": result}}
+
+    async def _read(self, pending: _Pending) -> Any:
+        if pending.function is None:
+            return await asyncio.sleep(*pending.arguments)
+        async with self._reads:
+            return await self._call(pending)
+
+    async def _call(self, pending: _Pending) -> Result:
+        assert pending.function is not None
+        skill = pending.function.skill
+        return await (self._context.submit if skill.background else self._context.call)(skill.name, pending.arguments)
+
+    def _outcome(self, pending: _Pending, result: Result) -> monty.ExternalSettledResult:
+        assert pending.function is not None
+        if result.error is None:
+            self._media |= {media.id: media for media in result.media}
+            self.has_written |= pending.writes
+            if pending.writes and result.replayed:
+                self.replayed.append(str(pending))
+            return {"return_value": json.loads(result.value_json)}  # Redacted, unlike `value`.
+        message = f"{result.error.code}: {pending.function.name}: {result.error.message}"
+        if result.error.code in _CANNOT_BE_CAUGHT:
+            raise _passed_on(result, f"Line {pending.line}: {pending.function.name}: ")
+        self._failures[message] = result
+        return {"exception": RuntimeError(message)}
+
+    def _tasks(self) -> list[asyncio.Task[Any]]:
+        return [each.task for each in (*self._dropped, *self._pending.values()) if each.task]
+
+    def _checked(self, output: Any) -> Any:
+        """The program's last value as JSON data, with the media whose notes are in it."""
+        try:
+            text = plain_json(_plain(output))
+        except (TypeError, ValueError, RecursionError):
+            raise SkillError("The last expression must be data that JSON can hold.") from None
+        if len(text) > self._bounds.output:
+            raise SkillError(f"The result is over the limit of {self._bounds.output:,} characters.", "too_large")
+        if _COROUTINE.search(text):
+            raise SkillError(_NEEDS_AWAIT)
+        return with_media(json.loads(text), self._media)
+
+    def _explained(self, error: monty.MontyError) -> SkillError:
+        if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
+            return SkillError(f"The sandbox stopped, as it does when time or memory runs out. {error}", "too_large")
+        frames = error.traceback()
+        place = f"Line {frames[-1].line}: " if frames else ""
+        text, cause = error.display("msg"), error.exception()
+        if text in self._failures:
+            return _passed_on(self._failures[text], place + text.split(": ")[1] + ": ")
+        code: ErrorCode = "invalid_arguments" if isinstance(error, monty.MontySyntaxError) else "failed"
+        message = clip(error.display("type-msg"), 2000)
+        if isinstance(cause, TimeoutError) and "limit exceeded" in text:
+            code, message = "timeout", f"A program can compute for at most {self._bounds.compute:g} seconds."
+        elif isinstance(cause, MemoryError):
+            limits = f"{self._bounds.memory:,} bytes of memory, and print at most {self._bounds.output:,}"
+            code, message = "too_large", f"A program can use at most {limits}."
+        elif printed := self._printed.output.rstrip():
+            message += f"\nIt printed:\n{clip(printed, 2000)}\n"
+        return SkillError(place + message, code, retryable=False)
+
+
+def _passed_on(result: Result, place: str) -> SkillError:
+    """A call's failure as the program's own. The run knows by it which step to try again."""
+    failure = result.error
+    assert failure is not None
+    error = SkillError(
+        place + failure.message, failure.code, retryable=failure.retryable, retry_after=failure.retry_after
+    )
+    error.failure = failure
+    return error
+
+
+def _stand_in(name: str) -> Any:
+    """What a program gets if it passes a function around. Calls of it come back under its name."""
+
+    def function() -> None: ...
+
+    function.__name__ = name
+    return function
+
+
+def _plain(value: Any) -> Any:
+    """A value from the sandbox, with a dict for each instance of the program's own classes."""
+    return map_leaves(value, lambda leaf: _plain(leaf.attributes) if isinstance(leaf, monty.MontyClassProxy) else leaf)

@@ -1,0 +1,210 @@
+"""The run of a program: a workflow whose author may rewrite it after a failure, and send it under any key or none.
+
+Each text is a request of its own, so no program waits for another or conflicts with it. But a program can borrow
+steps from the programs that the same caller left unfinished in the same session:
+
+- A write that one of them made is replayed, if it comes again with the same arguments.
+- The program is first rehearsed on each one's answers. If it then comes to one of that one's writes, it is a mended
+  version, and also gets its clock, its random seed and what it had read. Otherwise it reads afresh.
+- Once a program has succeeded, the writes that it borrowed are lent no more.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from time import time
+
+from surehand.arguments.fingerprint import digest
+from surehand.calling.call import Call, Stage
+from surehand.calling.claims import patience_of
+from surehand.calling.identity import read_outcome
+from surehand.core.result import Result
+from surehand.errors import SkillError
+from surehand.ledger import machine
+from surehand.ledger.entry import LIVE, Entries, Entry
+from surehand.store.base import outcome_of
+from surehand.text import dumps
+from surehand.workflow.steps import Run, _has_acted, _has_same_arguments, _is_failure, _is_to_be_retried, _Pass
+
+_ORIGIN = "(origin)"
+_MOST_REHEARSALS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What stays the same each time that a program runs again, mended or not.
+
+    Attributes:
+        at: When it first ran, in ISO 8601.
+        seed: For its random numbers.
+        text: The fingerprint of its first text.
+    """
+
+    at: str
+    seed: str
+    text: str
+
+
+@dataclass(slots=True)
+class _Lender:
+    """A program that stopped after a write, with the steps that it has left to lend, in their order."""
+
+    entry: Entry
+    origin: Origin
+    steps: list[Entry]
+
+    def find(self, new: Entry, *, only_writes: bool) -> Entry | None:
+        steps = filter(_is_write, self.steps) if only_writes else self.steps
+        is_job = new.kind == "submission"
+        return next((s for s in steps if _has_same_arguments(s, new) and (s.kind == "submission") == is_job), None)
+
+    def give_up(self, call_id: str) -> None:
+        """Lend this step no more. If it is a write, what was read before it is out of date too."""
+        step = next((step for step in self.steps if step.call_id == call_id), None)
+        if step is not None:
+            self.steps.remove(step)
+        if step is not None and _is_write(step):
+            self.steps = [each for each in self.steps if _is_write(each) or each.position > step.position]
+
+
+class ProgramRun(Run):
+    """The steps of one program's call. Its handler must begin a write only when no other call is under way."""
+
+    origin: Origin
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        assert self._claim.entry is not None
+        self._entry = self._claim.entry
+        self._mark = digest(_ORIGIN, call.context.owner, call.name, call.context.session_id)
+        self._lenders: list[_Lender] = []
+        self._rehearsed: _Lender | None = None
+        self._is_mended = self._has_met_a_write = False
+
+    async def go(self, handler: Stage) -> Result:
+        if self._inherited is None and (refusal := await self._load() or await self._begin(handler)):
+            return refusal
+        return await super().go(handler)
+
+    async def _begin(self, handler: Stage) -> Result | None:
+        """Find the lenders, and settle the run's origin."""
+        call = self._call
+        assert call.skill.program is not None and call.values is not None
+        [text] = await self._claim.ledger.as_kept(self._entry.said)
+        if call.parent is None and call.skill.program.may_write(call.values):
+            self._lenders = await self._find_lenders(text)
+        own = self._steps.get(f"{self._id}/origin")
+        if own:
+            self.origin = Origin(**json.loads(str(own.outcome))["origin"])
+        else:
+            self.origin = await self._inherit(handler) or Origin(call.context.local_now().isoformat(), call.id, text)
+        self._is_mended = bool(self._lenders) or self.origin.text != text
+        for lender in self._lenders:
+            for step in self._steps.values():
+                lender.give_up(step.call_id)
+        # A step that no call matches. It is saved with the first write, and later programs find the run by it.
+        outcome = dumps({"entry": self._entry.id, "origin": asdict(self.origin)})
+        place = {"parent": self._id, "step": _ORIGIN, "hold": time() + self._claim.keep}
+        self._put(f"{self._id}/origin", replace(self._marker(), outcome=outcome, **place))  # type: ignore[arg-type]
+        if self._lenders:
+            self._claim.after_success = self._repay
+        return None
+
+    def _marker(self) -> Entry:
+        id, mark = f"{self._id}/origin", self._mark
+        return Entry(id=id, call_id=id, skill=self._call.name, kind="read", state="done", said=mark, meant=mark)
+
+    async def _find_lenders(self, text: str) -> list[_Lender]:
+        look = partial(self._lenders_in, text=text, asked=time())
+        while (found := await outcome_of(self._claim.ledger.submit(look), patience_of(self._call))) is None:
+            await asyncio.sleep(0.1)
+        return found
+
+    def _lenders_in(self, entries: Entries, *, text: str, asked: float) -> list[_Lender] | None:
+        """The latest first. None while it is too soon to tell whether another process has died."""
+        now, lenders = time(), []
+        for marker in entries.twins(self._marker(), now):
+            noted = json.loads(str(marker.outcome))
+            entry = entries.get(noted["entry"])
+            # The ledger itself decides whether the very same text is the same request.
+            if entry is None or entry.run != marker.parent or entry.run == self._id or entry.said == text:
+                continue
+            state = machine.state_of(entries, entry, now)
+            if state in LIVE and not machine.is_surely_alive(entries, entry, asked):
+                return None
+            # As of this run's first try, since it may have waited for a person in the meantime.
+            if state == "failed" and (entry.hold or 0) > (self._entry.started or now):
+                lenders.append(_Lender(entry, Origin(**noted["origin"]), _to_lend(entries, entry)))
+        lenders = [lender for lender in lenders if lender.steps]
+        return sorted(lenders, key=lambda lender: lender.entry.started or 0, reverse=True)
+
+    async def _inherit(self, handler: Stage) -> Origin | None:
+        """The origin of the program that this one mends. Nothing but reads is run to find it."""
+        self._call.is_rehearsing = True
+        try:
+            for lender in self._lenders[:_MOST_REHEARSALS]:
+                self.origin, self._rehearsed = lender.origin, replace(lender, steps=list(lender.steps))
+                await self._through(handler, _Pass([]))
+                if self._has_met_a_write:
+                    return lender.origin
+        finally:
+            self._call.is_rehearsing, self._call.error, self._rehearsed = False, None, None
+        return None
+
+    async def _through(self, handler: Stage, this: _Pass) -> Result:
+        this.has_diverged = self._is_mended  # Other code may well make other writes.
+        return await super()._through(handler, this)
+
+    async def step(self, call: Call, proceed: Callable[[], Awaitable[Result]]) -> Result:
+        lender = self._rehearsed
+        if lender is None:
+            return await super().step(call, proceed)
+        new, _ = await self._describe(call, 0, self._pass, asyncio.current_task())
+        earlier = lender.find(new, only_writes=False)
+        if earlier is None:
+            return await proceed() if new.kind == "read" else Result(call.id)
+        if _is_write(earlier):
+            self._has_met_a_write = True
+            raise SkillError("The rehearsal is over.")
+        lender.give_up(earlier.call_id)
+        return read_outcome(call, earlier)
+
+    def _borrow(self, new: Entry) -> Entry | None:
+        found = (each.find(new, only_writes=each.origin != self.origin) for each in self._lenders)
+        step = next(filter(None, found), None) if self._pass.pretends is None else None
+        if step is None:
+            return None
+        for lender in self._lenders:
+            lender.give_up(step.call_id)
+        if step.state != "done" and not _is_failure(step):
+            return step  # It is taken up where it stands, so that only one call can go on with it.
+        # The copy keeps the call's id, and so changes together with the original.
+        copy = replace(step, id=f"{new.id}/borrowed", parent=self._id, step=new.step, position=new.position)
+        self._put(copy.id, copy)
+        assert self._inherited is not None
+        self._inherited.add(copy.id)
+        return copy
+
+    def _repay(self, entries: Entries) -> None:
+        """The caller has now been told of these writes as part of a success, so the next such write is a new one."""
+        for step in filter(_is_write, self._steps.values()):
+            entries.update((entries.get(step.id) or step).call_id, ["done"], exclusive=False)
+        for lender in self._lenders:
+            if not _to_lend(entries, lender.entry):
+                entries.update(lender.entry.call_id, ["failed", "held"], hold=None)
+
+
+def _to_lend(entries: Entries, stopped: Entry) -> list[Entry]:
+    """A stopped program's steps, up to the last write that no success has borrowed."""
+    steps = [step for step in entries.steps(str(stopped.run)) if step.exclusive and step.step != _ORIGIN]
+    last = max((step.position for step in steps if _is_write(step)), default=0)
+    usable = [step for step in steps if _is_write(step) or step.state == "done" or _is_failure(step)]
+    usable = [step for step in usable if step.position <= last and not _is_to_be_retried(step)]
+    return sorted(usable, key=lambda step: step.position)
+
+
+def _is_write(step: Entry) -> bool:
+    """Whether making the step again would repeat an effect."""
+    return _has_acted(step) and step.kind != "idempotent"

@@ -1,0 +1,259 @@
+"""A program that stops is sent again, as it was or mended, and makes no write twice."""
+
+import asyncio
+import json
+
+import pytest
+from codemode.shop import Shop
+from support import python, write
+
+from surehand import Context, SkillSet, Terms, skill
+
+
+@pytest.fixture
+def shop():
+    shop = Shop()
+    yield shop
+    shop.tools.close()
+
+
+async def test_approval_pauses_the_program_and_shows_the_real_call(store_url):
+    shop = Shop(store_url)
+    code = """
+        await note("begun")
+        for order in await orders(state="late"):
+            await refund(order["id"], amount=order["total"])
+        "finished"
+    """
+    for order in (600, 1200, 1800):
+        result = await shop.run(code)
+        [request] = shop.skills.store.approvals.pending()
+        assert (request.skill, request.arguments) == ("refund", {"order": order, "amount": order / 2})
+        shop.approve(result)
+    result = await shop.run(code)
+    assert result.value == "finished"
+    assert shop.done == [("note", "begun"), ("refund", 600), ("refund", 1200), ("refund", 1800)]
+    assert shop.reads == 1
+    shop.tools.close()
+
+
+@pytest.mark.parametrize(("call", "code"), [("refund(1)", "approval_required"), ("stall()", "outcome_unknown")])
+@pytest.mark.parametrize(
+    "program",
+    [
+        "try:\n    await CALL\nexcept BaseException:\n    pass\nfinally:\n    await charge(1)",
+        "import asyncio\nawait asyncio.gather(balance(), CALL, charge(1))",
+    ],
+)
+async def test_a_pause_or_a_doubt_cannot_be_passed_over(shop, call, code, program):
+    assert (await shop.run(program.replace("CALL", call))).error.code == code
+    assert ("charge", 1) not in shop.done
+
+
+async def test_a_declined_call_can_be_caught(shop):
+    code = "try:\n    r = await refund(1)\nexcept SkillError as e:\n    r = str(e)\nr"
+    shop.approve(await shop.run(code), approved=False)
+    assert (await shop.run(code)).value == "forbidden: refund: A person declined this call."
+
+
+async def test_a_mended_program_cannot_repeat_a_write_in_doubt(shop):
+    await shop.run("await charge(1)\nawait stall()")
+    assert (await shop.run("await charge(1)\nawait stall()\n2")).error.code == "outcome_unknown"
+    assert (await shop.run("await stall()")).error.code == "outcome_unknown"
+    assert (await shop.run("await charge(2)")).ok
+    [doubt] = shop.skills.store.keys.unknown()
+    shop.skills.store.keys.settle(doubt.call_id, happened=True)
+    assert (await shop.run("await charge(1)\nawait stall()\n3")).value == 3
+    assert shop.done == [("charge", 1), ("stall",), ("charge", 2)]
+
+
+async def test_the_failure_that_ended_a_program_is_tried_again(shop):
+    code = "await charge(5)\nawait ship(1)"
+    shop.is_down = True
+    error = (await shop.run(code)).error
+    assert (error.code, error.retryable, error.nothing_ran) == ("unavailable", False, False)
+    assert error.message.startswith("Line 2: ship: The carrier is down.") and '"charge"' in error.message
+    shop.is_down = False
+    assert (await shop.run(code)).value == "shipped"
+    assert shop.done == [("charge", 5), ("ship", 1)]
+
+
+@pytest.mark.parametrize("keys", [(None, None), ("a", "b"), ("a", "a"), ("a", None)])
+async def test_a_mended_program_repeats_no_write(shop, keys):
+    assert not (await shop.run("n = await charge(5)\nn / 0", keys[0])).ok
+    mended = "await note('first')\nn = await charge(amount='5')\nawait ship(n)"
+    result = await shop.run(mended, keys[1])
+    assert result.ok and "charge(amount='5')" in result.message
+    assert shop.done == [("charge", 5), ("note", "first"), ("ship", 1)]
+    again = await shop.run(mended)  # After a success, it is a new request.
+    assert again.ok and again.message is None and len(shop.done) == 6
+
+
+async def test_mending_on_each_store_with_programs_in_between(store_url):
+    shop = Shop(store_url)
+    await shop.run("await charge(await balance() // 10)\n1 / 0")
+    assert (await shop.run("await balance()")).value == 90
+    other = await shop.run("await note(str(await balance()))\nawait charge(7)")
+    assert other.ok and other.message is None
+    await shop.run("await charge(await balance() // 10)\nawait ship(1)\n[][0]")
+    assert (await shop.run("await charge(await balance() // 10)\nawait ship(1)\nawait balance()")).value == 83
+    assert shop.done == [("charge", 10), ("note", "90"), ("charge", 7), ("ship", 1)]
+    shop.tools.close()
+
+
+async def test_only_as_many_writes_are_replayed_as_were_made(shop):
+    await shop.run("await charge(1)\n1 / 0")
+    await shop.run("await charge(1)\nawait charge(1)\n2 / 0")
+    assert len(shop.done) == 2
+    assert (await shop.run("[await charge(1) for _ in range(3)]")).value == [1, 2, 3]
+
+
+async def test_a_program_can_be_mended_in_parts(shop):
+    await shop.run("await charge(1)\nawait charge(2)\n1 / 0")
+    await shop.run("await charge(1)\nawait ship(1)")
+    await shop.run("await charge(2)\nawait ship(2)")
+    await shop.run("await charge(1)")
+    assert shop.done == [("charge", 1), ("charge", 2), ("ship", 1), ("ship", 2), ("charge", 1)]
+
+
+@pytest.mark.parametrize("other", [{"user": "wang"}, {"tenant": "acme"}, {"session_id": "two"}])
+async def test_nothing_is_borrowed_from_another_caller_or_session(shop, other):
+    await shop.run("await charge(1)\n1 / 0")
+    assert (await shop.run("await charge(1)", **other)).value == 2
+
+
+async def test_time_and_chance_stay_the_same_but_only_for_that_program(shop):
+    code = "import random, time\nfrom datetime import datetime\n"
+    code += "await note(f'{random.random()} {time.time()} {datetime.now()}')\n"
+    await shop.run(code + "1 / 0")
+    shop.approve(await shop.run(code + "await refund(1)"))
+    assert (await shop.run(code + "await refund(1)")).ok
+    assert [done[0] for done in shop.done] == ["note", "refund"]
+    await shop.run(code)
+    assert len(set(shop.done)) == 3
+
+
+async def test_a_caught_failure_stands_if_a_write_followed_it(shop):
+    code = "try:\n    await ship(1)\nexcept SkillError:\n    await note('by hand')\n"
+    shop.is_down = True
+    await shop.run(code + "1 / 0")
+    shop.is_down = False
+    assert (await shop.run(code + "1")).ok
+    assert shop.done == [("note", "by hand")]
+
+
+async def test_a_workflow_that_stopped_inside_a_program_goes_on_in_the_mended_one():
+    @skill(workflow=True)
+    async def buy(context: Context) -> str:
+        """Pay and ship."""
+        (await context.call("charge", {"amount": 3})).unwrap()
+        return (await context.call("ship", {"order": 1})).unwrap()
+
+    shop = Shop(more=[buy])
+    shop.is_down = True
+    await shop.run("await buy()")
+    await shop.run("x = await buy()")
+    shop.is_down = False
+    await shop.run("x = await buy()\n1 / 0")
+    assert (await shop.run("x = await buy()\nx")).value == "shipped"
+    assert shop.done == [("charge", 3), ("ship", 1)]
+    await shop.run("x = await buy()\nx")
+    assert len(shop.done) == 4
+
+
+async def test_answers_come_in_the_order_of_the_calls_however_they_finish():
+    delays = [0.02, 0]
+
+    @skill(effect="read")
+    async def slow(which: int) -> int:
+        """Take a while."""
+        await asyncio.sleep(delays[which])
+        return which
+
+    shop = Shop(more=[slow])
+    code = """
+        import asyncio
+        seen = []
+        async def one(which):
+            seen.append(await slow(which))
+            await note(str(seen))
+        await asyncio.gather(one(0), one(1))
+        await refund(1)
+    """
+    shop.approve(await shop.run(code))
+    assert (await shop.run(code)).ok
+    assert shop.done == [("note", "[0]"), ("note", "[0, 1]"), ("refund", 1)]
+
+
+async def test_programs_that_run_side_by_side_keep_their_own_writes():
+    arrived, go = asyncio.Event(), asyncio.Event()
+
+    @skill(effect="read")
+    async def gate() -> None:
+        """Wait."""
+        arrived.set()
+        await go.wait()
+
+    shop = Shop(more=[gate])
+    first = asyncio.create_task(shop.run("await charge(1)\nawait gate()"))
+    await arrived.wait()
+    assert (await shop.run("await charge(1)")).value == 2
+    go.set()
+    assert (await first).ok
+
+
+async def test_a_key_replays_the_whole_program(shop):
+    results = [await shop.run("await charge(1)", "k") for _ in range(2)]
+    assert [(result.value, result.replayed) for result in results] == [(1, False), (1, True)]
+
+
+async def test_an_approver_is_asked_in_place(shop):
+    terms = Terms(approver=lambda request: request.arguments["order"] == 1)
+    result = await shop.tools.call("run_code", {"code": "await refund(1)\nawait refund(2)"}, terms=terms)
+    assert (result.error.code, shop.done) == ("forbidden", [("refund", 1)])
+
+
+async def test_a_program_can_be_a_step(shop):
+    @skill(workflow=True)
+    async def outer(context: Context) -> str:
+        """Run a program."""
+        return (await context.call("run_code", {"code": "await charge(1)\nawait refund(1)"})).unwrap()
+
+    skills = SkillSet([outer, shop.tools])
+    shop.approve(await skills.call("outer"))
+    assert (await skills.call("outer")).value == "refunded"
+    assert shop.done == [("charge", 1), ("refund", 1)]
+
+
+KILLED = """
+    import os, signal, sys
+    from surehand import CodeMode, SkillSet, skill
+    from surehand.ledger import machine
+
+    machine.LEASE = 0.5
+
+    @skill
+    def pay(amount: int) -> int:
+        "Pay."
+        with open("paid", "a") as file:
+            print(amount, file=file)
+        return amount
+
+    @skill(effect="read")
+    def look() -> None:
+        "Look."
+        if sys.argv[1] == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    print(CodeMode(SkillSet([pay, look])).tools().call_sync("run_code", {"code": sys.argv[2]}).text)
+"""
+
+
+@pytest.mark.parametrize("change", ["", "  # written anew"])
+def test_a_program_that_is_killed_between_two_writes_goes_on_in_another_process(change, tmp_path):
+    write({"main.py": KILLED}, ".")
+    code = "import random\na = await pay(random.randrange(10, 10**9))\nawait look()\n[a, await pay(2)]"
+    assert python("main.py", "die", code).returncode == -9
+    read = json.loads(python("main.py", "live", code + change).stdout)
+    assert list(map(int, (tmp_path / "paid").read_text().split())) == read["value"]
+    assert "not made again" in read["message"]
