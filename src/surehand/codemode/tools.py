@@ -103,6 +103,7 @@ class _Catalogue:
             parameters={"properties": {"code": code}, "required": ["code"]},
             handler=self._run,
             workflow=True,
+            targets=[],  # Its calls are judged one by one.
             timeout=mode._timeout,
         )
         self._runner = replace(runner, program=self, handler=replace(runner.handler, unwrap=lambda pair: pair))
