@@ -82,7 +82,8 @@ def test_another_request_takes_nothing_from_the_one_that_waited(say, text, send_
         ("add yoga to my calendar tomorrow from 9am to 5", "yoga", at(11, 9), at(11, 17)),
         ("add yoga to my calendar tomorrow from 10pm to 1am", "yoga", at(11, 22), at(12, 1)),
         ("add yoga to my calendar tomorrow from 4pm to 2pm", "yoga", at(11, 16), None),
-        ("add yoga to my calendar tomorrow 2-4pm", "yoga", None, at(11, 16)),
+        ("add yoga to my calendar tomorrow 2-4pm", "yoga", at(11, 14), at(11, 16)),
+        ("add yoga to my calendar tomorrow 11-1pm", "yoga", at(11, 11), at(11, 13)),
         ("create an event called review from tomorrow 2pm to Sunday 4pm", "review", at(11, 14), at(14, 16)),
     ],
 )

@@ -38,6 +38,8 @@ def test_an_intent_manifest(tmp_path):
         (["北京天气", "换成New York"], "city：New York"),
         (["east sales last month", "export it as a report"], "period: 2027-02-01 to 2027-02-28\nregion: East China"),
         (["1月份周末的销售额"], "请告诉我时间范围。"),
+        (["weather in Rome", "what about lunch?"], 'Do you mean "lunch" as the city?'),
+        (["email Bob that it works and cc Ann"], 'I cannot take account of "and cc Ann".'),
         (["sales report for Canada"], 'I cannot take account of "Canada".'),
     ],
 )

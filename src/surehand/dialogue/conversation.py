@@ -64,7 +64,7 @@ class Conversation:
         return replace(turn, text=say(frame.language, "again") + turn.text)
 
     def _find(self, text: str) -> Intent | None:
-        return self.intents.find(text, self.context)
+        return self.intents.find(moves.after_pleasantries(text), self.context)
 
     def _agree(self, text: str) -> Turn | None:
         if not (request := self.request):
@@ -74,7 +74,7 @@ class Conversation:
             request.set(asked, is_yes)
             return request.advance()
         if is_yes and self.frame.key:
-            self.frame.state, self.frame.unused = "done", []
+            self.frame.state, self.frame.unused, self.frame.guessed = "done", [], None
             if request.form.skill.effect == "read":
                 self.frame.key = None
             return request.turn()

@@ -4,15 +4,15 @@ import re
 from dataclasses import replace
 
 from surehand.dialogue import moves
-from surehand.dialogue.chinese_names import PEOPLE, PLACES
 from surehand.dialogue.fields import Field
+from surehand.dialogue.gazetteer import PEOPLE, is_place
 from surehand.dialogue.intents import SURE, Intent
 from surehand.dialogue.message import Found
 from surehand.dialogue.moments import OF_TIME
 from surehand.dialogue.prose import unquoted
 from surehand.dialogue.request import Request
 from surehand.dialogue.sums import continued
-from surehand.dialogue.tokens import fold, has_han, language_of
+from surehand.dialogue.tokens import fold, language_of
 from surehand.dialogue.turn import Turn
 
 _QUESTION = re.compile(r"[?吗]|怎么样|如何|多少|^(?:what|how|will|is|can|could)\b")
@@ -20,6 +20,7 @@ _DROPPING = re.compile(r"不限|去掉|所有|全部|\b(?:any|all|remove|clear|s
 _OVERALL = re.compile(
     r"(?:全国|全部|所有|总体|整体|总)的?|(?:in |the )?(?:overall|total|everything|here)|[这本][里地儿]"
 )
+_PLACING = re.compile("(?:in|near) (?!the |an? )")
 _FAULTING = re.compile(r"不对|错|[改换]|\b(?:wrong|change|different|another)\b")
 _HOUR = re.compile(r"[ap]\.?m|\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve")
 
@@ -56,7 +57,7 @@ class FollowUp:
             return None
         if turn := self._sum():
             return turn
-        is_typed = (typed.values or typed.unplaced) and not typed.strays and not typed.cues
+        is_typed = (typed.values or typed.unplaced or typed.baseline) and not typed.strays and not typed.cues
         if is_typed and not (target and target.kind == "text" and (named or target.sensitive)):
             is_other = intent and intent.found.wording and intent.found.cues and intent.match.name != self.frame.skill
             return None if is_other else self._amend(typed)
@@ -74,9 +75,13 @@ class FollowUp:
         return self._hour() or self._fault() or self._names() or self._other_words()
 
     def _typed(self, text: str) -> Found:
-        held = [self.form.fields[name] for name in self.frame.values if self.form.fields[name].kind == "date-time"]
-        only = held[0] if len(held) == 1 else None  # A new time takes the place of the one that there is.
-        return self.form.read_brief(text, self.target or only, texts=False)
+        """A time that nothing speaks for takes the place of the one that there is, or else is the one needed."""
+        times = [field for field in self.form.fields.values() if field.kind == "date-time"]
+        times = [field for field in times if field.name in self.frame.values] or [f for f in times if f.required]
+        expected = self.target
+        if len(times) == 1 and (expected is None or expected.is_prose):
+            expected = times[0]
+        return self.form.read_brief(text, expected, texts=False)
 
     def _sum(self) -> Turn | None:
         last = self.frame.values.get("expression")
@@ -164,19 +169,18 @@ class FollowUp:
             return self.request.ask_which_field([[field.name, name] for field in fields])
         if len(fields) != 1 or not (typed.strays or self.target):
             return None
-        field, is_sure = fields[0], True
+        field = fields[0]
         if field.is_prose and name and not _QUESTION.search(fold(name)):
             name = typed.rest.strip(" ,，")
         elif not all(map(moves.is_name, re.split("[,，]", name) if field.many else [name])):
             return None
-        elif not (field.many or field.time_kind):
-            is_sure = not (moves.are_names(name) or OF_TIME.search(fold(name)))
-            if field.is_city and not self.target:  # 上海呢 names a city, and 湿度呢 and "and the wind?" do not.
-                is_place = PLACES.fullmatch(name) if has_han(name) else not fold(self.change.new).startswith("the ")
-                is_sure = is_sure and bool(is_place)
+        is_single = not (field.is_prose or field.many or field.time_kind)
+        is_unclear = is_single and (moves.are_names(name) or OF_TIME.search(fold(name)))
         self.request.fill(typed)
-        self.request.set(field, name if is_sure else None, add=kind == "add")
-        return self.request.advance()
+        self.request.set(field, None if is_unclear else name, add=kind == "add")
+        # 上海呢 names a city. "What about lunch?" has the same form, and may not.
+        is_guess = field.is_city and not (self.target or is_place(name) or _PLACING.match(fold(self.change.new)))
+        return self.request.advance(guessed=field.name if is_guess else None)
 
     def _takers(self, name: str) -> list[Field]:
         """The text fields that a name with nothing beside it could be meant for."""

@@ -1,5 +1,6 @@
 """Reads a message for one skill: typed values first, then texts by the tagger or by the words beside them."""
 
+import re
 import threading
 from dataclasses import replace
 from typing import Any
@@ -11,16 +12,26 @@ from surehand.dialogue.message import Found, Message
 from surehand.dialogue.names import take_names
 from surehand.dialogue.prose import after_anchor, after_link, take_prose, unquoted
 from surehand.dialogue.quotes import Quotes
+from surehand.dialogue.shifts import BASELINE, COMPARING
 from surehand.dialogue.spots import Spotter
 from surehand.dialogue.tagger import Tagger
 from surehand.dialogue.templates import Templates
+from surehand.dialogue.tokens import fold
 from surehand.dialogue.typed import take_typed
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import redact_data
 
+_AND = r"(?:[,.;。] ?(?:and )?| and |并且?|然后|同时)(?:then |also |please |再|也|顺便)*"
+_ADDING_ON = re.compile(
+    rf"(?:{_AND}| ?)(?:\bb?cc\b|抄送|密送)|{_AND}(?:(?:attach|invite|copy in)\b|附上|邀请|带上附件)"
+)
+_PASSING_ON = re.compile(
+    rf"{_AND}(?:(?:e?mail|send|forward) (?:it|them|that|me|the results?)\b|(?:把结果)?发(?:邮件)?给)"
+)
+
 
 class Form:
-    """One skill, as a dialogue sees it."""
+    """One skill, as a dialogue sees it. `compared` names the period that its answer compares with earlier ones."""
 
     def __init__(self, skill: Skill) -> None:
         self.skill = skill
@@ -31,6 +42,9 @@ class Form:
         self.spotter = Spotter(list(self.fields.values()), self.templates)
         self.quotes = Quotes(list(self.fields.values()), self.templates.examples)
         self.is_taught = bool(self.templates.taught)
+        periods = [name for name, field in self.fields.items() if field.kind == "date-range"]
+        compares = COMPARING.search(" ".join([skill.description, *skill.use_when]))
+        self.compared = periods[0] if compares and len(periods) == 1 else None
         self._taggers: dict[bool, Tagger] = {}
         self._lock = threading.Lock()
 
@@ -49,6 +63,32 @@ class Form:
 
     def read(self, text: str, given: dict[str, str] | None = None) -> Found:
         """A whole request. `given` has the groups of the pattern that it matched."""
+        text, baseline = self._without_baseline(text)
+        found = self._read_with_quote(text, given)
+        cut = None if given else self._second_request(text, found)
+        if cut is not None:
+            found = self._read_with_quote(text[:cut], given)
+            found = replace(found, unused=[*found.unused, text[cut:].strip(" ,.，。")])
+        return replace(found, baseline=baseline)
+
+    def _without_baseline(self, text: str) -> tuple[str, str]:
+        """The time in "compared to last year" is no second period, if the skill's answer compares."""
+        found = BASELINE.search(fold(text)) if self.compared else None
+        if found is None:
+            return text, ""
+        return text[: found.start()] + " " * len(found[0]) + text[found.end() :], found[1] or found[2]
+
+    def _second_request(self, text: str, found: Found) -> int | None:
+        """Where a value that can be any words runs on into something else to do: "..., and cc Bob"."""
+        asking = _PASSING_ON if self.skill.effect == "read" else _ADDING_ON
+        for slot, said in found.values:
+            is_in_quotes = said != slot.text and unquoted(slot.text) == said
+            second = asking.search(fold(text), slot.start + 1, slot.end)
+            if second and self.fields[slot.name].is_prose and not is_in_quotes:
+                return second.start()
+        return None
+
+    def _read_with_quote(self, text: str, given: dict[str, str] | None) -> Found:
         found, field = self._read(text, given or {}), self.quotes.field
         if field is None or field.name in (given or {}):
             return found
@@ -80,10 +120,11 @@ class Form:
 
     def read_brief(self, text: str, asked: Field | None, *, texts: bool = True) -> Found:
         """An answer or a follow-up, which is unlike the examples."""
+        text, baseline = self._without_baseline(text)
         message = Message(text, self.fields, self.templates, self.spotter)
         take_typed(message, asked, is_brief=True)
         _take_texts(message, self.texts if texts else [], is_brief=True)
-        return message.found()
+        return replace(message.found(), baseline=baseline)
 
 
 def _take_texts(message: Message, fields: list[Field], *, is_brief: bool = False) -> None:

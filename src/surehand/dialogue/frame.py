@@ -29,6 +29,7 @@ class Frame:
         options: What can be picked by number: pairs of a field and a value, or of a skill and its pattern's groups.
         request: The message that waits while a skill is chosen.
         unused: The words of the request that are not accounted for, until the user has been asked about them.
+        guessed: The field whose value may be no such thing, while the user is asked whether it is.
         key: Set while values that were read back wait for a yes. It is a write's idempotency key.
         repeats: Whether those values came from a write that has already run.
     """
@@ -42,6 +43,7 @@ class Frame:
     options: list[list[Any]] = field(default_factory=list)
     request: str = ""
     unused: list[str] = field(default_factory=list)
+    guessed: str | None = None
     key: str | None = None
     repeats: bool = False
 

@@ -74,9 +74,12 @@ class Intents:
 
     def find(self, text: str, context: Context | None) -> Intent | None:
         intent = self._find(text, text, context)
-        if intent and (quote := self._quote(text, intent, context)):  # Words to pass on speak for no skill.
-            return self._find(text, text[:quote], context) or intent
-        return intent
+        if intent is None or intent.match.arguments:  # A pattern has shared out the words already.
+            return intent
+        quote = self._quote(text, intent, context)
+        if quote is None:
+            return intent
+        return self._find(text, text[:quote], context) or intent  # Words to pass on speak for no skill.
 
     def _quote(self, text: str, intent: Intent, context: Context | None) -> int | None:
         """Where the quoted words begin, as this skill reads them or as one that fits nearly as well does."""

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from surehand.dialogue.fields import Field
 from surehand.dialogue.moments import OF_TIME
 from surehand.dialogue.moves import are_names
 from surehand.dialogue.spots import Spot, Spotter
-from surehand.dialogue.templates import Templates, stem
+from surehand.dialogue.templates import PERSONAL, Templates, stem
 from surehand.dialogue.tokens import covered, fillers, fold, harmless, tokens_of
 from surehand.dialogue.turn import Slot
 
@@ -39,6 +40,7 @@ class Found:
         touches: Whether it has anything at all in common with the skill.
         wording: The length of the longest example that it follows word for word.
         quote: Where the words begin that it asks to have passed on, if they hold a time.
+        baseline: The time that it asks to have the answer compared with.
     """
 
     values: list[Value]
@@ -50,6 +52,7 @@ class Found:
     touches: bool
     wording: int
     quote: int | None = None
+    baseline: str = ""
 
 
 class Message:
@@ -185,8 +188,17 @@ class Message:
                 for at in places:
                     known[at] = False
         unused = {at for at in range(size) if not (known[at] or self.taken[at] or at in self.passed)}
+        unused.update(self._personal())
         runs = [list(run) for is_unused, run in groupby(range(size), unused.__contains__) if is_unused]
         return [self.text[self.tokens[run[0]].start : self.tokens[run[-1]].end] for run in runs]
+
+    def _personal(self) -> Iterator[int]:
+        """The "my" of "my sales" or "search my mail", where the skill would answer for everyone or search elsewhere."""
+        queries = [slot.start for slot, _ in self.values if slot.name == "query"]
+        for found in PERSONAL.finditer(self.folded):
+            is_searched = found.start() in queries and not self.templates.is_personal
+            if is_searched or (self.templates.is_collective and self.is_free(*found.span())):
+                yield from self.within(*found.span())
 
     def found(self) -> Found:
         self._doubt_second_values()

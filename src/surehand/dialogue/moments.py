@@ -23,9 +23,10 @@ _LONGEST = 24
 # The grammar is tried only on runs of these, since trying it on every stretch of a message would be slow.
 _TIMELY = re.compile(
     r"\d+|[-:/.~,+]|[零〇一二两三四五六七八九十廿百半今明后後昨前大本这這上下个個周週星期礼拜天日月年号號点點时時分秒钟鐘刻整早晚午中"
-    r"凌晨傍夜里间清末初底季度第最近过去未来内之以到至从在现当小头差的份旬全今迄止截起自]"
+    r"凌晨傍夜里间清末初底季度第最近过去未来内之以到至从在现当小头差的份旬全今迄止截起自目为]"
     r"|(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun|to|yester)(?:day)?(?:'s)?|(?:tomorrow|tonight)(?:'s)?"
     r"|jan\w*|feb\w*|mar(?:ch)?|apr\w*|may|june?|july?|aug\w*|sep\w*|oct\w*|nov\w*|dec\w*|\w+(?:teen|ty|th)|st|nd|rd"
+    r"|th"
     r"|(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|week(?:end)?|fortnight|month|quarter|year|night)'?s?|[ahmpqtz]|[ap]m"
     r"|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|third|half|an|and|at|on|in|of|the|from"
     r"|this|next|last|past|previous|coming|ago|later|after|before|between|until|till|through|since|now|end|start"
@@ -70,6 +71,7 @@ _COUNT = re.compile(
 # These only begin as a time does: a greeting, the small words in 看一下周五 and 加一个周五的会, a room or a line.
 _LOOKS_TIMELY = re.compile(
     r"good (?:morning|afternoon|evening)|(?:早上|[上中下]午|晚上)好(?![不吗])"
+    r"|\d+(?:st|nd|rd|th) (?:floor|ave(?:nue)?|street|grade|birthday|anniversary|century|edition|place|one)\b"
     r"|(?<![周期拜十])一下(?!午)|(?<=[查看问])下(?=\d)"
     r"|(?<![下上这每])一个(?=(?:周|星期|礼拜)[一二三四五六日末]|[周月年][会报度例])|(?:\d+|[一二三四五六七八九十]+)号(?=会议室|[楼线门厅房])"
 )
@@ -133,8 +135,8 @@ def hours_in(text: str) -> tuple[int, int, int, str, str] | None:
         left, right = _FROM.sub(lambda found: " " * len(found[0]), folded[: link.start()]), text[link.end() :]
         if link[0] == "-" and re.search(r"\dt\d|:\d\d:", left):  # The zone of 2027-01-05T14:00-05:00.
             continue
-        if _BARE_HOUR.search(left):  # "2-4pm", 下午2到4点
-            left += "点" if has_han(right[:3]) else ":00"
+        if hour := _BARE_HOUR.search(left):  # "2-4pm", 下午2到4点
+            left += "点" if has_han(right[:3]) else ":00" + _shared_meridiem(hour[0], fold(right))
         starts = [start for start, end, _, _ in times_in(left, tokens_of(left)) if end == len(left)]
         ends = [end for start, end, _, _ in times_in(right, tokens_of(right)) if start == 0]
         if starts and (end := len(right) if right.isdigit() else next(iter(ends), 0)):
@@ -143,6 +145,12 @@ def hours_in(text: str) -> tuple[int, int, int, str, str] | None:
                 leads = (found.start() for found in _FROM.finditer(folded) if found.end() == starts[0])
                 return next(leads, starts[0]), link.start(), link.end() + end, first, last
     return None
+
+
+def _shared_meridiem(hour: str, end: str) -> str:
+    """The "pm" of "2-4pm" is the start's too. That of "11-1pm" is not."""
+    found = re.match(r"(\d\d?)(?::\d\d)? ?([ap]m)", end)
+    return found[2] if found and hour.isdigit() and int(hour) % 12 < int(found[1]) % 12 else ""
 
 
 def hour_after(text: str, start: datetime) -> str | None:

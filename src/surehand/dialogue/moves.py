@@ -39,7 +39,11 @@ _GIVING_UP = re.compile(
     rf"(?:(?:actually|no|oh)[, ]+|那|还是)?"
     rf"(?:(?:{_CANCEL})[了吧]*[{_MARKS}]*[,.;!。][ ]*|算了吧? ?)(?=\w)"
 )
-
+_PLEASANTRIES = re.compile(
+    rf"(?:(?:{_THANKS}|hi|hello|hey|ok|okay|great|perfect|cool|nice|awesome|got it|by the way|btw"
+    r"|(?:one more|another|one last|last|quick) (?:thing|question|one)"
+    r"|[你您]好|好的|对了|不错|明白了|知道了|收到|再问一个|还有一?个问题) ?[,.!:;。] *)+(?=[\w(])"
+)
 _OPENING = re.compile(
     r"(?:(?:no|nope|oh|oops|sorry|wait|actually|yes|yeah|ok|okay|but|hmm|um)(?![a-z'])[ ,.!]*"
     r"|(?:不对|不是|不|等等|等一下|哦|啊|嗯|好的?|对|是的|可以|抱歉|不好意思)[ ,.!。]+"
@@ -164,7 +168,10 @@ def is_inquiry(text: str) -> bool:
     """Whether it asks to be told or shown something, or that something not be done."""
     english = r"^(?:please )?(?:what(?! about)|when|which|who|do i|did|any|check|show|list|read|don't|do not)\b"
     return (
-        re.search(rf"{english}|^(?:帮我|请)?(?:查|看|不[要用]|别)|^[^,:说]*有(?:什么|哪些|没有)", fold(text))
+        re.search(
+            rf"{english}|^(?:帮我|请)?(?:查|看|不[要用]|别)|^[^,:说]*(?:有什么|有哪些|有没有|(?:几点|什么时候)\W*$)",
+            fold(text),
+        )
         is not None
     )
 
@@ -186,6 +193,11 @@ def after_giving_up(text: str) -> str | None:
     """What follows "never mind, ..."."""
     found = _GIVING_UP.match(fold(text))
     return text[found.end() :] if found else None
+
+
+def after_pleasantries(text: str) -> str:
+    """The request in "thanks! one more thing, what's 7*8"."""
+    return text[found.end() :] if (found := _PLEASANTRIES.match(fold(text))) else text
 
 
 def change_in(text: str) -> Change:

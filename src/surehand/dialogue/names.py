@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from surehand.dialogue.chinese_names import PEOPLE, PLACES
 from surehand.dialogue.fields import Field
+from surehand.dialogue.gazetteer import PEOPLE, PLACES
 from surehand.dialogue.message import NAMING, Message
 from surehand.dialogue.moves import is_name
 from surehand.dialogue.templates import shared

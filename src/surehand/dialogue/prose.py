@@ -5,7 +5,7 @@ from itertools import groupby, takewhile
 
 from surehand.dialogue.fields import Field
 from surehand.dialogue.message import NAMING, Message, Value
-from surehand.dialogue.templates import shared
+from surehand.dialogue.templates import Words, shared
 from surehand.dialogue.tokens import has_han
 from surehand.dialogue.turn import Slot
 
@@ -18,6 +18,12 @@ _POLITE = re.compile(
 _GREETINGS = {"hi", "hello", "thank", "ok", "好", "谢"}
 _LABELLING = re.compile(':|[是为]| (?=["“])')
 _OPENERS = (["一", "下"], ["有", "个"])
+_INTRODUCTION = re.compile(
+    r"(?:告诉|通知|问问?|让)[他她](?![们的])(?:一下|一声)?说?|[跟和][他她]说|就说"
+    r"|\b(?:let(?:ting)? (?:him|her|them) know|tell(?:ing)? (?:him|her|them))(?: that)?\b"
+    r"|\b(?P<naming>called|titled|named)\b"
+)
+_HAS_BEGUN = re.compile(r"说|内容|(?<!\d):|\b(?:saying|says?|that|about|body)\b|\b(?:to|the) $|[\"“]")
 _QUOTED = re.compile('["“「《].+?["”」》]')
 _QUOTES = "\"'“”‘’「」《》"
 
@@ -25,12 +31,14 @@ _QUOTES = "\"'“”‘’「」《》"
 def take_prose(message: Message, field: Field, start: int | None) -> None:
     if start is None:
         return
+    start = _past_introduction(message, field, start)
     stop = _right_anchor(message, field, start)[0]
     stop = next((at for at in range(start, stop) if (f := message.taken[at]) and f.kind == "text"), stop)
     stop = next((at for at in range(start + 1, stop) if _opens_clause(message, field, at)), stop)
     free = [at for at in range(start, stop) if not message.taken[at]]
     while free and (message.stems[free[0]] in (",", ":", "的") or message.stems[free[0] : free[0] + 2] in _OPENERS):
         free = free[2 if message.stems[free[0]] in ("一", "有") else 1 :]
+    free = free and _without_request(message, free)
     if not free or _names_nothing(message, field, free):
         return
     begin = message.tokens[free[0]].start
@@ -50,6 +58,33 @@ def take_prose(message: Message, field: Field, start: int | None) -> None:
         message.values.append(Value(Slot(field.name, said, begin, end), unquoted(said)))
         for at in (at for run in runs for at in run):
             message.taken[at] = field
+
+
+def _past_introduction(message: Message, field: Field, start: int) -> int:
+    """Where the value itself begins, if "let him know", 告诉他 or "a meeting called" leads up to it."""
+    if start >= len(message.tokens):
+        return start
+    found = _INTRODUCTION.search(message.folded)
+    if found is None or _HAS_BEGUN.search(message.folded, 0, found.start()):
+        return start
+    if found["naming"] and not {"title", "name"} & set(field.labels):  # Not in "email Bob I called you".
+        return start
+    end = len(message.within(0, found.end()))
+    if end < start or any(map(message.is_stray, message.within(message.tokens[start].start, found.start()))):
+        return start
+    message.pass_over(*found.span())
+    return end
+
+
+def _without_request(message: Message, places: list[int]) -> list[int]:
+    """Leaves out a last clause that only begins the request, as in "dentist on Friday, add it to my calendar"."""
+    commas = [at for at in places if message.stems[at] == ","]
+    has_asked = any(message.own[at] and not (message.harmless[at] or message.filler[at]) for at in range(places[0]))
+    if not commas or has_asked:
+        return places
+    if any(message.is_stray(at) for at in places if at > commas[-1]):
+        return places
+    return [at for at in places if at < commas[-1]]
 
 
 def _names_nothing(message: Message, field: Field, places: list[int]) -> bool:
@@ -74,23 +109,41 @@ def _opens_clause(message: Message, field: Field, at: int) -> bool:
 
 
 def after_anchor(message: Message, field: Field) -> int | None:
-    """The first place that follows the words which the examples have before this field."""
-    for label in field.mention.finditer(message.folded):
-        if re.search("说|saying", message.folded[: label.start()]):  # It is a word of the text.
-            break
-        if link := _LABELLING.match(message.folded, label.end()):
+    """Where the value begins: after its label, or after the words that the examples have before it."""
+    labels = list(field.mention.finditer(message.folded))
+    for label in labels:
+        is_in_text = re.search("说|saying", message.folded[: label.start()])
+        link = _LABELLING.match(message.folded, label.end())
+        if link and not is_in_text:
             return len(message.within(0, link.end()))
-    best, rank, before = None, (False, 0), message.templates.before[field.name]
+    start = _after_wording(message, message.templates.before[field.name])
+    if start is not None:
+        return start
+    for label in labels:
+        link = NAMING.match(message.folded, label.end())
+        if link and link[0].strip():
+            return len(message.within(0, link.end()))
+    return None
+
+
+def _after_wording(message: Message, before: set[Words]) -> int | None:
+    """The first place that follows the most of what one example has before the slot."""
+    best, best_rank = None, (False, 0)
     for at in range(len(message.tokens)):
-        words = shared(message.seen(range(at - 1, -1, -1)), before)
+        seen = message.seen(range(at - 1, -1, -1))
+        is_still_asking = not any(message.taken[:at]) and (best is None or all(message.own[best : at - 1]))
+        if (
+            seen[:1] == [","] and is_still_asking and (":", *seen[1:4]) in before
+        ):  # 加个日程，面试 is as 加个日程：面试.
+            return at
+        words = shared(seen, before)
         is_whole = words in before and (any(message.own[:at]) or all(message.filler[:at]))
         is_fragment = len(words) == 1 and has_han(words[0]) and not any(message.own[:at])  # The 家 of 专家, in 家电.
         is_telling = is_whole or (any(map(message.templates.touches, words)) and not is_fragment)
-        if words and is_telling and (is_whole, len(words)) > rank and (best is None or at - best <= _NEAR):
-            best, rank = at, (is_whole, len(words))
-    named = (found for found in field.mention.finditer(message.folded))
-    links = (link for found in named if (link := NAMING.match(message.folded, found.end())) and link[0].strip())
-    return best if best is not None else next((len(message.within(0, link.end())) for link in links), None)
+        rank = (is_whole, len(words))
+        if words and is_telling and rank > best_rank and (best is None or at - best <= _NEAR):
+            best, best_rank = at, rank
+    return best
 
 
 def after_link(message: Message, field: Field) -> int | None:
@@ -118,6 +171,9 @@ def _right_anchor(message: Message, field: Field, start: int) -> tuple[int, tupl
     anchors = [(at, shared(message.seen(range(at, size)), after)) for at in range(start + 1, size)]
     if () in after:  # It can also run to the end, so one small word does not stop it.
         anchors = [(at, words) for at, words in anchors if words in after or len(words) > 1]
+    for at, words in anchors:
+        if words in after and len(words) > 2:  # All that an example has there.
+            return at, words
     at, words = max(reversed(anchors), key=lambda each: len(each[1]), default=(size, ()))
     return (at, words) if words else (size, ())
 

@@ -13,6 +13,7 @@ from surehand.dialogue.fields import MOMENTS, Field
 from surehand.dialogue.form import Form
 from surehand.dialogue.frame import Frame, doubt_of
 from surehand.dialogue.message import Found
+from surehand.dialogue.shifts import is_usual_baseline
 from surehand.dialogue.tokens import fold
 from surehand.dialogue.turn import Turn
 from surehand.dialogue.wording import numbered, say, shown, title
@@ -41,6 +42,8 @@ class Request:
         if self.frame.state == "done":  # A secret is for one call, and is asked for again.
             self.frame.values = {n: v for n, v in self.frame.values.items() if not self.form.fields[n].sensitive}
             self.frame.state = "asking"
+        if self.frame.guessed == field.name:
+            self.frame.guessed = None
         self.frame.fill(field, list(said), self.context, add=add)
 
     def fill(self, found: Found, *, add: bool = False) -> None:
@@ -55,6 +58,9 @@ class Request:
         self.fill(found, add=add)
         said = {value.slot.name for value in found.values}
         self.frame.doubts |= {s.field.name: "" for s in found.unplaced if s.field and s.field.name not in said}
+        period = self.frame.values.get(self.form.compared or "")
+        if found.baseline and not is_usual_baseline(found.baseline, period, self.context.local_now()):
+            return self.advance([*found.unused, found.baseline])
         return self.advance(found.unused)
 
     def refuse(self, field: Field, why: str) -> Turn:
@@ -73,7 +79,7 @@ class Request:
         self.frame.doubts.pop(field.name, None)
         return self.advance(unused)
 
-    def advance(self, unused: Sequence[str] = ()) -> Turn:
+    def advance(self, unused: Sequence[str] = (), *, guessed: str | None = None) -> Turn:
         """After a change: ask for the next value, read the request back, or have a read run."""
         frame, form = self.frame, self.form
         if any(field.sensitive for field in form.fields.values()):
@@ -82,13 +88,15 @@ class Request:
         values = fold(" ".join(map(str, frame.values.values())))  # Asked for, unused words may have been said again.
         earlier = [] if was_read_back else [words for words in frame.unused if fold(words) not in values]
         frame.unused = list(dict.fromkeys([*earlier, *unused]))
-        missing = (name for name, field in form.fields.items() if field.required and name not in frame.values)
-        frame.asked, frame.options, frame.key = next(iter((*frame.doubts, *missing)), None), [], None
+        frame.guessed = guessed or frame.guessed
+        missing = [name for name, field in form.fields.items() if field.required and name not in frame.values]
+        frame.asked = next(iter([*frame.doubts, *missing]), None)
+        frame.options, frame.key = [], None
         if frame.asked:
             frame.state = "asking"
         elif form.skill.effect != "read":
             frame.state, frame.key = "confirming", os.urandom(12).hex()
-        elif frame.unused:
+        elif frame.unused or frame.guessed in frame.values:
             frame.state, frame.key = "asking", os.urandom(12).hex()
         else:
             frame.state = "done"
@@ -130,6 +138,9 @@ class Request:
 
     def _read_back(self) -> str:
         frame, language = self.frame, self.frame.language
+        if frame.guessed in frame.values and self.form.skill.effect == "read" and not frame.unused:
+            field = self.form.fields[frame.guessed]
+            return say(language, "guess", shown(field, frame.values[field.name], language), field.label(language))
         lines = [
             f"{field.label(language)}{say(language, 'colon')}{shown(field, value, language)}\n"
             for name, field in self.form.fields.items()

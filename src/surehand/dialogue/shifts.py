@@ -1,11 +1,13 @@
 """Times that are told from the last one: "the previous month", 去年同期, "the day after"."""
 
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
+from surehand.arguments.moments import read_moment
 from surehand.phrases.numbers import read_number
 from surehand.phrases.times.spans import DAY, MONTHS_IN, Span, add_months, period
+from surehand.phrases.unclear import Unclear
 
 _UNITS = {"天": "day", "日": "day", "周": "week", "星期": "week", "月": "month", "季度": "quarter", "年": "year"}
 _UNIT = r"day|week|month|quarter|year|天|日|周|星期|月|季度|年"
@@ -26,6 +28,15 @@ SHIFT = re.compile(
     rf"|再(?:往?[前后]推?|[上下])(?:{_COUNT})?个?(?:{_UNIT})|往[前后]推?(?:{_COUNT})个?(?:{_UNIT})"
     rf"|(?:之?[前后]|[上下])一个?(?:{_UNIT})|再(?:往[前后]|之前)|第二天|次日"
 )
+_EARLIER = rf"{SHIFT.pattern}|last (?:{_UNIT})\b|yesterday|去年|昨天|上个?(?:{_UNIT})"
+# "Compared to last year". The time is the last group.
+BASELINE = re.compile(
+    r"\b(?:compared? (?:it |that )?(?:to|with)|vs\.?|versus|against"
+    rf"|(?:up or down|higher|lower|better|worse) (?:on|from|than)) ({_EARLIER})"
+    rf"|(?:[跟和与同]|相?比起?|对比)({_EARLIER})(?:相?比较?|对比|(?![\d一二三四五六七八九十第的]))"
+)
+COMPARING = re.compile("环比.*同比|同比.*环比|previous period.*year before", re.DOTALL)
+"""What a skill says of itself if its answer has both of the usual comparisons."""
 _AHEAD = re.compile("following|next|after|[后下次]|第二")
 _KEEPS_LENGTH = re.compile("same|this|back|ago|同|时候|earlier|year (?:before|prior)|往")
 
@@ -59,3 +70,20 @@ def shifted(phrase: str, last: Any) -> str | None:
     except (ValueError, OverflowError):  # Past the end of the calendar.
         return None
     return str(Span(start, end))
+
+
+def is_usual_baseline(phrase: str, period: dict[str, str] | None, now: datetime) -> bool:
+    """Whether the phrase names the period just before this one, or the same days a year earlier."""
+    is_recent = period is None or (now.date() - date.fromisoformat(period["start"])).days <= 366
+    if re.fullmatch("(?:(?:the )?same (?:period|time) |this time )?last year|去年(?:同期)?", phrase) and is_recent:
+        return True
+    if period is None:
+        return False
+    usual = {shifted("the previous period", period), shifted("a year earlier", period)} - {None}
+    if SHIFT.fullmatch(phrase):
+        return shifted(phrase, period) in usual
+    try:
+        named = read_moment("date-range", phrase, now, "past")
+    except Unclear:
+        return False
+    return str(Span(date.fromisoformat(named["start"]), date.fromisoformat(named["end"]))) in usual

@@ -15,6 +15,10 @@ from surehand.routing.terms import words_of as stems_of
 
 Words = tuple[str, ...]
 _SAME = dict.fromkeys("去往至", "到") | {"into": "to", "an": "a"}
+PERSONAL = re.compile(
+    r"\bmy\b(?! (?:company|business|shop|store))|\b(?:did|have) i\b"
+    r"|我(?:自己|个人)?的(?!公司|店)|^我(?=[上这本今昨去卖])"
+)
 _REACH = 4
 _ENOUGH_TO_TRAIN = 8
 
@@ -34,6 +38,8 @@ class Templates:
         excluding: The fields that an example denies, as in "all but {region}". They take what is not wanted.
         wordings: The words of each example, without its slots.
         stands_alone: Whether an example has no slot, and so a request needs no value.
+        is_personal: Whether an example says "my", and so the skill knows who is asking.
+        is_collective: Whether one says "our" and none says "my", and so it answers for everyone together.
         taught: The text fields that the examples mark often enough for a tagger to learn them.
     """
 
@@ -63,6 +69,8 @@ class Templates:
         marking = [example for example in self.examples if any(text and slot in texts for text, slot in example)]
         self.taught = {name for name in texts if self.marked[name] and len(marking) >= _ENOUGH_TO_TRAIN}
         self.stands_alone = any(not any(slot for _, slot in example) for example in self.examples)
+        self.is_personal = any(PERSONAL.search(fold(text)) for text in plain)
+        self.is_collective = not self.is_personal and any(re.search(r"\bour\b|我们的", fold(text)) for text in plain)
         self._own: set[Words] = set()
         for text in plain:
             self._own.update(_terms(text, alone=True))

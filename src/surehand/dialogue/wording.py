@@ -20,6 +20,7 @@ _SENTENCES = {
     "welcome": ("不客气。", "You are welcome."),
     "unused": ("我处理不了“{}”。", 'I cannot take account of "{}". '),
     "offer": ("最接近的是：{}\n{}要这样做吗？（是/否）", "The nearest I can do: {}\n{}Shall I do that? (yes/no)"),
+    "guess": ("“{}”是指{}吗？（是/否）", 'Do you mean "{}" as the {}? (yes/no)'),
     "too long": ("这条消息太长了，最多 {} 个字符。", "That message is too long. The limit is {} characters."),
     "again": ("我没明白。", "I did not understand that. "),
     "cancelled": ("好的，已取消。", "All right, cancelled."),

@@ -78,6 +78,11 @@ examples:
   - "{start}{title}添加到日历"
   - "put {title} on the calendar"
   - "new event: {title} {start}"
+  - "建个日程：{start}{title}"
+  - "block {duration} {start} for {title}"
+  - "book a {title} {start}"
+  - "put {title} in the calendar for {start}"
+  - "{start}有个{title}，记一下日程"
 # 会议 is a word of this skill, and would cut the name of a room in two.
 patterns: ['^(?!.*(?:邮件|提醒|搜|总结|概括|专家|取消))(?=.*(?:安排|日程|日历)).*在(?P<location>[^，,。在]{0,8}会议室)']
 reply:

@@ -65,6 +65,8 @@ examples:
   - "导出[家电](product_line)产品线的数据"
   - "[配件](product_line)产品线的销售报告"
   - "出个报告"
+  - "make that a report"
+  - "turn our figures into a report"
 reply:
   zh: "{summary.zh}\n报告：{report}\n表格：{workbook}"
   en: "{summary.en}\nReport: {report}\nWorkbook: {workbook}"

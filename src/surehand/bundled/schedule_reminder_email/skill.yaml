@@ -58,6 +58,10 @@ examples:
   - "schedule an email to {recipient_email} for {send_at} saying {body}"
   - "send {recipient_email} a reminder {send_at} to {body}"
   - "set up a reminder email"
+  - "set a reminder for {recipient_email} {send_at} to {body}"
+  - "set a reminder for {recipient_email} {send_at}: {body}"
+  - "send a reminder to {recipient_email} {send_at} about {body}"
+  - "{send_at}给{recipient_email}发个提醒，{body}"
 reply:
   zh: 已安排在 {send_at} 给 {recipient_email} 发提醒（任务 {job_id}）。{warning}
   en: The reminder to {recipient_email} is set for {send_at} (job {job_id}). {warning}

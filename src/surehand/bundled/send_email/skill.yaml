@@ -59,11 +59,15 @@ examples:
   - "send {recipient_email} an email now"
   - "shoot {recipient_email} a note"
   - "send an email"
+  - "email that to {recipient_email}"
   - "email {recipient_email} about {subject}"
   - "发给{recipient_email}"
   - "给{recipient_email}发邮件，主题{subject}，内容{body}"
   - "let {recipient_email} know by email that {body}"
   - "write to {recipient_email}: {body}"
+  - "email {recipient_email} and ask {body}"
+  - "drop {recipient_email} a line"
+  - "给{recipient_email}发一封主题为{subject}的邮件"
 reply:
   zh: 邮件已发给 {recipient_email}。
   en: The email to {recipient_email} has been sent.

@@ -26,7 +26,7 @@ examples:
 # The text's own words may be those of any other skill.
 patterns:
   - '(?s)^(?:请|帮我)?(?:总结|概括)(?:一下)?(?:这段[话文]字?)?[:：]\s*(?P<text>.+)'
-  - '(?is)^summari[sz]e(?: this)?(?: text)?:\s*(?P<text>.+)'
+  - '(?is)^(?:please |(?:can|could) you )*summari[sz]e(?: this| the following)?(?: text| paragraph)?(?: for me)?[:?]\s*(?P<text>\S.*)'
 reply: "{summary}"
 parameters:
   type: object

@@ -43,6 +43,9 @@ examples:
   - "how many degrees is it in {city}"
   - "{city}{date}的降雨概率"
   - "{city}{date}天气预报，要带雨伞吗"
+  - "should I wear a coat in {city}"
+  - "what's the high and the low in {city} {date}"
+  - "{city}{date}需要穿外套吗"
 reply:
   zh: >-
     {place.label}：现在{current.condition}，{current.temperature}{units.temperature}。{forecast.0.date}

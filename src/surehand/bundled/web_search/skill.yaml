@@ -37,6 +37,7 @@ examples:
   - "search for {query}, top {num_results} results"
   - "find information about {query}"
   - "搜搜{query}"
+  - "what's the latest news on {query}"
 reply: {zh: "搜索结果：{results}", en: "Results: {results}"}
 parameters:
   type: object

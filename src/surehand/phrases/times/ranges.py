@@ -63,7 +63,7 @@ _FORMS: tuple[Rewrite, ...] = (
     (r"^since (?!.* (?:to|until|till) )(.+)", r"\1 to today"),
     # "Last year to date" is left unread: in reports it is the same part of last year.
     (r"(?<!last year)(?<!last month)(?<!last quarter) to date$", " to today"),
-    (r"(?:(?: to| until|-) ?(?:the )?present|以来|[至迄]今天?|到目前)$", " to today"),
+    (r"(?:(?: to| until|-) ?(?:the )?present|以来|[至迄]今天?|(?:到|截[至止]到?)目前(?:为止)?)$", " to today"),
     (r"^since |(?:起|开始)(?=到|至| to )", ""),
     (rf"\b({MONTH}\.?) ?{_TWO_DAYS}(?=$|,| (?:in |of )?(?:\d{{4}}|this |next |last ))", r"\1 \2 to \1 \3"),
     (rf"^(?:the )?{_TWO_DAYS}(?= (?:of |in |{MONTH}|(?:this|next|last) month))", r"\1th to \2th"),
@@ -102,7 +102,7 @@ def _readings(text: str, now: Now) -> list[Span]:
                 return present
     if compiled(rf"(?:now|today)? ?[+-] ?{durations.AMOUNT}").fullmatch(text):
         raise Unclear("could be one day or all the days up to it: give the first and last day")
-    if not compiled(rf"{_TO}|since |between |以来|迄今|之间").search(text) or compiled(_SO_FAR).fullmatch(text):
+    if not compiled(rf"{_TO}|since |between |以来|迄今|目前|之间").search(text) or compiled(_SO_FAR).fullmatch(text):
         try:
             whole = _days(parse(text, now))
         except Unreadable:

@@ -1,8 +1,14 @@
-"""Chinese names of people and of places. No space shows where one ends, as in 提醒李四交周报 or 北京实时天气."""
+"""Well-known names of people and of places.
+
+No space shows where a Chinese name ends, as in 提醒李四交周报. Nor does any wording tell "what about Leeds?" from
+"what about lunch?".
+"""
 
 import re
+from functools import cache
+from zoneinfo import available_timezones
 
-from surehand.dialogue.tokens import HAN
+from surehand.dialogue.tokens import HAN, fold
 
 _SURNAME = (
     "(?:欧阳|司马|诸葛|[王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈"
@@ -39,3 +45,36 @@ _PLACES = """
 _PLACE = rf"(?:{'|'.join(sorted(_PLACES.split(), key=len, reverse=True))}|[{HAN}]州)[省市区县]?"
 PLACES = re.compile(rf"{_PLACE}(?:[和跟与、]?{_PLACE})*(?:[{HAN}]{{1,3}}[市区县镇])?")
 """A well-known place, with any others that are listed with it or lie in it."""
+
+# These add to the places that name a time zone.
+_IN_ENGLISH = """
+Aberdeen Abu-Dhabi Alexandria Albuquerque Ankara Antwerp Atlanta Austin Bali Baltimore Bangalore Barcelona Basel Bath
+Beijing Bergen Bern Birmingham Bologna Bordeaux Boston Brighton Bristol Busan Calgary Cambridge Cancun Cape-Town Cardiff
+Changsha Charlotte Chengdu Chennai Cincinnati Cleveland Cologne Cork Dalian Dallas DC Delhi Doha Edinburgh Florence
+Frankfurt Geneva Glasgow Guangzhou Hamburg Hangzhou Hanoi Houston Hyderabad Ibiza Jacksonville Kansas-City Krakow
+Kunming Kyoto LA Las-Vegas Leeds Lhasa Liverpool Lyon Manchester Marrakech Marseille Memphis Miami Milan Milwaukee
+Minneapolis Mumbai Munich Nanjing Naples Nashville New-Delhi New-Orleans New-York-City Newcastle Nice Nottingham NYC
+Oakland Orlando Osaka Ottawa Oxford Philadelphia Phuket Pittsburgh Portland Porto Pune Qingdao Quebec Raleigh Rio
+Rio-de-Janeiro Rotterdam Sacramento Salt-Lake-City Salzburg San-Antonio San-Diego San-Francisco San-Jose Sanya Sapporo
+Seattle Seville SF Sheffield Shenzhen Springfield St-Louis St-Petersburg Stuttgart Suzhou Tampa Tel-Aviv Tianjin
+Toulouse Turin Valencia Vegas Venice Washington Washington-DC Wellington Wuhan Xiamen Xi'an Xian York Argentina
+Australia Austria Belgium Brazil California Canada China Denmark England Finland Florida France Germany Greece India
+Indonesia Ireland Italy Kenya Korea Malaysia Mexico Netherlands New-Zealand Nigeria Norway Russia Scotland Spain Sweden
+Switzerland Taiwan Texas Thailand UK US USA Vietnam
+"""
+
+
+def is_place(name: str) -> bool:
+    """Whether it is a well-known place or a time zone. Of "Paris, Texas", the first part counts."""
+    return PLACES.fullmatch(name) is not None or _letters(name.partition(",")[0]) in _english_places()
+
+
+@cache
+def _english_places() -> set[str]:
+    zones = available_timezones()
+    cities = [zone.rpartition("/")[2] for zone in zones]
+    return {_letters(name) for name in (*zones, *cities, *_IN_ENGLISH.split())}
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W\d_]", "", fold(name))
