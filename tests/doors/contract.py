@@ -7,7 +7,7 @@ from typing import Literal
 
 import pytest
 
-from surehand import Context, Media, SkillSet, read_result, skill
+from surehand import Context, Inject, Media, PerCall, RateLimit, SkillSet, read_result, skill
 
 SECRET = "sk-live-0123456789abcdef"
 
@@ -20,6 +20,16 @@ INVOICE = Media(b"%PDF-1.4\n" + bytes(range(256)), "application/pdf")
 def draw() -> dict:
     """Draw a chart, and write an invoice."""
     return {"chart": CHART, "invoice": INVOICE.data}
+
+
+@skill(effect="read", cache=60, rate=RateLimit(per_user="1/hour"))
+def whose(tenant: Inject[str]) -> str:
+    """Name the tenant."""
+    return tenant
+
+
+def tenant_of(context: Context):
+    yield context.tenant
 
 
 class Shop:
@@ -102,6 +112,7 @@ class Mailbox:
 
 CLERK = Context(user="li", roles=["clerk"], timezone="Asia/Shanghai")
 GUEST = Context(user="wang", timezone="UTC")
+ACME, GLOBEX = (Context(user="li", tenant=tenant) for tenant in ("acme", "globex"))
 
 
 class Contract:
@@ -192,3 +203,14 @@ class Contract:
         assert (await self.read("send", {"to": box.PLANTED}, request="two"))["error"]["code"] == "forbidden"
         assert box.sent == [box.KNOWN]
         assert box.PLANTED in box.asked[0].reason and "inbox" in box.asked[0].reason
+
+    async def test_one_name_in_two_tenants_is_two_callers(self):
+        self.skills.merge(SkillSet([whose], provide={str: PerCall(tenant_of)}))
+        if not self.brings_read_result:
+            self.skills.add(read_result)
+        for caller in (ACME, GLOBEX):
+            assert (await self.read("whose", {}, caller))["value"] == caller.tenant
+            await self.read("pay", {"amount": 5}, caller)
+        assert self.shop.paid == [5, 5]
+        more = (await self.read("rows", {}, ACME))["more"]
+        assert (await self.read("read_result", more, GLOBEX))["error"]["code"] == "not_found"

@@ -62,9 +62,10 @@ def test_the_environment_is_clean_and_named_variables_are_redacted(monkeypatch):
     Path(".env").write_text("SECOND=value-of-second\nOTHER=1\n")
     skills.store.vault.set("THIRD", "value-of-third")
     time.sleep(0.06)
-    result = skills.call_sync("probe", context=Context(user="李", timezone="Asia/Shanghai"), key="k1")
+    result = skills.call_sync("probe", context=Context("李", timezone="Asia/Shanghai", tenant="甲"), key="k1")
     expected = {name: f"value-of-{name.lower()}" for name in ("FIRST", "SECOND", "THIRD")}
     expected |= {"SUREHAND_USER": "李", "SUREHAND_KEY": "k1", "SUREHAND_TIMEZONE": "Asia/Shanghai"}
+    expected |= {"SUREHAND_TENANT": "甲"}
     assert result.value.items() >= (expected | {"SUREHAND_CALL_ID": result.call_id}).items()
     assert result.value.keys().isdisjoint({"UNASKED", "OTHER"})
     assert "value-of" not in result.text

@@ -85,6 +85,7 @@ def test_rules_give_options_and_add_up():
         {"match": "shop_*", "deny": True, "roles": "clerk"},
         {"match": ["shop_pay", "shop_look"], "deny": False},
         {"match": "shop_look", "rate": "1/hour", "description": "See the shop."},
+        {"match": "shop_pay", "approval": {"when": "amount > `1000`", "roles": "finance", "self_approval": "no"}},
         {"match": "shop_pay", "approval": {"when": "amount > `100`"}, "guard": {"allow": {"to": ["bob", "cy"]}}},
         {"match": "*_pay", "approval": {"when": "arguments.to == 'cy'"}, "effect": "idempotent"},
     ]
@@ -95,6 +96,7 @@ def test_rules_give_options_and_add_up():
 
         assert (names(skills), skills.problems) == (["shop_look", "shop_pay"], [])
         assert (skills["shop_look"].description, skills["shop_pay"].effect) == ("See the shop.", "idempotent")
+        assert (skills["shop_pay"].approval.roles, skills["shop_pay"].approval.self_approval) == (("finance",), False)
         assert code(skills.call_sync("shop_look")) == "forbidden"
         assert [outcome("shop_act"), outcome("shop_look"), outcome("shop_look")] == [
             "unknown_skill",

@@ -84,8 +84,16 @@ def _apply(rule: ErrorMap, error: Exception) -> SkillError | None:
             raise TypeError("The function given as errors must return a SkillError or None.") from error
         return told
     code = next((rule[kind] for kind in type(error).__mro__ if kind in rule), None)
-    detail = getattr(error, "detail", None)  # Where a web framework's exception keeps its message.
-    return code and SkillError(detail if isinstance(detail, str) else str(error) or type(error).__name__, code)
+    return code and SkillError(_message_of(error) or type(error).__name__, code)
+
+
+def _message_of(error: Exception) -> str:
+    """What an exception says to a user."""
+    if isinstance(driver_error := getattr(error, "orig", None), Exception):
+        return str(driver_error).partition("\n")[0]  # SQLAlchemy adds the statement, and PostgreSQL the row.
+    if detail := getattr(error, "detail", None):  # Where a web framework's exception keeps its message.
+        return detail if isinstance(detail, str) else json.dumps(detail, ensure_ascii=False, default=str)
+    return str(error.args[0] if isinstance(error, KeyError) and error.args else error)  # Its own text is quoted.
 
 
 def log_exception(call: Call, error: BaseException) -> None:

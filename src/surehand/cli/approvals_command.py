@@ -20,13 +20,14 @@ def command() -> None:
 
 
 @command.command("list")
+@click.option("--tenant", help="Only this tenant's calls.")
 @source_option
 @store_option
 @json_option
-def list_(source: Source, store: str | None, as_json: bool) -> None:
+def list_(tenant: str | None, source: Source, store: str | None, as_json: bool) -> None:
     """List the calls that wait."""
     with opened(source, store) as kept:
-        waiting = kept.approvals.pending() if kept.exists else []
+        waiting = kept.approvals.pending(tenant=tenant) if kept.exists else []
     if as_json:
         print_json([asdict(request) for request in waiting])
     else:
@@ -38,8 +39,9 @@ def list_(source: Source, store: str | None, as_json: bool) -> None:
 
 def _decision_options(command: Callable[..., None]) -> Callable[..., None]:
     user = click.option("--user", help="Who decides, for the record. Default: your login name.")
+    tenant = click.option("--tenant", help="The organisation of who decides. Only its requests can be answered.")
     change = click.option("--change", is_flag=True, help="Replace an earlier decision, unless the call has run.")
-    return click.argument("id")(user(role_option(change(source_option(store_option(command))))))
+    return click.argument("id")(user(tenant(role_option(change(source_option(store_option(command)))))))
 
 
 @command.command()
@@ -59,9 +61,16 @@ def deny(**given: Any) -> None:
 
 
 def _decide(
-    id: str, user: str | None, roles: tuple[str, ...], change: bool, source: Source, store: str | None, approved: bool
+    id: str,
+    user: str | None,
+    tenant: str | None,
+    roles: tuple[str, ...],
+    change: bool,
+    source: Source,
+    store: str | None,
+    approved: bool,
 ) -> None:
-    by = Context(user or login_name(), roles)
+    by = Context(user or login_name(), roles, tenant=tenant)
     with opened(source, store) as kept:
         try:
             if kept.exists and kept.approvals.decide(id, approved=approved, by=by, change=change):
@@ -69,4 +78,6 @@ def _decide(
         except SkillError as error:
             raise click.ClickException(f"{error.message} Say who decides with --user and --role.") from None
         request = kept.approvals.get(id) if kept.exists else None
-    raise click.ClickException(request.why_closed() if request else f"There is no approval {id!r}.")
+    if request is None or tenant not in (None, request.tenant):
+        raise click.ClickException(f"There is no approval {id!r}.")
+    raise click.ClickException(request.why_closed())

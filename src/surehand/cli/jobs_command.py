@@ -8,7 +8,7 @@ import click
 
 from surehand.cli.loading import loaded, opened
 from surehand.cli.options import ListingGroup, Source, caller_options, json_option, source_option, store_option
-from surehand.cli.output import print_json, print_table, printable
+from surehand.cli.output import caller_name, print_json, print_table, printable
 from surehand.core.context import Context
 from surehand.core.job import JOB_STATES, Job, JobState
 from surehand.core.result import Result
@@ -53,7 +53,8 @@ def submit(
 @command.command("list")
 @click.option("--state", type=click.Choice(JOB_STATES))
 @click.option("--skill", metavar="NAME")
-@click.option("--user")
+@click.option("--user", help="Only this user's jobs. For a user of a tenant, give --tenant too.")
+@click.option("--tenant", help="Only this tenant's jobs.")
 @click.option("--schedule", metavar="ID", help="Only the firings of this schedule.")
 @click.option("--before", metavar="ID", help="Only jobs older than this one.")
 @click.option("-n", "--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
@@ -64,6 +65,7 @@ def list_(
     state: JobState | None,
     skill: str | None,
     user: str | None,
+    tenant: str | None,
     schedule: str | None,
     before: str | None,
     limit: int,
@@ -72,15 +74,21 @@ def list_(
     as_json: bool,
 ) -> None:
     """List jobs, newest first."""
-    context = None if user is None else Context(user)
+    context = None if user is None else Context(user, tenant=tenant)
     with _jobs(source, store) as jobs:
         found = jobs.list_sync(
-            context=context, state=state, skill=skill, schedule_id=schedule, before=before, limit=limit + (limit < 1000)
+            context=context,
+            tenant=tenant,
+            state=state,
+            skill=skill,
+            schedule_id=schedule,
+            before=before,
+            limit=limit + (limit < 1000),
         )
     if as_json:
         print_json([job.to_dict() for job in found[:limit]])
     else:
-        rows = [(job.id, job.state, job.due, job.user, job.skill, _note(job)) for job in found[:limit]]
+        rows = [(j.id, j.state, j.due, caller_name(j.tenant, j.user), j.skill, _note(j)) for j in found[:limit]]
         print_table(("Id", "State", "Due", "User", "Skill", "Note"), rows, "There are no jobs.")
     if len(found) > limit or len(found) == 1000:
         click.echo(f"For older jobs, add --before {found[limit - 1].id}.", err=True)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,10 @@ from surehand.core.output import Output
 from surehand.errors import DefinitionError, SkillError
 from surehand.text import dumps
 
+if TYPE_CHECKING:
+    from surehand.store import Store
+    from surehand.store.entries import UnknownCall
+
 
 @click.group("unknown", cls=ListingGroup)
 def command() -> None:
@@ -19,13 +24,14 @@ def command() -> None:
 
 
 @command.command("list")
+@click.option("--tenant", help="Only this tenant's writes.")
 @source_option
 @store_option
 @json_option
-def list_(source: Source, store: str | None, as_json: bool) -> None:
+def list_(tenant: str | None, source: Source, store: str | None, as_json: bool) -> None:
     """List them, oldest first."""
     with opened(source, store) as kept:
-        calls = kept.keys.unknown() if kept.exists else []
+        calls = _unknown(kept, tenant)
     if as_json:
         print_json([asdict(call) for call in calls])
     else:
@@ -40,10 +46,17 @@ def list_(source: Source, store: str | None, as_json: bool) -> None:
 @click.option("--happened/--did-not-happen", default=None, help="What you found when you checked.")
 @click.option("--value", metavar="JSON", default="null", help="What repeats of a write that happened get.")
 @click.option("--user", help="Who found out, for the record. Default: your login name.")
+@click.option("--tenant", help="Their organisation. Only its writes can be settled.")
 @source_option
 @store_option
 def settle(
-    call_id: str, happened: bool | None, value: str, user: str | None, source: Source, store: str | None
+    call_id: str,
+    happened: bool | None,
+    value: str,
+    user: str | None,
+    tenant: str | None,
+    source: Source,
+    store: str | None,
 ) -> None:
     """Say what became of a write. If it happened, repeats succeed without running; if not, a repeat runs."""
     if happened is None:
@@ -53,8 +66,7 @@ def settle(
     except ValueError as error:
         raise click.BadParameter(f"It is not JSON: {error}", param_hint="--value") from None
     with opened(source, store) as kept:
-        calls = kept.keys.unknown() if kept.exists else []
-        call = next((each for each in calls if each.call_id == call_id), None)
+        call = next((each for each in _unknown(kept, tenant) if each.call_id == call_id), None)
         output = _output_of(call.skill, source, store) if call and happened else None
         if output and (mismatch := output.mismatch(answer)):
             raise click.BadParameter(f"It does not fit the skill's result type. {mismatch}", param_hint="--value")
@@ -64,6 +76,10 @@ def settle(
         except SkillError as error:
             raise click.ClickException(error.message) from None
     click.echo("Settled. Repeats get a success." if happened else "Settled. A repeat will run.")
+
+
+def _unknown(store: "Store", tenant: str | None) -> "list[UnknownCall]":
+    return [call for call in store.keys.unknown() if tenant in (None, call.tenant)] if store.exists else []
 
 
 def _output_of(name: str, source: Source, store: str | None) -> Output | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, tzinfo
-from inspect import get_annotations
+from inspect import get_annotations, signature
 from typing import Any, Protocol
 
 from surehand.core.limits import Limits
@@ -88,12 +88,12 @@ class Context:
 
     def __init_subclass__(cls) -> None:
         # Such a field would scope no key, cache or approval, and would be lost on the way to a job.
-        added = [name for name, kind in get_annotations(cls).items() if "ClassVar" not in str(kind)]
-        if ignored := [name for name in added if name not in Context.__dataclass_fields__ and name != "_"]:
-            raise DefinitionError(
-                f"{cls.__name__} adds {ignored[0]!r} to Context, which surehand would ignore. "
-                "Use Context(tenant=...) for an organisation, and Context(provide=...) for your own objects."
-            )
+        for base in cls.__mro__:
+            if ignored := _added_by(base):
+                raise DefinitionError(
+                    f"{cls.__name__} adds {ignored[0]!r} to Context, which surehand would ignore. "
+                    "Use Context(tenant=...) for an organisation, and Context(provide=...) for your own objects."
+                )
 
     def __post_init__(self) -> None:
         if self.tenant is not None:
@@ -177,3 +177,15 @@ class Context:
         if self.running is None:
             raise RuntimeError("Only the context that a SkillSet hands to a handler can call other skills.")
         return self.running
+
+
+def _added_by(cls: type) -> list[str]:
+    """The fields that a class has beyond those of `Context`: annotated, in slots, or taken by its `__init__`."""
+    if cls in (Context, object):
+        return []
+    names = [name for name, kind in get_annotations(cls).items() if "ClassVar" not in str(kind)]
+    names += vars(cls).get("__slots__", ())
+    if "__init__" in vars(cls):
+        parameters = list(signature(vars(cls)["__init__"]).parameters.values())[1:]
+        names += [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    return [name for name in names if name not in Context.__dataclass_fields__ and not name.endswith("_")]

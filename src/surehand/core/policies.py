@@ -85,7 +85,7 @@ class RateLimit:
 
     Args:
         total: For all callers together.
-        per_user: For each `Context.user`. Callers with no user share one allowance.
+        per_user: For each user of each tenant. Callers with no user share one allowance.
         concurrency: How many calls run at once. Others wait, within their deadline.
         redis: A Redis URL through which processes share all three. Default: `SUREHAND_REDIS`.
     """
@@ -146,12 +146,23 @@ class Approval:
     self_approval: bool = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "roles", (self.roles,) if isinstance(self.roles, str) else tuple(self.roles))
+        object.__setattr__(self, "roles", (self.roles,) if isinstance(self.roles, str) else tuple(self.roles or ()))
+        if not isinstance(self.self_approval, bool):
+            raise DefinitionError(f"The self_approval of Approval must be True or False, not {self.self_approval!r}.")
         _keep_seconds(self, "expires")
         if self.expires > _YEAR:
             raise DefinitionError("An approval must expire within a year.")
         if self.when is not None and not is_check(self.when):
             raise DefinitionError("The when of Approval must be a function of (arguments, context).")
+
+
+@dataclass(frozen=True, slots=True)
+class PastDecision:
+    """An answer to a request that was later changed."""
+
+    state: Literal["approved", "denied"]
+    by: str | None
+    at: datetime | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +173,7 @@ class ApprovalRequest:
         reason: Why the call needs approval, where that is not simply the skill's rule.
         roles: Whoever approves needs one of these, if there are any.
         decided_by: The user who answered, if the host said.
+        replaced: The answers that were changed, oldest first.
     """
 
     skill: str
@@ -176,6 +188,7 @@ class ApprovalRequest:
     state: Literal["pending", "approved", "denied", "withdrawn"] = "pending"
     decided_by: str | None = None
     decided_at: datetime | None = None
+    replaced: tuple[PastDecision, ...] = ()
 
     def why_closed(self) -> str:
         """Why a decision on this request was not taken: what became of it, by whom and when."""

@@ -10,7 +10,7 @@ from surehand.folders.documents import Document
 from surehand.folders.formats import check_format
 
 ANY: Any = object()
-_SETTING = ("now", "timezone", "user", "roles")
+_SETTING = ("now", "timezone", "user", "tenant", "roles")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def read_cases(file: str | os.PathLike[str], own_skill: str | None = None) -> li
         return [_trigger(document, at, own_skill) for at in range(len(document.data))]
     cases = document.data.get("cases") if isinstance(document.data, dict) else None
     for part in (document.data, *(cases if isinstance(cases, list) else ())):
-        document.as_text(part, "name", "request", "conversation", "user", "roles")
+        document.as_text(part, "name", "request", "conversation", "user", "tenant", "roles")
         document.refuse_wide_commas(part, "roles")
     check_format(document, "evals")
     return [_case(document, at, own_skill) for at in range(len(document.data["cases"]))]

@@ -119,6 +119,9 @@ def tidy(document: Document) -> None:
     document.refuse_wide_commas(data, "roles", "tags", "requires", "env", "command", "guard", "untrusted", "targets")
     document.refuse_wide_commas(data.get("retry"), "on")
     document.as_switch(data, "repair", "approval", "deprecated", "hidden", "workflow", "background", "untrusted")
+    document.as_text(data.get("approval"), "roles")
+    document.refuse_wide_commas(data.get("approval"), "roles")
+    document.as_switch(data.get("approval"), "self_approval")
     for step in data["steps"].values() if isinstance(data.get("steps"), dict) else ():
         document.as_text(step, "skill", "needs")
         document.refuse_wide_commas(step, "needs")

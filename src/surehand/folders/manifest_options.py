@@ -29,6 +29,8 @@ def _option(name: str, value: Any, code: Code | None) -> Any:
         return code and code.find(value)
     if name == "guard":
         return [guard for each in _listed(value) for guard in _guards(each, code)]
+    if name == "errors":
+        return code and _errors(value, code)
     if not isinstance(value, dict):
         return value
     rest = {key: member for key, member in value.items() if key not in ("on", "when")}
@@ -53,6 +55,14 @@ def _guards(guard: Any, code: Code | None) -> list[Any]:
     if isinstance(guard, dict):
         return [AllowList(field, allowed) for field, allowed in guard["allow"].items()]
     return [code.find(guard)] if code else []
+
+
+def _errors(value: str | dict[str, str], code: Code) -> Any:
+    if isinstance(value, str):
+        return code.find(value)
+    if wrong := [each for each in value.values() if each not in ERROR_CODES]:
+        raise DefinitionError(f"{wrong[0]} is not an error code. Use one of: {', '.join(ERROR_CODES)}.")
+    return {code.find_exception(exception): each for exception, each in value.items()}
 
 
 def _condition(condition: str, code: Code | None) -> Any:

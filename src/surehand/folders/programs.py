@@ -52,6 +52,7 @@ def environment(context: Context) -> dict[str, str]:
         "LANG": "C.UTF-8",
         "PYTHONUTF8": "1",
         "SUREHAND_USER": context.user,
+        "SUREHAND_TENANT": context.tenant,
         "SUREHAND_KEY": context.key,
         "SUREHAND_TIMEZONE": str(context.zone),
         "SUREHAND_CALL_ID": context.call_id,

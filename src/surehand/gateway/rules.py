@@ -141,6 +141,8 @@ def roles_for(name: str, rules: Sequence[ToolRule]) -> tuple[str, ...] | None:
 def _either(earlier: Approval | bool, later: Approval | bool) -> Approval:
     first, second = (each if isinstance(each, Approval) else Approval() for each in (earlier, later))
     kept = second if isinstance(later, Approval) else first
+    # A later rule that says nothing of who may approve must not widen that.
+    kept = replace(kept, roles=kept.roles or first.roles, self_approval=first.self_approval and second.self_approval)
     if (one := first.when) is None or (other := second.when) is None:
         return replace(kept, when=None)
     return replace(kept, when=lambda arguments, context: one(arguments, context) or other(arguments, context))

@@ -48,7 +48,7 @@ class Parameters(NamedTuple):
 
 def parameters_of(factory: Callable[..., Any], of: str) -> Parameters:
     """Read a factory's signature. A parameter that nothing would supply is a `DefinitionError`."""
-    if isinstance(factory, type) and _takes_nothing(factory):
+    if isinstance(factory, type) and takes_nothing(factory):
         return Parameters({}, [], {})
     signature = Signature(factory)
     if isinstance(factory, type):
@@ -71,7 +71,8 @@ def _is_required(parameter: inspect.Parameter) -> bool:
     return parameter.default is EMPTY or any(name.startswith("fastapi.") for name in class_names(parameter.default))
 
 
-def _takes_nothing(cls: type) -> bool:
+def takes_nothing(cls: type) -> bool:
+    """Whether `cls()` makes one."""
     try:
         return is_settings(cls) or not any(map(_is_required, inspect.signature(cls).parameters.values()))
     except ValueError:  # A built-in type.

@@ -10,10 +10,18 @@ from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NewType
 
 from surehand.errors import DefinitionError
-from surehand.inject.factories import is_async, is_factory, needs_of, open_async, open_sync, refuse_shared_session
+from surehand.inject.factories import (
+    is_async,
+    is_factory,
+    needs_of,
+    open_async,
+    open_sync,
+    refuse_shared_session,
+    takes_nothing,
+)
 from surehand.inject.per_call import Dependency, PerCall
 from surehand.inject.settings import explain_settings, is_settings
 from surehand.runtime.forks import after_fork, no_fork
@@ -98,11 +106,9 @@ class Resources:
         """How to make this type, if each call gets its own."""
         if isinstance(kind, Dependency):
             return kind
-        if kind in self._given:
-            return None
-        if kind not in self.provide:
+        if kind not in self._given and kind not in self.provide:
             return self.outer.per_call(kind) if self.outer else None
-        thing = self.provide[kind]
+        thing = self._given[kind] if kind in self._given else self.provide[kind]
         return thing if isinstance(thing, PerCall) else None
 
     def listed_for(self, dependency: Dependency) -> Any:
@@ -126,8 +132,6 @@ class Resources:
             return self._given[kind]
         if self.outer and kind not in self._factories and self.outer.provides(kind):
             return await self.outer.get(kind)
-        if kind not in self._factories and getattr(kind, "__module__", "") == "builtins":
-            raise DefinitionError(f"Nothing provides Inject[{kind.__name__}]. Pass it to SkillSet in provide=.")
         recipe = self._recipe(kind)
         if recipe.reads_settings and (self._sources is None or monotonic() > self._sources.fresh_until):
             await self._refreshed()
@@ -260,15 +264,20 @@ class Resources:
 
     async def _make(self, key: _Key, held: _Held, stack: AsyncExitStack) -> _Key:
         """Make a resource and hand it to those who wait. Returns the key that it is held under."""
-        recipe = self._recipes[key[0]]
+        kind, recipe = key[0], self._recipes[key[0]]
+        if kind not in self._factories and not _makes_itself(kind):
+            raise DefinitionError(
+                f"Nothing provides Inject[{getattr(kind, '__name__', kind)}]. Pass it to SkillSet in provide=. "
+                "A caller's own goes in Context(provide=), which a job does not keep."
+            )
         make = partial(recipe.factory, **{name: await self.get(need) for name, need in recipe.needs.items()})
         with explain_settings():
             if recipe.per_loop:
                 value = await open_async(make, stack)
             else:
                 value = await in_thread(partial(open_sync, make, held.closing))
-        refuse_shared_session(key[0], value)
-        learn_from(value, getattr(key[0], "__name__", ""))
+        refuse_shared_session(kind, value)
+        learn_from(value, getattr(kind, "__name__", ""))
         with self._lock:  # Move it behind what it needs, which makes the order of closing right.
             is_late = held.is_retired or self._held.get(key, held) is not held
             key = (object(), key[1]) if is_late else key
@@ -287,6 +296,13 @@ class Resources:
         with self._lock:
             if self._held.get(key) is held:
                 del self._held[key]
+
+
+def _makes_itself(kind: Any) -> bool:
+    """An empty `Token()` or `dict()` is not what a skill asked for."""
+    if isinstance(kind, NewType) or getattr(kind, "__module__", "") == "builtins":
+        return False
+    return not isinstance(kind, type) or (takes_nothing(kind) and not issubclass(kind, str))
 
 
 async def _keep(owner: weakref.ref[Resources], key: _Key, held: _Held) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, insert, or_, select, update
 
 from surehand.core.context import Context
-from surehand.core.policies import ApprovalRequest
+from surehand.core.policies import ApprovalRequest, PastDecision
 from surehand.errors import SkillError
 from surehand.secrets.redaction import redact
 from surehand.store.base import RowExists, storable
@@ -46,9 +46,11 @@ class Approvals:
         self._database = database
         self._pruner = Pruner(database, approvals, lambda now: approvals.c.expires < now - keep)
 
-    def pending(self) -> list[ApprovalRequest]:
-        """The requests that wait for an answer, oldest first."""
+    def pending(self, *, tenant: str | None = None) -> list[ApprovalRequest]:
+        """The requests that wait for an answer, oldest first: those of one tenant, or else everybody's."""
         waiting = select(approvals).where(approvals.c.state == "pending", approvals.c.expires >= time.time())
+        if tenant is not None:
+            waiting = waiting.where(approvals.c.tenant == storable(tenant))
         with self._database.transaction(write=False) as connection:
             return [_request(row) for row in connection.execute(waiting.order_by(approvals.c.created))]
 
@@ -64,7 +66,7 @@ class Approvals:
         Args:
             by: Who answers. One with a tenant can answer only that tenant's requests. If they may not approve this
                 request, `SkillError` is raised.
-            change: Replace an earlier answer, unless the call has gone ahead.
+            change: Replace an earlier answer, unless the call has gone ahead. The request keeps it under `replaced`.
         """
         now = time.time()
         is_open = (approvals.c.id == storable(id)) & (approvals.c.expires >= now) & _IS_UNSPENT
@@ -79,6 +81,9 @@ class Approvals:
             if not is_taking_back and (objection := _request(row).objection_to(by)):
                 raise SkillError(objection, "forbidden")
             decision = {"state": "approved" if approved else "denied", "decided_by": name, "decided_at": now}
+            if row.state != "pending":
+                replaced = [*json.loads(row.replaced or "[]"), [row.state, row.decided_by, row.decided_at]]
+                decision["replaced"] = json.dumps(replaced)
             connection.execute(update(approvals).where(is_open).values(decision))
         return True
 
@@ -163,5 +168,10 @@ def _request(row: Row[Any]) -> ApprovalRequest:
         self_approval=row.self_approval,
         state=row.state,
         decided_by=row.decided_by,
-        decided_at=row.decided_at and datetime.fromtimestamp(row.decided_at, UTC),
+        decided_at=_moment(row.decided_at),
+        replaced=tuple(PastDecision(state, by, _moment(at)) for state, by, at in json.loads(row.replaced or "[]")),
     )
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

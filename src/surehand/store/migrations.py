@@ -246,6 +246,7 @@ def _rebuild_approvals(op: Operations) -> None:
         *_needed(Boolean, "self_approval"),
         *_needed(Double, "created", "expires"),
         *_optional(Double, "decided_at"),
+        *_optional(Text, "replaced"),
     )
     kept = "id, user_id, skill, said, meant, arguments, payload, state, created, expires"
     op.execute(f"""

@@ -71,6 +71,7 @@ approvals = Table(
     Column("state", Text, nullable=False),
     Column("decided_by", Text),
     Column("decided_at", Double),
+    Column("replaced", Text),  # The decisions that were changed, as JSON.
     Column("call_id", Text),  # The call that spent it.
     Column("created", Double, nullable=False),
     Column("expires", Double, nullable=False),

@@ -1,12 +1,16 @@
 """Find the type that a fake stands for."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from surehand.errors import DefinitionError
 from surehand.inject.factories import is_factory, needs_of
+from surehand.inject.per_call import Dependency
+from surehand.inject.resources import Resources
 from surehand.skillset import SkillSet
 from surehand.text import listing
 
@@ -36,7 +40,17 @@ def _injected(skills: SkillSet) -> set[Any]:
     for resources in skills._resources():
         for kind, thing in resources.provide.items():
             kinds.update([kind, *(needs_of(kind, thing).values() if is_factory(thing) else ())])
+            kinds.update(_needed_per_call(resources, kind))
     return kinds
+
+
+def _needed_per_call(resources: Resources, kind: Any) -> Iterator[Any]:
+    """The types, and the functions named by `Depends`, that go into a resource that each call makes."""
+    recipe = resources.per_call(kind)
+    for need in recipe.needs.values() if recipe else ():
+        listed = resources.listed_for(need) if isinstance(need, Dependency) else need
+        yield listed.factory if isinstance(listed, Dependency) else listed
+        yield from _needed_per_call(resources, listed)
 
 
 def _name(kind: Any) -> str:
@@ -44,5 +58,7 @@ def _name(kind: Any) -> str:
 
 
 def _place(kind: Any) -> tuple[Path, str] | None:
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None) if isinstance(kind, type) else None
+    file = (
+        getattr(sys.modules.get(kind.__module__), "__file__", None) if isinstance(kind, type | FunctionType) else None
+    )
     return (Path(file).resolve(), kind.__qualname__) if file else None

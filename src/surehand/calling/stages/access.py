@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from surehand.calling.call import Call, Route, Stage
+from surehand.calling.faults import translated
 from surehand.core.policies import AllowList
 from surehand.core.result import Result
 from surehand.errors import SkillError
@@ -60,7 +61,8 @@ async def ask(call: Call, question: Callable[..., Any], *arguments: Any) -> Any:
     try:
         async with asyncio.timeout(min(call.timeout, 1e9)) as limit:
             return await answer_of(question, *arguments)
-    except TimeoutError:
-        if limit.expired():
+    except Exception as error:
+        if isinstance(error, TimeoutError) and limit.expired():
             raise SkillError("A check of the call took too long.", "timeout") from None
-        raise
+        failure = translated(call, error)
+    raise failure

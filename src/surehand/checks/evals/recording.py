@@ -99,7 +99,7 @@ def _words(case: Case) -> str:
 
 def _key(case: Case, trial: int) -> str:
     context = case.context
-    return f"{digest(case.turns, context.local_now(), context.zone, context.user, context.roles)[:16]}-{trial + 1}"
+    return f"{digest(case.turns, context.local_now(), context.zone, context.owner, context.roles)[:16]}-{trial + 1}"
 
 
 def _hashes(skills: SkillSet) -> dict[str, dict[str, str]]:

@@ -194,7 +194,7 @@ def _verdict(case: Case, trials: list[Outcome]) -> CaseVerdict:
     good = sum(trial.passed for trial in trials)
     is_enough = 2 * good > len(trials) or (2 * good == len(trials) and case.is_trigger and case.skill is not None)
     caller, result = case.context, [] if case.result is ANY else [case.result]
-    said = (case.turns, caller.now, caller.timezone, caller.user, caller.roles)
+    said = (case.turns, caller.now, caller.timezone, caller.owner, caller.roles)
     file = Path(case.file).absolute()
     return CaseVerdict(
         digest(said, case.skill, case.avoid, case.arguments, result)[:16],
