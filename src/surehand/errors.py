@@ -63,4 +63,4 @@ class SkillError(Exception):
         self.retryable = retryable and code != "outcome_unknown"
         self.retry_after = retry_after
         self.field = field
-        self.failure: Any = None  # The `Failure` of a nested call, if `unwrap` passed one on.
+        self.failure: Any = None  # The `Failure` that it passes on, such as a nested call's from `unwrap`.

@@ -1,11 +1,13 @@
+import asyncio
 import json
 import os
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from doors.mcp_clients import until
+from doors.mcp_clients import listening, until
 from gateway.gateways import calls, causes, is_running, load, names, save, server
+from starlette.responses import JSONResponse
 from support import write
 
 from surehand import Context, DefinitionError, SkillSet
@@ -269,3 +271,49 @@ def test_a_write_that_waited_in_vain_for_a_restart_is_in_no_doubt():
         assert skills.call_sync("shop_look").ok
         assert skills.call_sync("shop_pay", {"amount": 1}).ok
     assert [name for name, _ in calls()] == ["look", "pay"]
+
+
+@pytest.mark.parametrize("arguments", [{"exit": True}, {"reply": {"content": 5}}])
+def test_an_idempotent_tool_with_no_readable_reply_does_not_say_that_nothing_ran(arguments):
+    with load({"match": "shop_act", "effect": "idempotent"}) as skills:
+        error = skills.call_sync("shop_act", arguments).error
+    assert (error.code != "outcome_unknown", error.nothing_ran) == (True, False)
+
+
+def test_a_misspelt_member_in_a_condition_and_an_option_for_resources_are_reported():
+    order = {"type": "object", "properties": {"amount": {"type": "number"}}}
+    schema = {"type": "object", "properties": {"order": order, "extra": {"type": "object"}}}
+    Path("tools.json").write_text(json.dumps([tool(name, inputSchema=schema) for name in ("pay", "buy")]))
+    rules = [
+        {"match": "shop_pay", "approval": {"when": "order.amuont > `100`"}},
+        {"match": "shop_buy", "approval": {"when": "order.amount > `100` || extra.urgent"}},
+        {"match": "shop_resources", "approval": True},
+    ]
+    with load(*rules) as skills:
+        codes = [code(skills.call_sync(name, {"order": {"amount": 1}})) for name in ("shop_pay", "shop_buy")]
+        misspelt, unused = causes(skills)
+    assert codes == ["approval_required", None]
+    assert ("order.amuont" in misspelt, "approval does nothing" in unused) == (True, True)
+
+
+def test_an_env_file_gives_a_command_its_variables_and_its_secrets_are_not_shown():
+    Path("shop.env").write_text("\ufeffTOKEN='tok-from-a-file-71'\r\n", encoding="utf-8")
+    with load(servers={"shop": server(envFile="shop.env"), "gone": server(envFile="absent.env")}) as skills:
+        result = skills.call_sync("shop_look")
+        assert (result.value["token"], "tok-from" in result.text) == ("tok-from-a-file-71", False)
+        assert "absent.env" in causes(skills)[0]
+
+
+async def test_an_api_whose_document_is_slow_to_come_joins_later(monkeypatch):
+    monkeypatch.setattr(source, "PATIENCE", 0)
+    may_answer = asyncio.Event()
+
+    async def host(scope, receive, send):
+        await may_answer.wait()
+        document = {"openapi": "3.1.0", "paths": {"/stock": {"get": {"operationId": "stock"}}}}
+        await JSONResponse(document)(scope, receive, send)
+
+    async with listening(host) as url, load(apis={"erp": url}) as skills:
+        assert (names(skills), "still being read" in causes(skills)[0]) == (SHOP, True)
+        may_answer.set()
+        await until(lambda: "erp_stock" in skills and not skills.problems)

@@ -9,6 +9,7 @@ from mcp import Client, MCPError, types
 from starlette.responses import JSONResponse
 
 from surehand import Context, SkillSet
+from surehand.adapters.openapi import openapi_skills
 
 BLOCKS = [
     {"type": "text", "text": "One.", "annotations": {"priority": 1.0}},
@@ -145,3 +146,28 @@ async def test_an_approved_call_is_sent_without_the_defaults():
         async with in_memory(skills, elicitation_callback=approve) as client:
             await client.call_tool("shop_pay", {"amount": "3"})
         assert calls() == [["pay", {"amount": 3}]]
+
+
+async def test_a_large_api_that_python_loads_is_behind_search_too():
+    paths = {f"/thing{number}": {"get": {}} for number in range(41)}
+    skills = openapi_skills({"openapi": "3.1.0", "paths": paths}, base_url="http://127.0.0.1:9")
+    async with in_memory(skills) as client:
+        listed = {tool.name for tool in (await client.list_tools()).tools}
+    assert listed == {"search_skills", "call_skill", "read_result"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "content", "structured"),
+    [
+        ({"type": "object", "properties": {"content": {"type": "array"}}}, BLOCKS[2:4], {"content": BLOCKS[2:4]}),
+        ({"type": "object"}, [{"type": "text", "text": '{"a": 1, "b": 2}'}], {"a": 1, "b": 2}),
+    ],
+)
+async def test_a_replay_still_fits_the_tools_output_schema(schema, content, structured):
+    tool = {"name": "act", "inputSchema": {"type": "object"}, "outputSchema": schema}
+    Path("tools.json").write_text(json.dumps([tool]))
+    arguments = {"reply": {"content": content, "structuredContent": structured}}
+    async with load() as skills, in_memory(skills) as client:
+        replies = [await client.call_tool("shop_act", arguments, meta={"surehand/key": "k"}) for _ in range(2)]
+    assert [(blocks_of(each), each.structured_content) for each in replies] == [(content, structured)] * 2
+    assert len(calls()) == 1

@@ -32,6 +32,8 @@ CALLS = [
     ("everything", "get-structured-content", {"location": "Chicago"}),
     ("everything", "trigger-elicitation-request", {}),
     ("everything", "trigger-sampling-request", {"prompt": "Say hello."}),
+    ("everything", "trigger-url-elicitation", {"url": "http://127.0.0.1:9/pay", "elicitationId": "e1"}),
+    ("everything", "get-roots-list", {}),
     ("filesystem", "write_file", {"path": "note.txt", "content": "tea\n"}),
     ("filesystem", "edit_file", {"path": "note.txt", "edits": [{"oldText": "tea", "newText": "茶"}]}),
     ("filesystem", "read_text_file", {"path": "long.txt"}),
@@ -64,21 +66,28 @@ def entries_in(folder):
 class Person:
     """Answers a server's questions, and keeps them and its notifications."""
 
-    def __init__(self):
+    def __init__(self, folder):
+        self.folder = folder
         self.questions, self.heard = [], []
         self.options = {
             "elicitation_callback": self.fill_in,
             "sampling_callback": self.sample,
+            "list_roots_callback": self.roots,
             "message_handler": self.hear,
         }
 
     async def fill_in(self, context, params):
-        self.questions.append((params.message, params.requested_schema))
+        self.questions.append(params.model_dump(exclude={"meta"}))
+        if params.mode == "url":
+            return types.ElicitResult(action="accept")
         return types.ElicitResult(action="accept", content={"name": "Ann"})
 
     async def sample(self, context, params):
         self.questions.append(params.messages)
         return types.CreateMessageResult(role="assistant", content=types.TextContent(text="Hello."), model="stand-in")
+
+    async def roots(self, context):
+        return types.ListRootsResult(roots=[types.Root(uri=self.folder.as_uri(), name="Work")])
 
     async def hear(self, message):
         self.heard.append(getattr(message, "method", None))
@@ -102,7 +111,7 @@ async def progress_of(client, name):
 
 async def test_a_client_sees_through_the_gateway_what_it_sees_directly(tmp_path):
     Path("client.json").write_text(json.dumps({"mcpServers": entries_in(tmp_path / "behind")}))
-    one, other = Person(), Person()
+    one, other = Person(tmp_path / "direct"), Person(tmp_path / "behind")
     async with AsyncExitStack() as stack:
         direct = {}
         for name, entry in entries_in(tmp_path / "direct").items():
@@ -128,7 +137,7 @@ async def test_a_client_sees_through_the_gateway_what_it_sees_directly(tmp_path)
             assert plain(reply, "behind") == plain(await direct[name].call_tool(tool, arguments), "direct")
             errors += [tool] * reply.is_error
         assert errors == ["read_text_file", "move_file", "git_checkout", "get_current_time"]
-        assert len(one.questions) == 2
+        assert len(one.questions) == 3
         assert other.questions == one.questions
         tool = "trigger-long-running-operation"
         reports = await progress_of(ours, f"everything_{tool}")

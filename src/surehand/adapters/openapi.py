@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from surehand.calling.faults import logger
 from surehand.core.options import Options
+from surehand.remote import behind_search_if_many
 from surehand.remote.openapi.loading import Headers, load_operations
 from surehand.skillset import SkillSet
 
@@ -31,7 +32,7 @@ def openapi_skills(
         options: Those of `@skill`, for every operation.
     """
     operations, problems = load_operations(source, base_url, headers, tools or {}, options)
-    skills = SkillSet(operations)
+    skills = SkillSet(behind_search_if_many(operations))
     skills.problems = problems
     for problem in problems:
         logger.warning("Not loaded: %s", problem)

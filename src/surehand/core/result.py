@@ -173,3 +173,15 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result {self.call_id} {fit(self.text, 500)}>"
+
+
+def failed_midway(message: str, effect: str, code: ErrorCode = "failed") -> SkillError:
+    """The error for a handler that cannot tell how far its work got.
+
+    A write is then in doubt. Any other skill fails with `code` and may be called again, but an idempotent one may have
+    changed something, so its failure does not say that nothing ran.
+    """
+    error = SkillError(message, "outcome_unknown" if effect == "write" else code)
+    if effect == "idempotent":
+        error.failure = Failure(error.code, message, error.retryable, nothing_ran=False)
+    return error

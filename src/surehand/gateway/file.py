@@ -59,6 +59,11 @@ class ApiEntry:
     base_url: str | None = field(repr=False)
     headers: dict[str, str] = field(repr=False)
 
+    @property
+    def is_fetched(self) -> bool:
+        """Whether the document is at a URL."""
+        return _is_url(self.source)
+
 
 class GatewayFile:
     """What a file says, with its variables filled in.
@@ -152,7 +157,7 @@ class GatewayFile:
             raise DefinitionError("It needs either a command or a url.")
         if not url:
             return ServerEntry(name, line, **self._command(entry), **common)
-        if not url.lower().startswith(("http://", "https://")):
+        if not _is_url(url):
             raise DefinitionError("Its url must begin with http:// or https://.")
         is_sse = "sse" in (entry.get("type"), entry.get("transport"))
         return ServerEntry(name, line, url=url, headers=self._mapping(entry, "headers"), is_sse=is_sse, **common)
@@ -190,7 +195,7 @@ class GatewayFile:
         if len(sources) != 1:
             raise DefinitionError("It needs one source: the path or URL of an OpenAPI document.")
         (source,) = sources
-        if not source.lower().startswith(("http://", "https://")):
+        if not _is_url(source):
             source = str(self._folder / Path(source).expanduser())
         base_url = self._text(entry, "base_url") or self._text(entry, "baseUrl")
         return ApiEntry(name, line, source, base_url, self._mapping(entry, "headers"))
@@ -263,6 +268,10 @@ class GatewayFile:
 def prefix_of(name: str) -> str:
     """What the names of an entry's skills begin with."""
     return "_".join(name.split()) + "_"
+
+
+def _is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
 
 
 def _stem(key: str) -> str:

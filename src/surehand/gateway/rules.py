@@ -18,6 +18,7 @@ from surehand.folders.formats import check_format
 from surehand.folders.manifest import tidy
 from surehand.folders.manifest_options import read_options
 from surehand.folders.python import Code
+from surehand.schema.shape import Shape
 from surehand.text import did_you_mean, show
 from surehand.workflow.expressions import Expression
 
@@ -29,8 +30,8 @@ class Condition:
 
     def __init__(self, text: str) -> None:
         self._expression = Expression(text)
-        references = self._expression.references
-        self.fields = {(member or name) if name == "arguments" else name for name, member in references} - {"arguments"}
+        paths = [[name] if member is None else [name, member] for name, member in self._expression.references]
+        self.paths = [path[1:] if path[0] == "arguments" else path for path in paths]
 
     def __call__(self, arguments: Mapping[str, Any], context: Context) -> bool:
         try:
@@ -57,12 +58,16 @@ class ToolRule:
         condition = getattr(self.options.get("approval"), "when", None)
         if not isinstance(condition, Condition) or not skills:
             return
-        parameters = {name for skill in skills for name in skill.schema.get("properties", ())}
-        if unknown := min(condition.fields - parameters, default=None):
-            raise DefinitionError(
-                f"The condition reads {show(unknown)}, which no matching tool lists, so every call needs approval."
-                + did_you_mean(unknown, parameters)
-            )
+        for path in condition.paths:
+            shapes = [Shape(skill.schema) for skill in skills]
+            for depth, name in enumerate(path):
+                listed = [shape.properties for shape in shapes]
+                shapes = [fields[name] for fields in listed if name in fields]
+                if not shapes and (depth == 0 or all(listed)):  # An object that lists no fields may have any.
+                    raise DefinitionError(
+                        f"The condition reads {show('.'.join(path[: depth + 1]))}, which no matching tool lists, "
+                        f"so every call needs approval.{did_you_mean(name, set().union(*listed))}"
+                    )
 
     def always_asking(self) -> "ToolRule":
         """The rule without its approval's condition."""

@@ -3,22 +3,24 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from surehand.core.extras import MissingExtra, needs_extra
+from surehand.core.extras import needs_extra
 from surehand.core.skill import Skill
 from surehand.errors import DefinitionError
 from surehand.folders.problems import FileProblem
 from surehand.gateway.file import ApiEntry, GatewayFile, ServerEntry, prefix_of
 from surehand.gateway.pins import Pin, Pins, pin_of
 from surehand.gateway.rules import ToolRule, is_denied, options_for, roles_for
-from surehand.remote import SEARCH_ONLY
+from surehand.remote import behind_search_if_many
+from surehand.runtime.threads import start
 from surehand.secrets.redaction import redact
 from surehand.store import Store
 from surehand.text import did_you_mean, show
@@ -28,12 +30,12 @@ if TYPE_CHECKING:
 
     from surehand.remote.mcp.client import RemoteServer
 
-MOST_LISTED = 40
-
 # Clients give a server 30 seconds or so to start. One of ours that is slower than this joins later.
 PATIENCE = 15.0
 _START_TIMEOUT = 120.0
 _ABOVE = "SUREHAND_GATEWAYS_ABOVE"  # The gateway files whose commands led to this process.
+
+_Operations = tuple[list[Skill], list[str]]  # An API's skills, and why any operation is not among them.
 
 
 class Gateway:
@@ -57,8 +59,7 @@ class Gateway:
         self._file: GatewayFile | None = None
         self._broken: FileProblem | None = None
         self._pinned: dict[str, Pin] = {}
-        self._operations: dict[str, list[Skill]] = {}
-        self._api_problems: list[FileProblem] = []
+        self._apis: dict[str, Future[_Operations]] = {}
         self._stamps: object = None
         self._has_changed = False
 
@@ -82,7 +83,7 @@ class Gateway:
         self._has_changed = False
         self.problems = [self._broken] if self._broken else []
         if self._file:
-            self.problems += [*self._file.problems, *self._api_problems]
+            self.problems += self._file.problems
             self.skills = self._build(self._file)
         return True
 
@@ -102,14 +103,19 @@ class Gateway:
         self.servers, self._file, self._pinned = servers, file, pinned
         began = monotonic()
         starts = {servers[entry.name].start(): entry for entry in new}
-        self._load_apis(file.apis)
-        wait(starts, timeout=max(0, began + PATIENCE - monotonic()))
-        wait([start for start, entry in starts.items() if entry.start_timeout])
-        while not self._has_any() and (waiting := [start for start in starts if not start.done()]):
+        self._apis = {entry.name: self._load_api(entry) for entry in file.apis}
+        # Only what another host keeps waiting is left to join later.
+        wait(self._apis[entry.name] for entry in file.apis if not entry.is_fetched)
+        pending: list[Future[Any]] = [*starts, *self._apis.values()]
+        wait(pending, timeout=max(0, began + PATIENCE - monotonic()))
+        wait([future for future, entry in starts.items() if entry.start_timeout])
+        while not self._running() and (waiting := [future for future in pending if not future.done()]):
             wait(waiting, return_when=FIRST_COMPLETED)
 
-    def _has_any(self) -> bool:
-        return bool(self._operations) or any(server.offer for server in self.servers.values())
+    def _running(self) -> list[str]:
+        """The names of the servers and APIs whose tools are known."""
+        apis = [name for name, load in self._apis.items() if load.done() and not load.exception()]
+        return apis + [name for name, server in self.servers.items() if server.offer]
 
     @cached_property
     def _answerable(self) -> "ClientCapabilities":
@@ -149,43 +155,50 @@ class Gateway:
             self._has_changed = True
             self._on_change()
 
-    def _load_apis(self, entries: list[ApiEntry]) -> None:
-        self._operations, self._api_problems = {}, []
-        with ThreadPoolExecutor(8) as pool:
-            loads = [(entry, pool.submit(_operations_of, entry)) for entry in entries]
-        for entry, load in loads:
-            try:
-                self._operations[entry.name], causes = load.result()
-            except (DefinitionError, MissingExtra) as error:
-                causes = [str(error)]
-            self._api_problems += [self._problem(entry.line, f"{entry.name}: {cause}") for cause in causes]
+    def _load_api(self, entry: ApiEntry) -> Future[_Operations]:
+        load = start(partial(_operations_of, entry))
+        load.add_done_callback(lambda _: self._hear(None))
+        return load
 
     def _problem(self, line: int, cause: str) -> FileProblem:
         return FileProblem(self.path, line, redact(cause))
 
     def _build(self, file: GatewayFile) -> list[Skill]:
-        found: list[Skill] = []
+        tools = []
         for server in file.servers:
-            found += self._named(server, self._tools(server, file.rules))
-        operations = {api.name: self._named(api, self._operations.get(api.name, [])) for api in file.apis}
-        large = set[Skill]()
-        for each in operations.values():
-            found += each
-            if sum(not is_denied(skill.name, file.rules) for skill in each) > MOST_LISTED:
-                large.update(each)
+            tools += self._named(server, self._tools(server, file.rules))
+        apis = [self._named(api, self._operations(api)) for api in file.apis]
+        found = list(chain(tools, *apis))
         rules = [self._checked(rule, found, file) for rule in file.rules]
-        skills = []
-        for skill in found:
+        skills = self._ruled(tools, rules)
+        for operations in apis:
+            skills += behind_search_if_many(self._ruled(operations, rules))
+        return skills
+
+    def _ruled(self, skills: list[Skill], rules: list[ToolRule]) -> list[Skill]:
+        """Those that are not denied, with the options that the rules give them."""
+        ruled = []
+        for skill in skills:
             if is_denied(skill.name, rules):
                 continue
-            options = options_for(skill.name, rules)
             try:
-                ruled = skill.with_options(**options)
+                ruled.append(skill.with_options(**options_for(skill.name, rules)))
             except DefinitionError as error:  # It is withheld, since it would run without its rule.
                 line = next(rule.line for rule in reversed(rules) if rule.matches(skill.name))
                 self.problems.append(self._problem(line, str(error)))
-            else:
-                skills.append(replace(ruled, tags=(*ruled.tags, SEARCH_ONLY)) if skill in large else ruled)
+        return ruled
+
+    def _operations(self, entry: ApiEntry) -> list[Skill]:
+        """An API's skills under their own names."""
+        load = self._apis[entry.name]
+        skills: list[Skill]
+        if not load.done():
+            skills, causes = [], ["Its document is still being read, and its operations will be added when it is."]
+        elif error := load.exception():
+            skills, causes = [], [str(error) or repr(error)]
+        else:
+            skills, causes = load.result()
+        self.problems += [self._problem(entry.line, f"{entry.name}: {cause}") for cause in causes]
         return skills
 
     def _named(self, entry: ServerEntry | ApiEntry, skills: list[Skill]) -> list[Skill]:
@@ -237,14 +250,16 @@ class Gateway:
 
     def _checked(self, rule: ToolRule, skills: list[Skill], file: GatewayFile) -> ToolRule:
         """Report a rule that cannot do what it says."""
-        names = [*(skill.name for skill in skills), *self._other_names()]
-        running = [*self._operations, *(name for name, server in self.servers.items() if server.offer)]
-        absent = file.prefixes - set(map(prefix_of, running))
+        names = [*(skill.name for skill in skills), *self._withheld_names(), *self._resource_names()]
+        absent = file.prefixes - set(map(prefix_of, self._running()))
         for glob in rule.globs:
             start = re.split(r"[*?\[]", glob)[0]
             may_be_for_absent = any(prefix.startswith(start) or start.startswith(prefix) for prefix in absent)
             if not (start and may_be_for_absent) and not any(map(replace(rule, globs=(glob,)).matches, names)):
                 cause = f"The rule for {show(glob)} matches no tool.{did_you_mean(glob, names)}"
+                self.problems.append(self._problem(rule.line, cause))
+            if glob in self._resource_names() and (unused := min(rule.options.keys() - {"roles"}, default=None)):
+                cause = f"{glob} obeys only deny and roles, so {unused} does nothing."
                 self.problems.append(self._problem(rule.line, cause))
         try:
             rule.check_condition([skill for skill in skills if rule.matches(skill.name)])
@@ -253,16 +268,20 @@ class Gateway:
             return rule.always_asking()
         return rule
 
-    def _other_names(self) -> Iterator[str]:
-        """What a rule can match besides the skills: tools that are withheld, and a server's resources and prompts."""
+    def _withheld_names(self) -> Iterator[str]:
+        """Those of all the servers' tools, since a rule may be for one that is turned off or differs from its pin."""
+        for server in self.servers.values():
+            if server.offer:
+                yield from (server.prefix + name for name in server.offer.tools)
+
+    def _resource_names(self) -> Iterator[str]:
+        """The names by which a rule matches a server's resources or its prompts."""
         for server in self.servers.values():
             if offer := server.offer:
-                kinds = [kind for kind in server.roles if getattr(offer.capabilities, kind)]
-                yield from (server.prefix + name for name in (*offer.tools, *kinds))
+                yield from (server.prefix + kind for kind in server.roles if getattr(offer.capabilities, kind))
 
 
-def _operations_of(entry: ApiEntry) -> tuple[list[Skill], list[str]]:
-    """An API's skills, and why any operation is not among them."""
+def _operations_of(entry: ApiEntry) -> _Operations:
     from surehand.remote.openapi.loading import load_operations
 
     skills, problems = load_operations(entry.source, entry.base_url, entry.headers, {}, {})

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 import trustme
 from doors.serving import serving
-from fastapi import Body, Cookie, Depends, FastAPI, Form, Header, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Body, Cookie, Depends, FastAPI, Form, Header, Query, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
 from fastapi.security import APIKeyCookie, APIKeyQuery, HTTPBearer
 from pydantic import BaseModel
@@ -76,6 +76,22 @@ def get_order(id: str):
 @app.get("/orders/{id}/card")
 def get_card(id: str):
     return "card"
+
+
+internal = APIRouter(prefix="/orders", include_in_schema=False)
+
+
+@internal.get("/{id}/margin")
+def get_margin(id: str):
+    return "margin"
+
+
+app.include_router(internal)
+
+
+@app.get("/orders/{id}/files/{path:path}")
+def get_file(id: str, path: str):
+    return path
 
 
 @app.patch("/orders/{id}")
@@ -218,6 +234,23 @@ async def test_a_path_argument_arrives_as_it_is(skills, value):
 async def test_what_is_invalid_or_would_leave_its_place_is_refused_before_approval(name, arguments):
     result = await openapi_skills(app, approval=True).call(name, arguments)
     assert result.error.code == "invalid_arguments" and not received
+
+
+async def test_a_slash_reaches_no_other_route(skills):
+    assert (await skills.call("get_file", {"id": "7", "path": "a/b"})).value == "a/b"
+    assert (await skills.call("get_order", {"id": "7/files/a/b"})).error.code == "invalid_arguments"
+    assert len(received) == 1
+
+
+async def test_a_slash_reaches_no_route_that_an_app_leaves_out_of_its_document():
+    result = await openapi_skills(app).call("get_order", {"id": "7/margin"})
+    assert (result.error.code, received) == ("invalid_arguments", [])
+
+
+@pytest.mark.parametrize(("status", "nothing_ran"), [(500, False), (502, False), (429, True), (404, True)])
+async def test_a_put_that_may_have_acted_does_not_say_that_nothing_ran(status, nothing_ran):
+    error = (await openapi_skills(app).call("put_answer", {"status": status})).error
+    assert (error.nothing_ran, error.retryable) == (nothing_ran, status != 404)
 
 
 def test_the_effect_comes_from_the_method():

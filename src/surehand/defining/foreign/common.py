@@ -90,10 +90,9 @@ def invalid_arguments(error: Exception) -> SkillError:
     return SkillError("; ".join(each.removeprefix(": ") for each in said), "invalid_arguments", field=field)
 
 
-def failed_midway(message: str, context: Context) -> SkillError:
-    """The error for a tool that has begun and then failed, in words that its author wrote for the model."""
-    skill = getattr(context.running, "skill", None)
-    return SkillError(message, "failed" if skill and skill.effect != "write" else "outcome_unknown")
+def effect_in(context: Context) -> str:
+    """The effect of the skill that is running, which an option may have changed since it was made."""
+    return context.running.skill.effect if context.running else "write"
 
 
 def media_of(url: Any, name: str | None = None) -> Media | None:

@@ -12,9 +12,10 @@ from pydantic import BaseModel
 from surehand.core.context import Context
 from surehand.core.handler import without_none
 from surehand.core.hidden import class_names
+from surehand.core.result import failed_midway
 from surehand.core.skill import Skill
 from surehand.defining.foreign.common import (
-    failed_midway,
+    effect_in,
     foreign_skill,
     invalid_arguments,
     media_of,
@@ -59,8 +60,9 @@ def from_langchain(tool: BaseTool, options: Mapping[str, Any]) -> Skill:
         if answer.status != "error":
             return _with_media(answer.content)
         _check(tool, arguments)
-        # That option also catches a `ValidationError` from the middle of the tool.
-        raise failed_midway(answer.text, context) if tool.handle_validation_error else SkillError(answer.text)
+        if tool.handle_validation_error:  # That option also catches a `ValidationError` from the middle of the tool.
+            raise failed_midway(answer.text, effect_in(context))
+        raise SkillError(answer.text)
 
     return foreign_skill(tool, parameters, run, needs, options)
 

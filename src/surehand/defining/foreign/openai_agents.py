@@ -27,10 +27,11 @@ from agents.tool_context import ToolContext
 
 from surehand.core.context import Context
 from surehand.core.policies import Approval
+from surehand.core.result import failed_midway
 from surehand.core.skill import Skill
 from surehand.defining.foreign.common import (
     dependencies_of,
-    failed_midway,
+    effect_in,
     foreign_skill,
     invalid_arguments,
     media_of,
@@ -69,7 +70,7 @@ def from_openai_agents(tool: FunctionTool, options: Mapping[str, Any]) -> Skill:
                 raise invalid_arguments(_validation_error(function, arguments) or error) from None
             if explain is None or explain is default_tool_error_function:
                 raise
-            raise failed_midway(await settled(explain(ctx, error)), context) from error
+            raise failed_midway(await settled(explain(ctx, error)), effect_in(context)) from error
         for later_check in tool.tool_output_guardrails or ():
             if refusal := _refusal(await later_check.run(ToolOutputGuardrailData(ctx, agent, output))):
                 return refusal  # The tool has acted. Only what it said is withheld.

@@ -22,10 +22,11 @@ from pydantic_ai.usage import RunUsage
 from surehand.core.context import Context
 from surehand.core.media import Media
 from surehand.core.policies import Approval
+from surehand.core.result import failed_midway
 from surehand.core.skill import Skill
 from surehand.defining.foreign.common import (
     dependencies_of,
-    failed_midway,
+    effect_in,
     foreign_skill,
     invalid_arguments,
     refuse_exposed,
@@ -101,7 +102,8 @@ def _skill(
                 "This call needs approval, and its skill was not given approval=True.", "forbidden"
             ) from None
         except CallDeferred:
-            raise failed_midway("The tool put off its result, and nothing here can collect it.", context) from None
+            message = "The tool put off its result, and nothing here can collect it."
+            raise failed_midway(message, effect_in(context)) from None
 
     own: dict[str, Any] = {"timeout": definition.timeout}
     if definition.kind == "unapproved":
@@ -133,7 +135,7 @@ async def _call(
             return await opened.call_tool(name, values, ctx, tool)
         except (ModelRetry, ToolFailed) as error:
             if isinstance(error.__context__, TimeoutError):  # Pydantic AI's own timeout, which stops a tool anywhere.
-                raise failed_midway(error.message, context) from None
+                raise failed_midway(error.message, effect_in(context)) from None
             raise SkillError(error.message) from error
 
 

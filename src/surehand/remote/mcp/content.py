@@ -60,16 +60,25 @@ def _part(block: dict[str, Any]) -> Any:
     return "[A file that is not valid Base64.]"
 
 
-def reply_of(value: Any, message: str | None) -> dict[str, Any]:
-    """The reverse of `value_and_message`, for a value that was replayed or changed. Annotations are not in a value."""
-    if isinstance(value, dict):
-        only = next(iter(value.values())) if len(value) == 1 else None
-        text = message or (only if isinstance(only, str) else _as_json(value))
-        return {"content": [_block(text)], "structuredContent": json.loads(_as_json(value))}
+def reply_of(value: Any, message: str | None, output_schema: dict[str, Any] | None) -> dict[str, Any]:
+    """The reverse of `value_and_message`, for a value that was replayed or changed. Annotations are not in a value.
+
+    A client refuses a reply with no structured content if the tool has an `output_schema`.
+    """
+    schema = output_schema or {}
     parts = value if isinstance(value, list) else [value]
-    reply: dict[str, Any] = {"content": [_block(part) for part in ([*parts, message] if message else parts)]}
+    has_files = any(isinstance(part, Media) or _is_block(part) for part in parts)
+    if isinstance(value, dict) or (schema.get("type", "object") != "object" and not has_files):
+        only = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else None
+        text = message or (only if isinstance(only, str) else value)
+        content = _block(text if isinstance(text, str) else _as_json(text))
+        return {"content": [content], "structuredContent": json.loads(_as_json(value))}
+    blocks = [_block(part) for part in parts]
+    reply: dict[str, Any] = {"content": [*blocks, _block(message)] if message else blocks}
     if parts and isinstance(parts[-1], dict) and not _is_block(parts[-1]):
         reply["structuredContent"] = json.loads(_as_json(parts[-1]))
+    elif has_files and len(schema.get("properties", ())) == 1:  # It repeated the blocks, in its one member.
+        reply["structuredContent"] = dict.fromkeys(schema["properties"], blocks)
     return reply
 
 

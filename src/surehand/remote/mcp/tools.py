@@ -17,6 +17,7 @@ from typing import Any
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.options import Effect
+from surehand.core.result import failed_midway
 from surehand.core.skill import Skill, without_defaults
 from surehand.defining.foreign import is_mcp_server
 from surehand.errors import DefinitionError, SkillError
@@ -192,7 +193,7 @@ async def _call(tool: RemoteTool, arguments: dict[str, Any], context: Context) -
     if running is None:
         raise RuntimeError("An MCP tool can be called only through a SkillSet.")
     door = relay.get() or Relay()
-    writes = running.skill.effect == "write"
+    effect = running.skill.effect
 
     async def report(progress: float, total: float | None, message: str | None) -> None:
         context.progress(progress, total, message)
@@ -209,19 +210,19 @@ async def _call(tool: RemoteTool, arguments: dict[str, Any], context: Context) -
     except SkillError:
         raise
     except ConnectionClosedError:
-        message = "The connection to the MCP server was lost."
-        raise SkillError(message, "outcome_unknown" if writes else "unavailable") from None
+        raise failed_midway("The connection to the MCP server was lost.", effect, "unavailable") from None
     except MCPError as error:
         door.error = error
-        may_have_acted = writes and error.code not in _BEFORE_ANY_TOOL
-        raise SkillError(error.message, "outcome_unknown" if may_have_acted else "failed") from None
+        if error.code in _BEFORE_ANY_TOOL:
+            raise SkillError(error.message) from None
+        raise failed_midway(error.message, effect) from None
     except Exception as error:
         logger.error("The reply of the MCP tool %s cannot be read. %s", name, cause_of(error))
-        raise SkillError("The MCP server's reply cannot be read.", "outcome_unknown" if writes else "failed") from None
+        raise failed_midway("The MCP server's reply cannot be read.", effect) from None
     text = result.model_dump_json(by_alias=True, exclude_none=True)
     door.reply = redact_json(text)  # Here, since the caller's own credentials are known only during the call.
     reply: dict[str, Any] = json.loads(text)
     if result.is_error:
         said = text_of(reply) or "The tool failed."
-        raise SkillError(said, "outcome_unknown" if writes and _MAY_HAVE_ACTED.match(said) else "failed")
+        raise failed_midway(said, effect) if _MAY_HAVE_ACTED.match(said) else SkillError(said)
     return reply

@@ -3,7 +3,7 @@
 import inspect
 import re
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 from urllib.parse import unquote, urljoin
@@ -14,6 +14,7 @@ from surehand.arguments.refusal import Refusal
 from surehand.calling.faults import logger
 from surehand.core.context import Context
 from surehand.core.handler import Convert, Handler
+from surehand.core.hidden import class_names
 from surehand.core.skill import Skill, build
 from surehand.errors import DefinitionError, SkillError
 from surehand.remote.openapi import client
@@ -121,15 +122,18 @@ class Api:
             return
         own = operation.path.partition("?")[0].rstrip("/")
         decoded = unquote(path.partition("?")[0]).rstrip("/")  # Starlette and others route by the decoded path.
-        for other in self._routes.get((operation.method, decoded.count("/")), ()):
-            if _precision(other) > _precision(own) and _pattern(other).fullmatch(decoded):
-                raise refuse(arguments[-1], f"would make this a call of {other}, which is another operation.")
+        for segments in range(own.count("/"), decoded.count("/") + 1):
+            for other in self._routes.get((operation.method, segments), ()):
+                # A longer route may end in a parameter that takes the rest of the path, slashes and all.
+                pattern = _pattern(other, takes_the_rest=segments > own.count("/"))
+                if _precision(other) > _precision(own) and pattern.fullmatch(decoded):
+                    raise refuse(arguments[-1], "would make this a call of another operation.")
 
     @cached_property
     def _routes(self) -> dict[tuple[str, int], list[str]]:
-        """The document's paths, by method and number of segments."""
+        """The paths of the document and of the app, by method and number of segments."""
         routes: dict[tuple[str, int], list[str]] = {}
-        for method, path in self._paths:
+        for method, path in [*self._paths, *_routes_of(self._app)]:
             route = re.split("[?#]", path)[0].rstrip("/")
             routes.setdefault((method, route.count("/")), []).append(route)
         return routes
@@ -219,5 +223,18 @@ def _precision(route: str) -> tuple[int, int]:
 
 
 @cache
-def _pattern(route: str) -> re.Pattern[str]:
-    return re.compile("[^/]+".join(map(re.escape, PLACEHOLDER.split(route)[::2])))
+def _pattern(route: str, *, takes_the_rest: bool) -> re.Pattern[str]:
+    pattern = "[^/]+".join(map(re.escape, PLACEHOLDER.split(route)[::2]))
+    return re.compile(pattern + ("(/.*)?" if takes_the_rest and route.endswith("}") else ""), re.DOTALL)
+
+
+def _routes_of(app: Any) -> Iterator[tuple[str, str]]:
+    """The methods and paths of a Starlette or FastAPI app, with those that its document leaves out."""
+    routes = getattr(app, "routes", ())
+    if "fastapi.FastAPI" in class_names(app):
+        from fastapi import routing
+
+        routes = getattr(routing, "iter_route_contexts", iter)(routes)  # Later versions keep included routers nested.
+    for route in routes:
+        if path := getattr(route, "path_format", None):
+            yield from ((method.lower(), path) for method in getattr(route, "methods", None) or EFFECTS)

@@ -13,6 +13,7 @@ import httpx2
 
 from surehand.core.media import UNKNOWN_TYPE, Media
 from surehand.core.options import Effect
+from surehand.core.result import failed_midway
 from surehand.errors import ErrorCode, SkillError
 from surehand.remote.openapi.operations import essence, is_json
 from surehand.secrets.redaction import redact
@@ -129,13 +130,12 @@ def _redirected(request: httpx2.Request, response: httpx2.Response) -> httpx2.Re
 
 async def call(connections: Connections, request: httpx2.Request, effect: Effect, app: Any) -> Outcome:
     """Send an operation's request. Raises `SkillError` unless it succeeded."""
-    in_doubt: ErrorCode = "outcome_unknown" if effect == "write" else "unavailable"
     try:
         response, content = await exchange(connections, request, app, LARGEST_RESPONSE)
     except _NEVER_SENT as error:
         raise SkillError(f"The API cannot be reached: {_cause(error)}", "unavailable") from error
     except httpx2.HTTPError as error:
-        raise SkillError(f"The API did not answer: {_cause(error)}", in_doubt) from error
+        raise failed_midway(f"The API did not answer: {_cause(error)}", effect, "unavailable") from error
 
     status = response.status_code
     if response.is_success or status == 304 or (status == 303 and effect != "read"):
@@ -153,14 +153,17 @@ async def call(connections: Connections, request: httpx2.Request, effect: Effect
         code: ErrorCode = "outcome_unknown" if status == 302 and effect != "read" else "failed"
         where = clip(response.headers.get("location", "nowhere").partition("?")[0], 300)
         raise SkillError(f"{said}, to {where}. The redirect was not followed.", code)
+    details = clip(redact(_decoded(response, content or b"").strip()), 2000)
+    message = f"{said}: {details}" if details else f"{said}."
     retry_after = _retry_after(response)
     if status in _REFUSALS or status < 500:
-        code = _REFUSALS.get(status, "failed")
-    else:
-        # A proxy also answers 503 when it has lost a request halfway. One that names a time has not begun.
-        code = "unavailable" if status == 503 and retry_after is not None else in_doubt
-    details = clip(redact(_decoded(response, content or b"").strip()), 2000)
-    raise SkillError(f"{said}: {details}" if details else f"{said}.", code, retry_after=retry_after)
+        raise SkillError(message, _REFUSALS.get(status, "failed"), retry_after=retry_after)
+    # A proxy also answers 503 when it has lost a request halfway. One that names a time has not begun.
+    if status == 503 and retry_after is not None:
+        raise SkillError(message, "unavailable", retry_after=retry_after)
+    failure = failed_midway(message, effect, "unavailable")
+    failure.retry_after = retry_after
+    raise failure
 
 
 def _cause(error: Exception) -> str:

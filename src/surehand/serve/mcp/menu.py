@@ -10,7 +10,7 @@ from surehand.core.names import wire_keys
 from surehand.core.skill import Skill
 from surehand.dialects import get_dialect
 from surehand.remote import SEARCH_ONLY
-from surehand.remote.mcp.tools import remote_tool
+from surehand.remote.mcp.tools import RemoteTool, remote_tool
 from surehand.secrets.redaction import redact_data
 from surehand.serve.mcp.output import output_schema
 from surehand.skillset import SkillSet
@@ -51,7 +51,7 @@ class Menu:
 
     def set_for(self, name: str) -> SkillSet:
         """The set that takes a call of this name."""
-        if not self._search and name in self.skills and is_relayed(self.skills[name]):
+        if not self._search and name in self.skills and relayed_tool(self.skills[name]):
             return self.skills  # Its reply goes out whole, so there is nothing to keep for `read_result`.
         if self._search or name in self._paged or not self._has_unlisted(list(self.skills)):
             return self.offered
@@ -71,15 +71,15 @@ class Menu:
         return any(SEARCH_ONLY in skill.tags for skill in skills)
 
 
-def is_relayed(skill: Skill) -> bool:
-    """Whether the skill's results are another MCP server's, which go to the client as they came."""
-    return remote_tool(skill) is not None and not (skill.summary or skill.say or skill.background or skill.output)
+def relayed_tool(skill: Skill) -> RemoteTool | None:
+    """The remote tool whose replies go to the client as they came, unless an option makes something else of them."""
+    return None if skill.summary or skill.say or skill.background or skill.output else remote_tool(skill)
 
 
 def _described(skill: Skill, tool: dict[str, Any]) -> dict[str, Any]:
     """A remote tool is listed as its server lists it, but for its name and what an option has changed."""
-    remote = remote_tool(skill)
-    if remote is None or not is_relayed(skill):
+    remote = relayed_tool(skill)
+    if remote is None:
         return tool | {"outputSchema": output_schema(skill)}
     described: dict[str, Any] = redact_data(remote.definition)
     described.pop("execution", None)  # Tasks are not passed on.

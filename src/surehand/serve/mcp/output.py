@@ -18,7 +18,7 @@ from surehand.core.skill import Skill
 from surehand.dialects.mcp import content_blocks
 from surehand.dialects.walker import Walker
 from surehand.remote.mcp.content import reply_of, text_of, value_and_message
-from surehand.remote.mcp.tools import Relay
+from surehand.remote.mcp.tools import Relay, RemoteTool
 from surehand.schema.canonical import Schema
 from surehand.schema.validator import compile_schema
 from surehand.text import dumps
@@ -55,7 +55,7 @@ def own_reply(skill: Skill | None, result: Result) -> types.CallToolResult:
     )
 
 
-def relayed_reply(result: Result, relay: Relay, version: str) -> dict[str, Any] | None:
+def relayed_reply(tool: RemoteTool, result: Result, relay: Relay, version: str) -> dict[str, Any] | None:
     """A remote tool's reply as it came, but for secrets. None for a failure that is not the tool's own error.
 
     If the result was replayed, or middleware has changed it, the reply is made from its value.
@@ -69,7 +69,7 @@ def relayed_reply(result: Result, relay: Relay, version: str) -> dict[str, Any] 
     else:
         value = result.data()
         if reply is None or value_and_message(reply) != (value, result.message):
-            reply = reply_of(value, result.message)
+            reply = reply_of(value, result.message, tool.definition.get("outputSchema"))
     if read_as := {repair.field: repair.after for repair in result.repairs if repair.kind == "time"}:
         reply["content"].append({"type": "text", "text": dumps({"read_as": read_as})})
     if version not in MODERN_PROTOCOL_VERSIONS and not isinstance(reply.get("structuredContent"), dict):

@@ -16,7 +16,7 @@ from surehand.remote.mcp.client import Ask
 from surehand.remote.mcp.tools import Relay, relay, remote_tool
 from surehand.serve.mcp.approval import can_ask, with_approval
 from surehand.serve.mcp.catalog import Catalogs
-from surehand.serve.mcp.menu import Menu, is_relayed
+from surehand.serve.mcp.menu import Menu, relayed_tool
 from surehand.serve.mcp.output import own_reply, relayed_reply
 from surehand.serve.mcp.questions import Questions
 from surehand.serve.mcp.request import Request, run
@@ -76,7 +76,8 @@ def build_server(
             return own_reply(None, result)
         # Through `call_skill`, the result is another skill's.
         ran = skills[result.skill] if offered is not skills and result.skill in skills else skill
-        reply = relayed_reply(result, shared, request.protocol_version) if is_relayed(ran) else None
+        tool = relayed_tool(ran)
+        reply = tool and relayed_reply(tool, result, shared, request.protocol_version)
         return reply or own_reply(skill, result)
 
     server: Server[Any] = Server(
