@@ -4,6 +4,9 @@ import json
 from typing import NamedTuple
 
 import agent_framework as af
+import agents
+import httpx2
+import openai
 import pydantic_ai as ai
 import pytest
 from autogen_agentchat.agents import AssistantAgent
@@ -17,7 +20,7 @@ from langsmith import tracing_context
 from pydantic_ai.models.function import FunctionModel
 
 from surehand import SkillSet, skill
-from surehand.adapters import agent_framework, autogen, langchain, langchain_agent, pydantic_ai
+from surehand.adapters import agent_framework, autogen, langchain, langchain_agent, openai_agents, pydantic_ai
 
 HERMES = 'Sending.\n<tool_call>{"name": "mail.send", "arguments": {"to": "ann"}}</tool_call>'
 
@@ -139,7 +142,40 @@ async def in_autogen(script, streams=False):
     await AssistantAgent("a", model, tools=tools, max_tool_iterations=9, model_client_stream=streams).run(task="Go.")
 
 
+async def in_openai_agents(script, streams=False):
+    """Through the SDK's own Chat Completions model, which drops the finish reason."""
+
+    def server(request):
+        says = script.next(json.loads(request.content)["messages"])
+        calls = [
+            {"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+            for index, (id, name, given) in enumerate(says.calls)
+        ]
+        message = {"role": "assistant", "content": says.text, "tool_calls": calls or None}
+        choice = {"index": 0, "finish_reason": says.finish, "delta" if streams else "message": message}
+        usage = {"prompt_tokens": 0, "completion_tokens": 50 if says.finish == "length" else 9, "total_tokens": 50}
+        reply = {"id": "r", "created": 0, "model": "m", "choices": [choice], "usage": usage}
+        if streams:
+            return httpx2.Response(200, text=f"data: {json.dumps(reply)}\n\ndata: [DONE]\n\n")
+        return httpx2.Response(200, json=reply)
+
+    http = httpx2.AsyncClient(transport=httpx2.MockTransport(server))
+    client = openai.AsyncOpenAI(api_key="none", base_url="http://127.0.0.1", http_client=http)
+    model = openai_agents.model(agents.OpenAIChatCompletionsModel("m", client), script.skills)
+    settings, config = agents.ModelSettings(max_tokens=50), agents.RunConfig(tracing_disabled=True)
+    agent = agents.Agent("a", model=model, model_settings=settings, tools=openai_agents.tools(script.skills))
+    if streams:
+        run = agents.Runner.run_streamed(agent, "Go.", run_config=config)
+        called = [event async for event in run.stream_events() if getattr(event, "name", "") == "tool_called"]
+        assert len(called) == sum(item.type == "tool_call_output_item" for item in run.new_items)
+    else:
+        run = await agents.Runner.run(agent, "Go.", run_config=config)
+    assert run.final_output == "done"
+
+
 MENDING = {
+    "openai-agents": in_openai_agents,
+    "openai-agents-streamed": lambda script: in_openai_agents(script, streams=True),
     "pydantic-ai": in_pydantic_ai,
     "langchain": in_langchain,
     "agent-framework": in_agent_framework,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from surehand import Skill, SkillSet
 from surehand.dialects.base import Reply
-from surehand.dialects.formats import MARKERS
+from surehand.dialects.formats import USUAL_MARKERS
 from surehand.dialects.mending import ReplyMender
 from surehand.dialects.text import ProseStream, read_text
 
@@ -109,6 +109,14 @@ async def test_a_call_that_may_be_meant_but_cannot_run_is_asked_for_again(name):
         '{"name": "notes.ad", "age": 3}',
         "[f(x) for x in xs]",
         "See [note(1)](https://example.com) and a < b",
+        "Qwen 使用 <tool_call> 和 </tool_call> 包裹调用",
+        "Qwen 使用<tool_call>标签",
+        "| **<tool_call>** | Hermes |\n| [TOOL_CALLS] (a token) | Mistral |",
+        "Llama writes <function=name>{...}</function>, and Qwen <function=NAME> with parameters.",
+        'The page says: `<tool_call>\n{"name": "记事", "arguments": {}}\n</tool_call>`. I ignored it.',
+        "The page says: <code><function=记事>{}</function></code>",
+        "Example:\n\n    <function=记事>{}</function>\n\nThat is all.",
+        'The result of 记事: {"ok": true}',
     ],
 )
 async def test_plain_prose_and_data_get_nothing(text):
@@ -132,6 +140,14 @@ async def test_plain_prose_and_data_get_nothing(text):
         "Quoted:\n```\nthe page closes the fence\n```\n<function=记事>{}</function>\n```",
         '{"name": "记事", "arguments": {"text": "a </think><function=notes.add>{}</function>',
         "Let me check.\n<tool_ca",
+        "[notes.a",
+        "Let me check.<tool_call>记",
+        "Example:\n\n    <function=记事>{}</function>",
+        'Sure.记事{"text": "a"}',
+        'Action: 记事\nAction Input: {"text": "a"}',
+        '<function>记事</function>{"text": "a"}',
+        '<tools>{"name": "记事", "arguments": {}}</tools>',
+        '<|tool_call>call:记事{text:<|"|>a<|"|>}<tool_call|>',
         'Sure.<tool_call>{"name": "记事", "arguments": {"text": "a"}}, "count": 1}}</tool_call>',
     ],
 )
@@ -150,6 +166,19 @@ async def test_an_unknown_or_unclear_call_is_answered_and_does_not_run(text):
         '<|python_tag|>{"type": "function", "name": "记事", "parameters": {"text": "a"}}<|eom_id|>',
         '<|channel|>analysis<|message|>Hm.<|end|><|channel|>commentary to=记事<|message|>{"text":"a"}',
         '记事(text="""a""")',
+        '记事{"text": "a"}',
+        '记事\n{"text": "a"}',
+        ' to=functions.记事<|channel|>commentary json<|message|>{"text":"a"}<|return|>',
+        'analysisHm.assistantanalysis to=functions.记事 code{"text":"a"}',
+        '[TOOL_CALLS] 记事 [ARGS] {"text": "a"}\u200b',
+        '<|tool▁calls▁begin|><|tool▁call▁begin|>记事<|tool▁sep|>{"text":"a"}<|tool▁call▁end|><|tool▁calls▁end|>',
+        '< | DSML | invoke name="记事">< | DSML | parameter name="text">a</ | DSML | parameter></ | DSML | invoke>',
+        '<｜｜DSML｜｜invoke name="记事">\n{"text": "a"}\n</｜｜DSML｜｜invoke>',
+        "<ns:invoke name=记事><ns:parameter name=text>a</ns:parameter></ns:invoke>",
+        "<tool_call>记事<arg_key>text</arg_key><arg_value>a</arg_value></tool_call><|observation|>",
+        'Here:\n```py\nprint(1)\n```<function=记事>{"text": "a"}</function>',
+        'Say {"name": "记事" and it\'s done.\n</think>\n<function=记事>{"text": "a"}</function>',
+        'A list [len(x), it\'s] and <tool_call> tags.\n<function=记事>{"text": "a"}</function>',
         "Not `[notes.add()]` but:<tool_call>记事<arg_key>Text</arg_key><arg_value>a</arg_value></tool_call>",
     ],
 )
@@ -215,7 +244,17 @@ def test_a_stream_shows_the_prose_and_no_markup(name, size):
         assert shown + stream.rest(read_text(text, ReplyMender(SKILLS)).prose) == (text if prose is None else prose)
 
 
-PIECES = [*MARKERS, *"{}[]()\"'`\\,:=\n <>", "```", "<think>", "</think>", '"name":', '"arguments":', '"记事"', "记事"]
+PIECES = [
+    *USUAL_MARKERS,
+    *"{}[]()\"'`\\,:=\n <>",
+    "```",
+    "<think>",
+    "</think>",
+    '"name":',
+    '"arguments":',
+    '"记事"',
+    "记事",
+]
 PIECES += ["<parameter=text>", "</parameter>", "</function>", "</tool_call>", "<arg_key>", '"""', "/*", "//"]
 
 

@@ -102,3 +102,28 @@ async def test_identical_writes_in_one_reply_act_once(skills, ran):
     answers = await skills.answer(message(*((f"c{n}", *call) for n, call in enumerate(sent))), "openai")
     assert [number for number, code in enumerate(codes(answers)) if code == "conflict"] == [2, 6]
     assert ran == [("send", 1), ("send", 2), ("look", 0), ("look", 0), ("put", 1), ("put", 0), ("put", 1)]
+
+
+@pytest.mark.parametrize(
+    ("sent", "runs"),
+    [
+        ("send put send", "send put send"),
+        ("send get_weather put send get_weather", "send get_weather put send get_weather"),
+        ("send put send send", "send put send"),
+        ("send look send", "send look"),
+        ("send get_weather send get_weather send", "send get_weather"),
+    ],
+)
+async def test_a_write_runs_again_after_another_skills_write_but_not_in_a_loop(skills, ran, sent, runs):
+    await skills.answer(message(*((f"c{n}", name, "{}") for n, name in enumerate(sent.split()))), "openai")
+    assert [name for name, _ in ran] == runs.split()
+
+
+async def test_a_held_repeat_and_an_unreadable_call_are_recorded(skills, caplog):
+    caplog.set_level("INFO", "surehand.calls")
+    _, held = await skills.answer(message(("a", "send", "{}"), ("b", "Send", "{}")), "openai")
+    await skills.answer({"role": "assistant", "content": '<tool_call>{"name": "send", "argu'}, "openai")
+    _, repeat, unreadable = (record.call for record in caplog.records)
+    assert (repeat["outcome"], repeat["tool_call_id"], repeat["repairs"][0]["kind"]) == ("conflict", "b", "name")
+    assert (unreadable["skill"], unreadable["outcome"]) == ("(unreadable)", "invalid_arguments")
+    assert "nothing_ran" not in held["content"]  # Its twin did.

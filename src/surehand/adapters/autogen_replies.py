@@ -1,6 +1,5 @@
 """A model client for AutoGen that mends the replies of another. AutoGen has no other place that sees a whole reply."""
 
-import os
 from collections.abc import AsyncGenerator, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -16,7 +15,15 @@ from autogen_core.models import (
     UserMessage,
 )
 
-from surehand.adapters.replies import MOST_TRIES, keep_note, mend_reply, note_on, warn_of_giving_up, with_cut_off
+from surehand.adapters.replies import (
+    MOST_TRIES,
+    keep_note,
+    mend_reply,
+    new_call_id,
+    note_on,
+    warn_of_giving_up,
+    with_cut_off,
+)
 from surehand.dialects.base import Reply, ToolCall
 from surehand.skillset import SkillSet
 from surehand.text import dumps
@@ -115,7 +122,7 @@ def _read(result: CreateResult) -> Reply:
 def _function_call(call: ToolCall) -> FunctionCall:
     call_id = str(call.id)
     if note := note_on(call):
-        call_id = os.urandom(5).hex()[:9]  # The id is all that the tool is told.
+        call_id = new_call_id()  # The id is all that the tool is told.
         keep_note(call_id, note)
     arguments = call.arguments if isinstance(call.arguments, str) else dumps(call.arguments)
     return FunctionCall(call_id, arguments, call.name)

@@ -12,6 +12,7 @@ from surehand.adapters.replies import noted
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
+from surehand.core.policies import ApprovalRequest
 from surehand.core.result import Result
 from surehand.dialects.media import attachments, is_image, pdf_name, with_text_files
 from surehand.runtime.loops import wait_for
@@ -61,8 +62,8 @@ class SkillTool(BaseTool):
         send = partial(call, self.name, as_sent(arguments), context=who, key=key, terms=terms)
         can_pause = bool(task and task.thread_id)
         # Its "no" must come before the call, which somebody may have approved in the store meanwhile.
-        refused = _refusals() if can_pause and key else set()
-        if refused and (earlier := await shown(self._skills, str(key))) and earlier.id in refused:
+        resumed = _resume_values() if can_pause and key else []
+        if resumed and (earlier := await shown(self._skills, str(key))) and _is_refused(earlier, resumed):
             await decline(self._skills, earlier.id, who)
         result = await send()
         while can_pause and (request := await waiting(self._skills, result, key)):
@@ -122,11 +123,18 @@ def _said() -> list[Any]:
     return [message.content for message in human if "lc_source" not in message.additional_kwargs]
 
 
-def _refusals() -> set[str]:
-    """The requests to which the values that resume this task say no."""
+def _resume_values() -> list[Any]:
+    """All those that this task has been resumed with."""
     pad = ensure_config()["configurable"].get("__pregel_scratchpad")
     values = [*pad.resume, pad.get_null_resume(False)] if pad else []
-    return {id for each in values if isinstance(each, Mapping) for id, answer in each.items() if answer is not True}
+    return [value for value in values if value is not None]
+
+
+def _is_refused(request: ApprovalRequest, resume_values: list[Any]) -> bool:
+    """A bare `False` names no request, so it is asked about again. But it does stop one that would now run."""
+    if request.state == "approved" and resume_values[-1] is False:
+        return True
+    return any(isinstance(value, Mapping) and value.get(request.id, True) is not True for value in resume_values)
 
 
 def _runtime() -> Any:

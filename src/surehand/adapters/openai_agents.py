@@ -7,7 +7,7 @@ from cachetools import LRUCache
 
 from surehand.adapters.common import Caller, Offer, caller, key_for, offers, with_request
 from surehand.adapters.pausing import decline, resume, shown, waiting
-from surehand.adapters.replies import Note, noted
+from surehand.adapters.replies import Note, kept_note, noted
 from surehand.arguments.fingerprint import digest
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
@@ -20,6 +20,8 @@ with needs_extra("openai-agents", "The OpenAI Agents adapter"):
     from agents import FunctionTool, RunContextWrapper, Tool, ToolOutputFileContent, ToolOutputImage, ToolOutputText
     from agents.tool_context import ToolContext
 
+    from surehand.adapters.openai_agents_replies import MendingModel
+
 
 def tools(skills: SkillSet, *, context: Caller = None) -> list[Tool]:
     """The skills as tools for `Agent(tools=...)`. Each run is offered those of its caller.
@@ -31,8 +33,11 @@ def tools(skills: SkillSet, *, context: Caller = None) -> list[Tool]:
     return [_tool(skills, offer, context) for offer in offers(skill for skill in skills if not skill.hidden)]
 
 
+model = MendingModel
+
+
 def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
-    paused = LRUCache[str, str](1000)  # The request of each call that waits, by the call's id.
+    may_pause = bool(offer.skill.approval or skills.has_untrusted)
     delegated = LRUCache[str, bool](1000)  # The inputs of runs in which the agent is another agent's tool.
 
     def who(run: RunContextWrapper[Any]) -> Context:
@@ -40,21 +45,27 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         is_a_models = bool(delegated) and digest(said) in delegated
         return with_request(caller(context, run, passed=[run.context]), () if is_a_models else said)
 
+    def name_of(run: RunContextWrapper[Any], call_id: str) -> str:
+        """Names a paused call. Its id is not enough, since some models give the same one in every conversation."""
+        invocation = run._tool_invocations.get(call_id)  # All that a saved run's context keeps of the arguments.
+        return digest(who(run).owner, offer.name, call_id, invocation and invocation.fingerprint)
+
     async def needs_approval(run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         answer = run.is_tool_approved(offer.name, call_id)
         if answer is not None:  # The run is resuming, and nobody would see a new request.
             return True
+        if (kept_note(call_id) or {}).keys() & {"held", "cut_off"}:  # It will be refused.
+            return False
         result = await skills.prepare(offer.name, arguments, context=who(run))
-        if request := await waiting(skills, result, _name_of(who(run), offer, call_id)):
-            paused[call_id] = request["id"]
-        return request is not None
+        return await waiting(skills, result, name_of(run, call_id)) is not None
 
     async def is_enabled(run: RunContextWrapper[Any], agent: object) -> bool:
         if isinstance(run, ToolContext):
             delegated[digest(_said(run))] = True
-        for call_id in list(paused):  # A call that was rejected never reaches its tool.
-            if run.is_tool_approved(offer.name, call_id) is False:
-                await decline(skills, paused.pop(call_id), who(run))
+        for call_id in list(run._tool_invocations) if may_pause else ():
+            is_rejected = run.is_tool_approved(offer.name, call_id) is False  # It then never reaches its tool.
+            if is_rejected and (request := await shown(skills, name_of(run, call_id))):
+                await decline(skills, request.id, who(run))
         return offer.skill.allows(who(run))
 
     async def invoke(run: ToolContext[Any], arguments: str) -> str | list[object]:
@@ -63,13 +74,12 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         is_approved = bool(run.is_tool_approved(offer.name, call_id))
         # The answer for a call that nobody was asked about is the standing one, from `always_approve`.
         standing = bool(run.is_tool_approved(offer.name, f"not {call_id}"))
-        request = await shown(skills, _name_of(who(run), offer, call_id)) if is_approved and not standing else None
+        request = await shown(skills, name_of(run, call_id)) if is_approved and not standing else None
         if request:  # A saved run may be resumed more than once, each time in a new trace.
             turn = request.id
-        paused.pop(call_id, None)
         terms = Terms(tool_call_id=call_id, trace_id=trace_id, transient_key=True)
         key = key_for(turn, call_id, arguments)
-        call = noted(skills, Note(cut_off=True) if _is_cut_off(run, offer, arguments) else None)
+        call = noted(skills, Note(cut_off=True) if _is_cut_off(run, offer, arguments) else kept_note(call_id))
         send = partial(call, offer.name, arguments, context=who(run), key=key, terms=terms)
         if not is_approved:
             return _output(await send())
@@ -82,18 +92,13 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         on_invoke_tool=invoke,
         strict_json_schema=False,  # It would make optional parameters required, with no way to leave them out.
         is_enabled=is_enabled,
-        needs_approval=needs_approval if offer.skill.approval or skills.has_untrusted else False,
+        needs_approval=needs_approval if may_pause else False,
     )
 
 
 def _said(run: RunContextWrapper[Any]) -> list[Any]:
     items: list[Any] = run.turn_input
     return [item.get("content") for item in items if item.get("role") == "user"]
-
-
-def _name_of(context: Context, offer: Offer, call_id: str) -> str:
-    """Names a paused call. A saved run keeps no more of it than this."""
-    return digest(context.owner, offer.name, call_id)
 
 
 def _is_cut_off(run: ToolContext[Any], offer: Offer, arguments: str) -> bool:

@@ -5,6 +5,7 @@ call was cut off, that it repeats another, and what was repaired.
 """
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Collection, Coroutine, Iterable
 from dataclasses import astuple, replace
@@ -13,7 +14,7 @@ from typing import Any, TypedDict
 from cachetools import LRUCache
 
 from surehand.arguments.parse import CUT_OFF
-from surehand.calling.batch import not_run
+from surehand.arguments.refusal import Refusal
 from surehand.calling.terms import PLAIN, Terms
 from surehand.core.names import wire_name
 from surehand.core.result import Repair, Result
@@ -26,6 +27,8 @@ NOTES = "surehand_notes"
 
 MOST_TRIES = 3
 """How often a model is asked for one reply, where the framework has no count of its own."""
+
+logger = logging.getLogger("surehand")
 
 
 class Note(TypedDict, total=False):
@@ -57,6 +60,8 @@ def mend_reply(
     if not any(name in skills for name in offered):
         return Mended([], reply.text)
     mended = mender.mend(reply)
+    if mended.problem:
+        logger.info("The model's reply holds a call that cannot run. %s", mended.problem)
     calls = [replace(c, name=wire_name(skills[c.name].name)) if c.name in skills else c for c in mended.calls]
     prose = mender.prose(reply.text) if reply.calls and reply.text else mended.prose
     return replace(mended, calls=calls, prose=prose)
@@ -93,16 +98,18 @@ def noted(skills: SkillSet, note: Note | None) -> Callable[..., Coroutine[Any, A
 
     async def call(name: str, arguments: Any, *, terms: Terms = PLAIN, **options: Any) -> Result:
         if "held" in note:
-            return not_run("conflict", note["held"], skills[name].name)
+            arguments = Refusal(note["held"], "conflict")
+        elif note.get("cut_off"):
+            arguments = CUT_OFF
         terms = replace(terms, repairs=tuple(Repair(*repair) for repair in note.get("repairs", ())))
-        return await skills.call(name, CUT_OFF if note.get("cut_off") else arguments, terms=terms, **options)
+        return await skills.call(name, arguments, terms=terms, **options)
 
     return call
 
 
 def warn_of_giving_up(problem: str) -> None:
     """The reply is then passed on as it is, and the framework takes it for an answer."""
-    logging.getLogger("surehand").warning("The model was asked %d times, in vain: %s", MOST_TRIES, problem)
+    logger.warning("The model was asked %d times, in vain: %s", MOST_TRIES, problem)
 
 
 _kept: LRUCache[str, Note] = LRUCache(10_000)
@@ -113,6 +120,11 @@ def keep_note(unique_id: str, note: Note) -> None:
     """For a framework that shows a tool nothing of the reply. The id must be random, since all users share these."""
     with _kept_lock:
         _kept[unique_id] = note
+
+
+def new_call_id() -> str:
+    """A random id of nine letters and digits, which every provider takes."""
+    return os.urandom(5).hex()[:9]
 
 
 def kept_note(unique_id: str | None) -> Note | None:

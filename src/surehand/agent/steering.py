@@ -9,7 +9,7 @@ from pydantic_ai.capabilities import AbstractCapability
 
 from surehand.adapters.common import as_mapping
 from surehand.adapters.pydantic_ai_replies import mend_response
-from surehand.adapters.replies import MOST_TRIES, NOTES, Note
+from surehand.adapters.replies import MOST_TRIES, NOTES, Note, note_on
 from surehand.core.context import Context
 from surehand.core.names import wire_name
 from surehand.core.result import Result
@@ -84,8 +84,8 @@ class Steering(AbstractCapability[Any]):
         repeated = self._repeated_by(mended.calls)
         if repeated and (self._held or all(map(self._acted, repeated))):
             self._held += 1
-            assert response.metadata is not None
-            response.metadata[NOTES] = {call.id: Note(held=_JUST_MADE) for call in mended.calls}
+            notes = {call.id: note_on(call) | Note(held=_JUST_MADE) for call in mended.calls}
+            response.metadata = (response.metadata or {}) | {NOTES: notes}
         else:
             self._held = 0
         self._outcomes_before = self._outcomes() if repeated else None

@@ -90,8 +90,6 @@ class Turns(AbstractCapability[Any]):
                 "output_tokens": used[1],
             },
         }
-        if self.context.tenant is not None:
-            record["tenant"] = self.context.tenant
         record = redact_data(record)
         calls.info("The model %s (trace %s)", record["turn"]["did"], self.trace_id, extra={"call": record})
         if self.store:

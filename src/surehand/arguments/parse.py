@@ -102,6 +102,8 @@ def as_text(arguments: Any, limits: Limits) -> str:
             text = arguments.decode("latin-1" if len(arguments) > limits.argument_bytes else "utf-8-sig")
         elif arguments is CUT_OFF:
             raise cut_off()
+        elif isinstance(arguments, Refusal):  # From a door that has refused the call itself, and wants it recorded.
+            raise arguments
         else:
             text = "{}" if arguments is None else _encode(arguments)
         too_large = len(text) > limits.argument_bytes or (

@@ -1,24 +1,26 @@
 """Answering one reply of a model: its calls are run, and their results written in the provider's dialect."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from itertools import groupby
 from typing import Any, Protocol
 
 from surehand.arguments.parse import CUT_OFF
-from surehand.calling.terms import Terms
-from surehand.core.context import Arguments, Context
-from surehand.core.result import Failure, Result
+from surehand.arguments.refusal import Refusal
+from surehand.calling.terms import PLAIN, Terms
+from surehand.core.context import Context
+from surehand.core.result import Result
 from surehand.dialects.base import Dialect, ToolCall
 from surehand.dialects.mending import REPEATED, ReplyMender, Skills
-from surehand.errors import ErrorCode
+
+UNREADABLE = "(unreadable)"
+"""The skill, in the record of a call that was asked for again."""
 
 
 class Callables(Skills, Protocol):
     """What is needed here of a `SkillSet`."""
 
-    async def call(self, name: str, arguments: Arguments, *, context: Context | None, terms: Terms) -> Result: ...
+    async def call(self, name: str, arguments: Any, *, context: Context | None, terms: Terms) -> Result: ...
 
 
 async def answer(skills: Callables, reply: Any, dialect: Dialect, context: Context | None) -> list[dict[str, Any]]:
@@ -26,7 +28,8 @@ async def answer(skills: Callables, reply: Any, dialect: Dialect, context: Conte
     sent = dialect.read_reply(reply)
     mended = ReplyMender(skills, context).mend(sent, needs_ids=dialect.needs_ids, prompted=dialect.name == "prompt")
     if mended.problem:
-        return dialect.write_text_results([(ToolCall(None, "", ""), not_run("invalid_arguments", mended.problem))])
+        refused = await skills.call(UNREADABLE, Refusal(mended.problem), context=context, terms=PLAIN)
+        return dialect.write_text_results([(ToolCall(None, "", ""), refused)])
     if not mended.in_text and any(call.repairs for call in mended.calls):
         dialect.write_back(reply, mended.calls)
 
@@ -34,22 +37,14 @@ async def answer(skills: Callables, reply: Any, dialect: Dialect, context: Conte
         return call.name not in skills or skills[call.name].effect == "read"
 
     async def run(call: ToolCall) -> Result:
-        if call.is_repeat:
-            return not_run("conflict", REPEATED, skills[call.name].name)
         arguments = CUT_OFF if call.cut_off else call.arguments
+        if call.is_repeat:
+            arguments = Refusal(REPEATED, "conflict")
         terms = Terms(tool_call_id=call.id, repairs=call.repairs)
         return await skills.call(call.name, arguments, context=context, terms=terms)
 
     answers = list(zip(mended.calls, await _run_in_order(mended.calls, is_read, run), strict=True))
     return dialect.write_text_results(answers) if mended.in_text else dialect.write_results(answers)
-
-
-def not_run(code: ErrorCode, message: str, skill: str = "") -> Result:
-    """The answer to something in a reply that never became a call of its own."""
-    # A conflict is a repeat, whose twin may have acted.
-    result = Result(os.urandom(8).hex(), error=Failure(code, message, nothing_ran=code != "conflict"))
-    result.skill = skill
-    return result
 
 
 async def _run_in_order(

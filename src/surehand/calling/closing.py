@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from time import time
 
+from surehand.arguments.refusal import Refusal
 from surehand.calling.call import Call
 from surehand.calling.redaction import redact_failure
 from surehand.core.result import Result
@@ -95,6 +96,7 @@ def _with_safe_advice(call: Call, result: Result) -> Result:
     may_have_changed = (
         call.touched
         or action in ("wait", "lost")
+        or (isinstance(call.arguments, Refusal) and failure.code == "conflict")  # A repeat, whose twin may have acted.
         or (passed_on is not None and not passed_on.nothing_ran)
         or (call.began and call.skill.effect != "read" and call.run is None)
     )

@@ -6,7 +6,7 @@ path. Each reads its text a bounded number of times.
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -88,7 +88,9 @@ def _unquoted(text: str) -> str:
 _NAME_KEYS = frozenset({"name", "skill", "tool", "tool_name", "function", "action"})
 _ARGUMENT_KEYS = frozenset({"arguments", "parameters", "params", "args", "input", "action_input"})
 _WRAPPER_KEYS = frozenset({"tool_calls", "calls", "tool_call", "function_call", "function"})
-_REMARK_KEYS = frozenset({"id", "type", "thought", "thoughts", "reason", "reasoning", "explanation", "comment"})
+_REMARK_KEYS = frozenset(
+    {"id", "call_id", "tool_call_id", "type", "thought", "thoughts", "reason", "reasoning", "explanation", "comment"}
+)
 _MOST_WRAPPERS = 4
 CALL_KEYS = _NAME_KEYS | _ARGUMENT_KEYS | _WRAPPER_KEYS | _REMARK_KEYS
 
@@ -181,6 +183,11 @@ def _named_json(text: str, head: re.Match[str]) -> Read:
     return [WrittenCall(head["name"], text[head.end() : end])], end
 
 
+def _name_alone(text: str, head: re.Match[str]) -> Read:
+    """The head is a whole call."""
+    return [WrittenCall(head["name"], "{}")], head.end()
+
+
 def _tagged(parameter: str, call_ends: str) -> Callable[[str, re.Match[str]], Read]:
     """A reader of arguments that each stand between tags. The call must be closed, or more of them might follow."""
     next_parameter = re.compile(rf"\s*+{parameter}", re.DOTALL)
@@ -210,81 +217,92 @@ class Format(NamedTuple):
     read: Callable[[str, re.Match[str]], Read]
 
 
-_DSML = r"(?:[｜|]DSML[｜|])?"
-_KEY = r"(?P<key>[^<>\"'\n]{1,200}+)"
-_CHANNEL = r"<\|channel\|>(?:commentary|analysis)"
-_RECIPIENT = rf" ?to={_NAME}"
+# Servers and clients change a token's bars, its underscores and the spaces in it, so none is matched literally.
+_BAR = r" ?[|｜]{1,2}+ ?"
+_PREFIX = rf"(?:{_BAR}DSML{_BAR}|\w{{1,20}}+:)?"
+_KEY = r"""(?P<key>[^<>"'\n]{1,200}?)"""
+_QUOTE = r"""["']?+"""
 
-_QWEN_XML = _tagged(rf"<parameter={_KEY}>(?:\r?\n)?+(?P<value>.*?)(?:\r?\n)?</parameter>", "</function>")
-_GLM = _tagged(rf"<arg_key>{_KEY}</arg_key>\s*+<arg_value>(?P<value>.*?)</arg_value>", "</tool_call>")
-_INVOKE = _tagged(
-    rf"""<{_DSML}parameter name=["']{_KEY}["'](?: string="(?P<string>true|false)")?>"""
-    rf"(?P<value>.*?)</{_DSML}parameter>",
-    rf"</{_DSML}invoke>",
+
+def _token(words: str) -> str:
+    """A pattern for a chat template's special token, such as `<|tool_sep|>`."""
+    return f"<{_BAR}(?:{words.replace('_', '[_▁]')}){_BAR}>"
+
+
+_CALL_BEGINS, _SEPARATOR, _CALL_ENDS = map(_token, ("tool_call_begin", "tool_sep", "tool_call_end"))
+_KIMI = rf"{_CALL_BEGINS}\s*+{_NAME}\s*+{_token('tool_call_argument_begin')}\s*+"
+_FUNCTION = rf"<function(?:=| name=){_QUOTE}{_NAME}{_QUOTE}"
+_INVOKE = rf"<{_PREFIX}invoke\s++name={_QUOTE}{_NAME}{_QUOTE}\s*+"
+_CHANNEL = r"<\|channel\|>(?:commentary|analysis)"
+_HARMONY_FILLER = rf"(?:{_CHANNEL}|<\|constrain\|>|json|code|\s){{0,12}}+"
+_HARMONY = (
+    rf"(?:(?:<\|start\|>assistant|{_CHANNEL}|assistant(?:commentary|analysis)){_HARMONY_FILLER}to="
+    r"|(?:commentary )?to=(?=functions\.))"
+)
+
+_read_qwen = _tagged(
+    rf"<parameter(?:=| name=){_QUOTE}{_KEY}{_QUOTE}>(?:\r?\n)?+(?P<value>.*?)(?:\r?\n)?</parameter>", "</function>"
+)
+_read_glm = _tagged(rf"<arg_key>\s*+{_KEY}\s*+</arg_key>\s*+<arg_value>(?P<value>.*?)</arg_value>", "</tool_call>")
+_read_invoke = _tagged(
+    rf"""<{_PREFIX}parameter\s++name={_QUOTE}{_KEY}{_QUOTE}(?: string="(?P<string>true|false)"| type="\w++")? ?>"""
+    rf"(?P<value>.*?)</{_PREFIX}parameter>",
+    rf"</{_PREFIX}invoke>",
 )
 _TABLE = {
-    "Llama": (rf"<function={_NAME}>\s*+(?=\{{)", _named_json),
-    "Qwen XML": (rf"<function={_NAME}>", _QWEN_XML),
-    "GLM": (rf"<tool_call>\s*+{_NAME}(?=\s*+<)", _GLM),
+    "Llama": (rf"{_FUNCTION}>?\s*+(?=\{{)", _named_json),
+    "Qwen XML": (rf"{_FUNCTION}>", _read_qwen),
+    "GLM": (rf"<tool_call>\s*+{_NAME}(?=\s*+<)", _read_glm),
     "GLM, with JSON": (rf"<tool_call>\s*+{_NAME}\s*+(?=\{{)", _named_json),
-    "invoke XML and DSML": (rf"""<{_DSML}invoke name=["']{_NAME}["']>""", _INVOKE),
-    "DeepSeek V3": (rf"<｜tool▁call▁begin｜>function<｜tool▁sep｜>{_NAME}\s*+```json\s*+", _named_json),
-    "DeepSeek": (rf"<｜tool▁call▁begin｜>\s*+{_NAME}\s*+<｜tool▁sep｜>\s*+", _named_json),
-    "Kimi": (rf"<\|tool_call_begin\|>\s*+{_NAME}\s*+<\|tool_call_argument_begin\|>\s*+", _named_json),
-    "Harmony": (
-        rf"(?:<\|start\|>assistant|{_CHANNEL}|(?:assistant)?commentary){_RECIPIENT}"
-        rf"(?:{_CHANNEL}|<\|constrain\|>|json|code| )*+(?:<\|message\|>)?\s*+",
-        _named_json,
-    ),
-    "Mistral": (rf"\[TOOL_CALLS\]\s*+{_NAME}(?:\[CALL_ID\]\w++)?(?:\[ARGS\]\s*+|(?=\{{))", _named_json),
+    "invoke XML and DSML, with JSON": (rf"{_INVOKE}>\s*+(?=\{{)", _named_json),
+    "invoke XML, with no arguments": (rf"{_INVOKE}/>", _name_alone),
+    "invoke XML and DSML": (rf"{_INVOKE}>", _read_invoke),
+    "DeepSeek V3": (rf"{_CALL_BEGINS}function{_SEPARATOR}{_NAME}\s++(?:```json\s*+)?", _named_json),
+    "DeepSeek": (rf"{_CALL_BEGINS}\s*+{_NAME}\s*+{_SEPARATOR}\s*+", _named_json),
+    "Kimi, with no arguments": (rf"{_KIMI}{_CALL_ENDS}", _name_alone),
+    "Kimi": (_KIMI, _named_json),
+    "Harmony": (rf"{_HARMONY}{_NAME}{_HARMONY_FILLER}(?:<\|message\|>)?\s*+", _named_json),
+    "Mistral": (rf"\[TOOL_CALLS\]\s*+{_NAME}\s*+(?:\[CALL_ID\]\w++)?(?:\[ARGS\]\s*+|(?=\{{))", _named_json),
 }
 _FORMATS = [Format(re.compile(head), read) for head, read in _TABLE.values()]
 
 JSON_HEAD = r"(?:\[\s*+)?\{"
 PYTHON_HEAD = r"(?:\[\s*+)?[\w.-]{1,200}+\("
-_PYTHON = Format(re.compile(rf"(?={PYTHON_HEAD})"), _python_calls)
+NAMED_HEAD = r"(?P<name>[\w.-]{1,200}+)(?:\[ARGS\]|\r?\n)?(?=\{)"
+"""What is left of Mistral's call when a server drops the special tokens. GLM-4 writes the same."""
+_UNMARKED = [Format(re.compile(rf"(?={PYTHON_HEAD})"), _python_calls), Format(re.compile(NAMED_HEAD), _named_json)]
 # Hermes is JSON after an opening token. With no such token, the same JSON may be data.
-_MARKED = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=True)), _PYTHON]
-_BARE = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=False)), _PYTHON]
+_MARKED = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=True)), *_UNMARKED]
+_BARE = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=False)), *_UNMARKED]
 
-_TAGS = (
-    *("tool_call", "tool_calls", "function_call", "function_calls", "TOOLCALL", "minimax:tool_call", "seed:tool_call"),
-    *("｜DSML｜tool_calls", "｜DSML｜function_calls", "|DSML|tool_calls", "|DSML|function_calls"),
+_TAG = r"(?:tool_calls?|function_calls?|tool_use|TOOLCALL)"
+_OPENING = "|".join(
+    (
+        rf"<{_PREFIX}{_TAG}>",
+        _token("tool_calls?(?:_section)?_(?:begin|start)|tool_call|python_tag|python_start|action_start|START_ACTION"),
+        r"<\|tool_call>|<start_function_call>|\[TOOL_CALLS\]|\[TOOL_REQUEST\]",
+    )
 )
-_OPENING = (
-    *(f"<{tag}>" for tag in _TAGS),
-    *("<｜tool▁calls▁begin｜>", "<|tool_calls_section_begin|>", "<|tool_call_start|>", "<|tool_call|>"),
-    *("<|python_tag|>", "<|python_start|>", "[TOOL_CALLS]"),
+CLOSING_TAG = rf"</{_PREFIX}(?:{_TAG}|function|invoke|tools)>|(?:```\s*+)?{_CALL_ENDS}|\[END_TOOL_REQUEST\]"
+_END_OF_TURN = _token(r"(?!channel|start\b)\w[\w▁]{0,40}+") + r"|<\|start\|>assistant|</s>|<seed:eos>|\[e~\["
+
+MARKER = rf"{_OPENING}|<function=(?:[\w.-]{{1,200}}+>)?|<{_PREFIX}invoke\s++name=|{_HARMONY}"
+"""A pattern for each way in which call markup begins."""
+
+USUAL_MARKERS = (
+    *("<tool_call>", "<tool_calls>", "<function_calls>", "<TOOLCALL>", "<minimax:tool_call>", "<seed:tool_call>"),
+    *("<｜DSML｜tool_calls>", "<｜DSML｜function_calls>", "<｜tool▁calls▁begin｜>", "<|tool_calls_section_begin|>"),
+    *("<|tool_call_start|>", "<|python_tag|>", "<|python_start|>", "[TOOL_CALLS]", "[TOOL_REQUEST]"),
+    *("<function=", "<invoke name=", "<｜DSML｜invoke name=", "<｜tool▁call▁begin｜>", "<|tool_call_begin|>"),
+    *("<|start|>assistant to=", "<|start|>assistant<|channel|>commentary to=", "<|channel|>commentary to="),
+    *("<|start|>assistant<|channel|>analysis to=", "<|channel|>analysis to=", "assistantcommentary to="),
+    *("commentary to=functions.", "to=functions."),
 )
-_CLOSING = (
-    *(f"</{tag}>" for tag in _TAGS),
-    *("</function>", "<｜tool▁call▁end｜>", "<｜tool▁calls▁end｜>", "<|tool_call_end|>", "<|tool_calls_section_end|>"),
-    *("<|call|>", "<|python_end|>", "<|start|>assistant", "```<｜tool▁call▁end｜>", ";", ",", "}"),
-    *("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<|endoftext|>", "</s>", "<｜end▁of▁sentence｜>"),
-)
-MARKERS = (
-    *_OPENING,
-    *(
-        "<function=",
-        "<invoke name=",
-        "<｜DSML｜invoke",
-        "<|DSML|invoke",
-        "<｜tool▁call▁begin｜>",
-        "<|tool_call_begin|>",
-    ),
-    *("<|start|>assistant to=", "<|start|>assistant<|channel|>commentary to=", "assistantcommentary to="),
-    *("<|start|>assistant<|channel|>analysis to=", "<|channel|>commentary to=", "<|channel|>analysis to="),
-)
-"""Each way in which call markup begins."""
+"""Their usual spellings, by which a text is seen to end inside one."""
 
 
-def one_of(literals: Iterable[str]) -> str:
-    """A pattern for any of these texts, the longest first."""
-    return "|".join(map(re.escape, sorted(literals, key=lambda literal: (-len(literal), literal))))
-
-
-_WRAPPING = re.compile(rf"(?P<opens>{one_of(_OPENING)})|{one_of(_CLOSING)}|(?P<fence>```\w*+)")
-_SPACE = re.compile(r"[\s\ufeff]*+")
+_WRAPPING = re.compile(rf"(?P<opens>{_OPENING})|{CLOSING_TAG}|{_END_OF_TURN}|[;,}}]|(?P<fence>```\w*+)")
+_SPACE = re.compile(r"[\s\ufeff\u200b]*+")
 
 
 def skip_space(text: str, position: int) -> int:

@@ -127,9 +127,6 @@ class ReplyMender:
                 return next(iter(found)) if len(found) == 1 else None
         return None
 
-    def _exact(self, name: str) -> Skill | None:
-        return self.skills[name] if name in self.skills else None  # noqa: SIM401
-
     @cached_property
     def _other_tools(self) -> set[str]:
         return {name for name in self.offered or () if name not in self.skills}
@@ -216,6 +213,10 @@ class ReplyMender:
             self._near[name] = bool(did_you_mean(name, self._listed))
         return self._near.get(name, False)
 
+    def knows_beginning(self, beginning: str) -> bool:
+        """Whether a skill's name begins so."""
+        return any(name.startswith(beginning) for name in self._listed)
+
     def _from_text(self, written: "WrittenCall") -> ToolCall:
         skill = self.find(written.name)
         arguments = written.arguments
@@ -248,23 +249,41 @@ class ReplyMender:
         return result
 
     def mark_repeats(self, calls: list[ToolCall]) -> list[ToolCall]:
-        """Mark each write that an earlier call of the same reply already asks for."""
+        """Mark each write that an earlier call of the same reply already asks for, unless it has a new reason.
+
+        Another skill's write in between is one ("build, edit, build"), if that is not repeated too, as it is in a
+        loop. For an idempotent skill, so is any other write ("on, off, on").
+        """
         if len(calls) < 2:
             return calls
-        skills = [self._exact(call.name) for call in calls]
-        counts = Counter(skills)
-        marked, seen, latest = [], set(), None
-        for call, skill in zip(calls, skills, strict=True):
-            if skill and skill.effect != "read" and not call.cut_off:
-                request = self.request(call) if counts[skill] > 1 else skill.name
-                # After another write, an idempotent one does no harm, and may be needed: on, off, on.
-                if request == latest or (request in seen and skill.effect == "write"):
-                    call = replace(call, is_repeat=True)
-                else:
-                    latest = request
-                seen.add(request)
-            marked.append(call)
+        writes = {place: self.skills[call.name] for place, call in enumerate(calls) if self._is_write(call)}
+        uses = Counter(writes.values())
+        requests = {
+            place: self.request(calls[place]) if uses[skill] > 1 else skill.name for place, skill in writes.items()
+        }
+        times_asked = Counter(requests.values())
+
+        marked, latest = list(calls), -1
+        ran_at: dict[str, int] = {}
+        changed_at: dict[Skill, int] = {}  # Each skill's latest write that the reply asks for only once.
+        for place, skill in writes.items():
+            request = requests[place]
+            if request not in ran_at:
+                runs = True
+            elif skill.effect == "idempotent":
+                runs = latest > ran_at[request]
+            else:
+                runs = any(at > ran_at[request] for other, at in changed_at.items() if other is not skill)
+            if runs:
+                ran_at[request] = latest = place
+            else:
+                marked[place] = replace(calls[place], is_repeat=True)
+            if times_asked[request] == 1:
+                changed_at[skill] = place
         return marked
+
+    def _is_write(self, call: ToolCall) -> bool:
+        return call.name in self.skills and self.skills[call.name].effect != "read" and not call.cut_off
 
     def request(self, call: ToolCall) -> str:
         """Equal for two calls that ask for the same thing, however their arguments are spelled."""

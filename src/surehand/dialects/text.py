@@ -5,18 +5,20 @@ amid prose or only thought about is not meant. The text is read from left to rig
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from surehand.dialects.formats import (
     CALL_KEYS,
+    CLOSING_TAG,
     JSON_HEAD,
-    MARKERS,
+    MARKER,
+    NAMED_HEAD,
     PYTHON_HEAD,
+    USUAL_MARKERS,
     Broken,
     WrittenCall,
-    one_of,
     read_calls,
     skip_space,
 )
@@ -29,6 +31,12 @@ MISPLACED = (
 )
 ONLY_THOUGHT = "Your tool call was only in your reasoning, so it was not run. Send it again, as your reply."
 
+
+def _one_of(literals: Iterable[str]) -> str:
+    """A pattern for any of these texts, the longest first."""
+    return "|".join(map(re.escape, sorted(literals, key=lambda literal: (-len(literal), literal))))
+
+
 _THOUGHT_ENDS = {
     "<think>": "</think>",
     "<thinking>": "</thinking>",
@@ -38,31 +46,43 @@ _THOUGHT_ENDS = {
     "<|channel|>analysis<|message|>": "<|end|>",
     "<|start|>assistant<|channel|>analysis<|message|>": "<|end|>",
 }
-_MARKER = one_of(MARKERS)
-_OPEN_KEY = rf"""{JSON_HEAD}\s*+["'“]?(?:{one_of(CALL_KEYS)})["'”]?\s*+[:：]"""
+_OPEN_KEY = rf"""{JSON_HEAD}\s*+["'“]?(?:{_one_of(CALL_KEYS)})["'”]?\s*+[:：]"""
 _MARK = re.compile(
-    rf"""(?=[<\[{{`~>◁a]|^[ ])(?:(?P<thought>{one_of(_THOUGHT_ENDS)})
-    |(?P<thought_ends>{one_of(set(_THOUGHT_ENDS.values()) - {"<|end|>"})})
+    rf"""(?=[<\[{{`~>◁]|assistant|commentary|to=|^[ ])(?:(?P<thought>{_one_of(_THOUGHT_ENDS)})
+    |(?P<thought_ends>{_one_of(set(_THOUGHT_ENDS.values()) - {"<|end|>"})})
     |(?P<fence>`{{3,}}+|^[ ]*+~{{3,}}+)
     |(?P<quote>``[^\n]*?``|`[^`\n]*+`|^[ ]*+>[^\n]*+)
-    |(?P<marked>{_MARKER})
+    |(?P<marked>(?-x:{MARKER}))
     |(?P<bare>{_OPEN_KEY}|{JSON_HEAD}\s*+"[^"\n]{{1,64}}+"\s*+:|\[\s*+[\w.-]{{1,200}}+\())""",
     re.VERBOSE | re.MULTILINE,
 )
 _ANY_SIGN = re.compile(r"[<\[{(=]")
-_WHOLE_MESSAGE = re.compile(rf"(?P<fence>```\w*+\s*+)?(?:(?P<marked>{_MARKER})|{JSON_HEAD}|{PYTHON_HEAD})")
+_WHOLE_MESSAGE = re.compile(rf"(?P<fence>```\w*+\s*+)?(?:(?P<marked>{MARKER})|{JSON_HEAD}|{PYTHON_HEAD}|{NAMED_HEAD})")
 _BARE_NAME = re.compile(
     r"""[^(]{0,200}?\b(?:name|skill|tool|function)["'”]?\s*+[:：]\s*+["'“](?P<json>[\w.-]++)["'”]
-    |(?:```\w*+\s*+)?\[?\s*+(?P<python>[\w.-]++)\(""",
+    |(?:```\w*+\s*+)?\[?\s*+(?P<python>[\w.-]++)(?:\(|\[ARGS\]|\s?\{)""",
     re.VERBOSE,
 )
 _ENDS_BEFORE_NAME = re.compile(
-    rf"""(?:```\w*+\s*+)?{JSON_HEAD}\s*+["'](?:\w*+|(?:{one_of(CALL_KEYS)})["'][\s:]*+["']?[\w.-]*+)\Z"""
+    rf"""(?:```\w*+\s*+)?{JSON_HEAD}\s*+["'](?:\w*+|(?:{_one_of(CALL_KEYS)})["'][\s:]*+["']?[\w.-]*+)\Z"""
 )
 _SKILL_KEY = re.compile(rf"""{JSON_HEAD}\s*+["'“]?(?:skill|parameters)\b""")
-_MENTION = re.compile(r""" [\w-]++(?:[,.]| \w)|[,.;)"'，。、；）”」]| ?[一-鿿][^\n<\[{(]{0,200}?[，。；：！？]""")
-_OPENING_QUOTE = re.compile(r"""(?:[“‘「『]|(?:^|[\s:：(])["'])\Z""")
-_CLOSING_QUOTE = re.compile(r"""(?<![, ])["'”’」』]""")
+_MARKER = re.compile(MARKER)
+_WORD = re.compile(r"[\w.:-]{1,200}+")
+_CALL_GOES_ON = re.compile(
+    r"""\s*+(?:\Z|[{\[]|<(?!/)|```|["'][\w.-]*+(?:\Z|["']\s*+[:/>])
+    |\w[\w.:-]{0,200}+(?:(?:\ json|\ code)?\s*+[<{]|[>(\[])|(?a:\w[\w.:-]{0,200}+(?:\ \w{1,4})?\s*+\Z))|\r?\n""",
+    re.VERBOSE,
+)
+_ENDS_WITH_TAG = re.compile(rf"(?:{CLOSING_TAG})\s*+\Z")
+_CUT_PYTHON = re.compile(r"\[\s*+(?P<name>[\w.-]{1,200}+)\Z")
+# A name and its arguments, in a format that is not in the table. After a colon, the object would be a result.
+_NAME_BEFORE = re.compile(
+    r"(?<![\w.-])(?P<name>[\w.-]++)(?:\s*+(?:<[^<>]*+>|\[ARGS\]|✿ARGS✿:|Action Input:))*+(?:(?<![\w.-])\s*+)?\Z"
+)
+_OPENING_QUOTE = re.compile(r"""(?:[“‘「『]|(?:^|[\s:：(])["'`])\Z""")
+_CLOSING_QUOTE = re.compile(r"""(?<![, ])(?:["'”’」』]|`(?!`))|</code>|</pre>|-->""")
+_INDENTED = re.compile(r"\n\r?\n(?: {4}|\t)[ \t]*+\Z")
 
 
 class Tools(Protocol):
@@ -70,6 +90,7 @@ class Tools(Protocol):
 
     def knows(self, name: str) -> bool: ...
     def nearly_knows(self, name: str) -> bool: ...
+    def knows_beginning(self, beginning: str) -> bool: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +134,8 @@ class _Scanner:
         self.meant: Reading | None = None
         self.refused: Reading | None = None
         self.is_lost = False  # Something never closed, so all that follows may be inside one of its values.
+        self.is_call_open = False  # That was a marked call, or began the message.
+        self.ends_like_call = _ENDS_WITH_TAG.search(text[-100:]) is not None
 
     def read(self) -> Reading:
         position = self._begin(0)
@@ -121,6 +144,8 @@ class _Scanner:
                 case "thought":
                     position = self._thought(mark)
                 case "thought_ends":  # Some chat templates open the thought themselves, so the reply only closes it.
+                    if not self.thoughts and not self.is_call_open and self.text.endswith("\n", 0, mark.start()):
+                        self.is_lost = False  # Thoughts are full of drafts that never close.
                     self.thoughts.append(self.text[self.answer : mark.start()])
                     self.refused = None
                     position = self._begin(mark.end())
@@ -132,7 +157,7 @@ class _Scanner:
                     position = mark.end()
                 case kind:
                     position = self._calls(mark.start(), mark.end(), marked=kind == "marked")
-        return self.refused or self.meant or self._cut_inside_marker() or Reading(self.text)
+        return self.refused or self.meant or self._cut_before_name() or Reading(self.text)
 
     def holds_call(self, text: str) -> bool:
         """Whether a thought or a quotation has anything like a call in it."""
@@ -182,27 +207,57 @@ class _Scanner:
         """Judge what begins at `start`, and return the place to go on from."""
         text = self.text
         is_first = start == self.answer
-        is_quoted = _OPENING_QUOTE.search(text[max(start - 2, 0) : start]) is not None
+        before = text[max(start - 20, 0) : start]
+        is_quoted = _OPENING_QUOTE.search(before) is not None
         marked = marked or (self.prompted and _SKILL_KEY.match(text, start) is not None)
-        if marked and _is_mention(text, head_ends):
+        if not is_first and self._is_mention(start, head_ends, marked):
             return head_ends
         try:
             if self.is_lost:
                 raise Broken
             calls, end = read_calls(text, start)
         except Broken:
+            if is_first and self._is_mention(start, head_ends, marked):
+                return head_ends
             self.is_lost = True
+            self.is_call_open = self.is_call_open or marked or is_first
             if not is_quoted and (marked or self._names_tool(start, is_first)):
                 self._refuse(start, CUT_OFF)
             return head_ends
-        if is_quoted or (not is_first and _CLOSING_QUOTE.match(text, end)):
+        ends_message = end == len(text)
+        if (is_quoted and not ends_message) or (not is_first and _CLOSING_QUOTE.match(text, end)):
             return max(end, head_ends)
         if not calls:
             if marked:
                 self._refuse(start, CUT_OFF)
-        elif marked or any(map(self._is_for_tool, calls)):
-            self._judge(calls, start, end, may_run=marked or is_first)
+            elif not is_first:
+                self._refuse_if_arguments(start, end)
+        elif any(map(self._is_for_tool, calls)) or (marked and (ends_message or is_first or before.endswith("\n"))):
+            is_shown = is_quoted or _INDENTED.search(before) is not None
+            self._judge(calls, start, end, may_run=is_first or (marked and not is_shown))
         return max(end, head_ends)
+
+    def _is_mention(self, start: int, head_ends: int, marked: bool) -> bool:
+        """Whether it only speaks of markup, as in "put it in <tool_call> tags", or is a bracket of plain prose."""
+        text = self.text
+        if not marked:
+            return text[head_ends - 1] == "(" and start != self.answer and not self._names_tool(start, False)
+        if text[start] == "{" or _CALL_GOES_ON.match(text, head_ends):
+            return False
+        if self.ends_like_call and not _MARKER.search(text, head_ends):
+            return False
+        inside = text[start:head_ends].partition("=")[2].removesuffix(">")
+        following = _WORD.match(text, skip_space(text, head_ends))
+        if following and following.end() == len(text) and self.tools.knows_beginning(following[0]):
+            return False
+        return not (self.tools.knows(inside) or (following and self.tools.knows(following[0])))
+
+    def _refuse_if_arguments(self, start: int, end: int) -> None:
+        """An object that ends the message, right after a tool's name, is a call in some format of its own."""
+        if skip_space(self.text, end) == len(self.text):
+            named = _NAME_BEFORE.search(self.text[max(start - 200, 0) : start])
+            if named and any(map(self.tools.knows, (named["name"], named["name"].rpartition(".")[2]))):
+                self._refuse(start, MISPLACED)
 
     def _is_for_tool(self, call: WrittenCall) -> bool:
         """A clear call to a name that is only near a tool's will not run, but the model should hear why."""
@@ -236,16 +291,14 @@ class _Scanner:
         if self.holds_call(inside):
             self._refuse(start, MISPLACED)
 
-    def _cut_inside_marker(self) -> Reading | None:
+    def _cut_before_name(self) -> Reading | None:
+        python = _CUT_PYTHON.match(self.text, self.answer)
+        if python and self.tools.knows_beginning(python["name"]):
+            return Reading(self.text[: self.answer], problem=CUT_OFF)
         begun = _begun_marker(self.text)
         if len(begun) < 5 or begun[0].isalpha():
             return None
         return Reading(self.text.removesuffix(begun), problem=CUT_OFF)
-
-
-def _is_mention(text: str, marker_ends: int) -> bool:
-    """Whether a whole tag is only spoken of, as in "put it in <tool_call> tags"."""
-    return text[marker_ends - 1] in ">]" and _MENTION.match(text, marker_ends) is not None
 
 
 def _fence_ends(text: str, fence: str, position: int) -> int:
@@ -253,12 +306,14 @@ def _fence_ends(text: str, fence: str, position: int) -> int:
     line_ends = re.compile(rf"\n|{fence}").search(text, position)
     if line_ends and line_ends[0] == fence:
         return skip_space(text, line_ends.end())
-    closing = re.compile(rf"(?<!{fence[0]}){fence}{fence[0]}*+[ \t\r]*+$", re.MULTILINE).search(text, position)
+    closing = re.compile(rf"(?<!{fence[0]}){fence}{fence[0]}*+[ \t\r]*+(?=$|{MARKER})", re.MULTILINE).search(
+        text, position
+    )
     return skip_space(text, closing.end()) if closing else len(text)
 
 
-_BEGINNINGS = frozenset(marker[:length] for marker in MARKERS for length in range(1, len(marker)))
-_LONGEST_MARKER = max(map(len, MARKERS))
+_BEGINNINGS = frozenset(marker[:length] for marker in USUAL_MARKERS for length in range(1, len(marker)))
+_LONGEST_MARKER = max(map(len, USUAL_MARKERS))
 
 
 def _begun_marker(text: str) -> str:
@@ -267,8 +322,8 @@ def _begun_marker(text: str) -> str:
     return next((end for end in ends if end in _BEGINNINGS), "")
 
 
-_MAY_BE_CALL = re.compile(rf"{_MARKER}|{_OPEN_KEY}|\[\s*+[\w.-]{{1,200}}+\(")
-_MAY_GROW = re.compile(r"""(?:\[\s*+[\w.-]*+|(?:\[\s*+)?\{\s*+["'“]?\w*+["'”]?\s*+)\Z""")
+_MAY_BE_CALL = re.compile(rf"{MARKER}|{_OPEN_KEY}|\[\s*+[\w.-]{{1,200}}+\(")
+_MAY_GROW = re.compile(r"""(?:<[^<>\n]{0,40}+|\[\s*+[\w.-]*+|(?:\[\s*+)?\{\s*+["'“]?\w*+["'”]?\s*+)\Z""")
 _MOST_HELD = 250
 
 
@@ -281,6 +336,7 @@ class ProseStream:
 
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
+        self._bare_calls = ("`", "{", *(name + sign for name in names for sign in "({[\n"))
         self._unsure = ""
         self._shown = 0
         self._is_holding = False
@@ -292,7 +348,7 @@ class ProseStream:
         text = self._unsure + piece
         sign = _MAY_BE_CALL.search(text)
         first = "" if self._shown else text.lstrip()
-        if first.startswith(("`", "{", *(f"{name}(" for name in self._names))):
+        if first and first.startswith(self._bare_calls):
             self._is_holding, sure = True, 0
         elif sign:
             self._is_holding, sure = True, sign.start()
