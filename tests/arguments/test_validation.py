@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, field_validator
 from support import from_fields, from_schema, from_type
 
-from surehand import Limits, SkillSet
+from surehand import Limits, Skill, SkillSet
 
 
 class Address(BaseModel):
@@ -218,3 +218,11 @@ async def test_size_and_depth():
     assert not (await skills.call("probe", looped)).ok
     small = SkillSet(skills, limits=Limits(argument_bytes=20))
     assert (await small.call("probe", {"value": "x" * 20})).error.code == "too_large"
+
+
+def test_a_pattern_for_keys_that_backtracks_is_not_tried_on_a_long_key():
+    parameters = {"type": "object", "patternProperties": {r"(?=.*\d)x": {"type": "integer"}}}
+    skills = SkillSet([Skill.from_schema(name="tag", description="Tag.", parameters=parameters, handler=dict)])
+    assert skills.call_sync("tag", {"x1": "2"}).value == {"x1": 2}
+    assert "x1" in skills.call_sync("tag", {"x1": "many"}).error.message
+    assert skills.call_sync("tag", {"a" * 200_000: 1}).error.code == "invalid_arguments"

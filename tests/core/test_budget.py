@@ -42,6 +42,7 @@ ROWS = [{"id": n, "text": "x" * 300} for n in range(100)]
         {"data": {"orders": {"edges": ROWS, "pageInfo": {"endCursor": "after-99"}}}},
         {"hits": {"hits": ROWS}, "_scroll_id": "after-99"},
         {"Items": ROWS, "LastEvaluatedKey": {"id": "after-99"}},
+        *({"rows": ROWS, name: "after-99"} for name in ("token", "NextKeyMarker", "next_seq", "resumeFrom", "max_id")),
         {"text": "x" * 30_000, "nextPageToken": "after-99"},
     ],
 )

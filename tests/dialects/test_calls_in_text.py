@@ -141,6 +141,8 @@ async def test_plain_prose_and_data_get_nothing(text):
         '{"name": "记事", "arguments": {"text": "a </think><function=notes.add>{}</function>',
         "Let me check.\n<tool_ca",
         "[notes.a",
+        'Sure\n{"name": "记事", "arguments": {}}',
+        '<function=记事>{}</function>\nResult\n{"ok": true}',
         "Let me check.<tool_call>记",
         "Example:\n\n    <function=记事>{}</function>",
         'Sure.记事{"text": "a"}',

@@ -75,3 +75,15 @@ async def test_a_gemini_result_with_a_ref_key_goes_as_text():
     call = {"functionCall": {"name": "probe", "args": {"$ref": "#/a"}}}
     (message,) = await SkillSet([one({"type": "object"})]).answer([call], "gemini")
     assert json.loads(message["parts"][0]["functionResponse"]["response"]["output"])["value"] == {"$ref": "#/a"}
+
+
+@pytest.mark.parametrize("dialect", SCHEMA_AT)
+def test_a_very_large_enum_goes_in_words_and_is_still_enforced(dialect):
+    fields = {"sku": {"enum": [f"sku-{n}" for n in range(1001)]}, "size": {"enum": list(range(1000))}}
+    skills = SkillSet([one({"properties": fields})])
+    sku, size = SCHEMA_AT[dialect](skills.tools(dialect))["properties"].values()
+    assert (
+        "enum" not in sku and sku["type"] == "string" and 'One of 1001 values, such as ["sku-0"' in sku["description"]
+    )
+    assert len(size["enum"]) == 1000
+    assert [skills.call_sync("probe", {"sku": sku}).ok for sku in ("sku-1000", "other")] == [True, False]

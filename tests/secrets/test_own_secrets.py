@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from pydantic import SecretStr
+from pydantic_settings import BaseSettings
 
 from surehand import Context, Inject, SkillError, SkillSet, skill
 from surehand.secrets import masks, redaction
@@ -46,7 +48,14 @@ def test_a_file_that_was_read_with_a_mask_is_not_written_back(line):
 
 
 @pytest.mark.parametrize(
-    "text", ["password: [redacted]", "https://ann:[redacted]@db", "Authorization: Bearer [redacted]"]
+    "text",
+    [
+        "password: [redacted]",
+        "https://ann:[redacted]@db",
+        "Authorization: Bearer [redacted]",
+        "Our API key is [redacted].",
+        "密码是[redacted]",
+    ],
 )
 def test_a_mask_from_another_process_is_known_by_its_place(text):
     skills = SkillSet([save])
@@ -132,3 +141,30 @@ def test_what_a_caller_provides_is_redacted_during_its_call_only(caplog):
     assert "refused [redacted]" in caplog.text and KEY not in caplog.text
     assert not any(KEY.encode() in file.read_bytes() for file in Path(".surehand").iterdir())
     assert redaction.redact(KEY) == KEY
+
+
+def test_a_rotated_setting_is_removed_for_a_while_and_then_forgotten():
+    class Shop(BaseSettings, env_prefix="SHOP_"):
+        token: SecretStr
+
+    @skill(effect="read")
+    def show(settings: Inject[Shop]) -> str:
+        """Show the token."""
+        return settings.token.get_secret_value()
+
+    skills = SkillSet([show])
+    tokens = [f"{KEY}-{number:03}" for number in range(40)]
+    for token in tokens:
+        skills.store.vault.set("SHOP_TOKEN", token)
+        while (result := skills.call_sync("show")).value != token:
+            assert result.ok
+        assert result.data() == "[redacted]"
+    assert [redaction.redact(token) for token in (tokens[3], tokens[-20])] == [tokens[3], "[redacted]"]
+
+
+def test_asking_about_a_mask_does_not_let_it_be_written_back():
+    redaction.learn(KEY)
+    Path("file").write_text(f"api_key = {KEY}", "utf-8")
+    skills, asking = SkillSet([read, save]), Context(request="Why does it say [redacted]? Tidy the file.")
+    seen = skills.call_sync("read").data()
+    assert skills.call_sync("save", {"text": seen}, context=asking).error.code == "invalid_arguments"

@@ -67,9 +67,10 @@ class MendingModel(Model):
         asks = True
         while asks:
             asks = False
-            async for event in self._inner.stream_response(
+            events: AsyncIterator[Any] = self._inner.stream_response(
                 system_instructions, turn.input, model_settings, tools, output_schema, handoffs, *others, **options
-            ):
+            )
+            async for event in events:
                 if event.type == "response.completed" and turn.asks_again(event.response.output, event.response.usage):
                     asks = True
                 else:

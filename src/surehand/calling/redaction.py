@@ -14,6 +14,7 @@ from surehand.core.result import Issue, Result
 from surehand.secrets.credentials import MOST_MEMBERS, secrets_in, without_scheme
 from surehand.secrets.masks import texts_in
 from surehand.secrets.redaction import (
+    RECENT_TOKENS,
     SecretsInUse,
     hold,
     hold_from,
@@ -22,9 +23,6 @@ from surehand.secrets.redaction import (
     redact,
     redact_data,
 )
-
-# A token that was just replaced may still be quoted by a call under way, so this many outlast their use.
-_RECENT_TOKENS = 32
 
 _resources_in_use: WeakSet[object] = WeakSet()
 
@@ -82,7 +80,7 @@ class Watch:
         self._in_use = SecretsInUse()
         self._in_use.add(self._first)
         self._later: dict[str, set[Owner]] = {}  # The oldest first, each with the callers who sent it, if any did.
-        self._most = 2 * _RECENT_TOKENS
+        self._most = 2 * RECENT_TOKENS
 
     def _all_secrets(self) -> list[str]:
         """Those that the object and its classes hold now, at any depth."""
@@ -127,12 +125,12 @@ class Watch:
 
     def _forget_replaced(self) -> None:
         in_use = set(self._all_secrets())
-        older = list(self._later)[: -(_RECENT_TOKENS + len(self._running))]
+        older = list(self._later)[: -(RECENT_TOKENS + len(self._running))]
         replaced = [secret for secret in older if secret not in in_use]
         for secret in replaced:
             del self._later[secret]
         self._in_use.drop(replaced)
-        self._most = len(self._later) + _RECENT_TOKENS
+        self._most = len(self._later) + RECENT_TOKENS
 
     def _changed_secrets(self) -> list[str]:
         if not isinstance(self._attributes, dict):

@@ -13,9 +13,11 @@ _CHARACTERS_AN_ITEM = 80  # Strings and lists shrink together, at this rate of e
 _KEYS_AN_ITEM = 20
 _SHORTEST_STRING = 160  # Names, ids and links are scalars to a reader, so they stay whole.
 _CURSOR = re.compile(
-    r"""(?:odata)?next(?:page|cursor|token|offset|url|uri|link|marker|key|id|start|batch|index|result|record|since)?s?
-        (?:token|url|uri|link|number|num|no|id|index|offset|cursor|key)?
-    | (?!prev|before|start).*(?:cursor|pagetoken|continuation|continuationtoken|skiptoken|scrollid)
+    r"""(?:odata)?next(?:page|cursor|token|offset|url|uri|link|marker|key|id|start|batch|index|result|record|since
+        |seq|sequence|position|pos|from|row|item|chunk|part|min|max|after|before|ts|timestamp)?s?
+        (?:token|url|uri|link|href|path|number|num|no|id|index|offset|cursor|key|info|params|state)?
+    | (?!prev|before|start).*(?:cursor|cursormark|token|marker|continuation|scrollid|pagingstate|nextpage|nextlink)
+    | resume.* | (?:max|since|after)id | afterkey | pagination(?:key|id)
     | (?:search|starting)?after | marker | bookmark | continue | last(?:id|key|evaluatedkey) | 下一页.* | .*游标""",
     re.VERBOSE,
 )

@@ -116,8 +116,10 @@ def _cells(column: Any) -> list[Any]:
 
 
 def _has_labels(index: Any) -> bool:
-    """Whether a pandas index says something, rather than only numbering the rows."""
-    return any(name is not None for name in index.names) or index.dtype.kind not in "iu"
+    """Whether a pandas index says something, rather than only numbering the rows. Integers may be years or ids."""
+    if any(name is not None for name in index.names) or index.dtype.kind not in "iu":
+        return True
+    return len(index) > 0 and not (index.min() >= 0 and index.max() < len(index))
 
 
 def _from_series(series: Any) -> Any:

@@ -270,10 +270,11 @@ JSON_HEAD = r"(?:\[\s*+)?\{"
 PYTHON_HEAD = r"(?:\[\s*+)?[\w.-]{1,200}+\("
 NAMED_HEAD = r"(?P<name>[\w.-]{1,200}+)(?:\[ARGS\]|\r?\n)?(?=\{)"
 """What is left of Mistral's call when a server drops the special tokens. GLM-4 writes the same."""
-_UNMARKED = [Format(re.compile(rf"(?={PYTHON_HEAD})"), _python_calls), Format(re.compile(NAMED_HEAD), _named_json)]
+_NAMED = Format(re.compile(NAMED_HEAD), _named_json)
+_PYTHON = Format(re.compile(rf"(?={PYTHON_HEAD})"), _python_calls)
 # Hermes is JSON after an opening token. With no such token, the same JSON may be data.
-_MARKED = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=True)), *_UNMARKED]
-_BARE = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=False)), *_UNMARKED]
+_MARKED = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=True)), _PYTHON]
+_BARE = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=False)), _PYTHON]
 
 _TAG = r"(?:tool_calls?|function_calls?|tool_use|TOOLCALL)"
 _OPENING = "|".join(
@@ -317,6 +318,8 @@ def read_calls(text: str, start: int) -> Read:
     formats, awaits_call = _BARE, False
     fence = None  # Where a fence that is still open began, and how many calls came before it.
     position = skip_space(text, start)
+    if _NAMED.head.match(text, position):  # After a call of any other format, this would be prose.
+        formats = [_NAMED]
     while position < len(text):
         if read := _read_one(text, position, formats):
             found, end = read

@@ -71,7 +71,7 @@ _MARKER = re.compile(MARKER)
 _WORD = re.compile(r"[\w.:-]{1,200}+")
 _CALL_GOES_ON = re.compile(
     r"""\s*+(?:\Z|[{\[]|<(?!/)|```|["'][\w.-]*+(?:\Z|["']\s*+[:/>])
-    |\w[\w.:-]{0,200}+(?:(?:\ json|\ code)?\s*+[<{]|[>(\[])|(?a:\w[\w.:-]{0,200}+(?:\ \w{1,4})?\s*+\Z))|\r?\n""",
+    |\w[\w.:-]{0,200}+(?<=\w)(?:(?:\ json|\ code)?\s*+[<{]|[>(\[])|(?a:\w[\w.:-]{0,200}+(?:\ \w{1,4})?\s*+\Z))|\r?\n""",
     re.VERBOSE,
 )
 _ENDS_WITH_TAG = re.compile(rf"(?:{CLOSING_TAG})\s*+\Z")
@@ -170,7 +170,7 @@ class _Scanner:
         """At the start of the message, a call may be bare or fenced."""
         self.answer = start = skip_space(self.text, position)
         head = _WHOLE_MESSAGE.match(self.text, start)
-        if head is None:
+        if head is None or (head["name"] and not self.tools.knows(head["name"])):
             return start
         if not head["fence"]:
             return self._calls(start, head.end(), marked=bool(head["marked"]))

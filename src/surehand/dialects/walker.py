@@ -9,6 +9,7 @@ from surehand.dialects.notes import with_notes
 from surehand.schema.canonical import Schema, map_subschemas
 from surehand.schema.shape import kind_of
 from surehand.schema.validator import BACKTRACKS
+from surehand.text import dumps
 
 _COMPOSING = frozenset({"$ref", "allOf", *CONDITIONS})
 _GIVES_TYPE = frozenset({"type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"})
@@ -66,7 +67,8 @@ class FunctionWalker(Walker):
 class PortableWalker(FunctionWalker):
     """Also avoids what only some providers refuse, since a door seldom knows which one is behind it.
 
-    That is a property with no type, a keyword beside `$ref`, and a pattern that not every engine compiles.
+    That is a property with no type, a keyword beside `$ref`, a pattern that not every engine compiles, and a very
+    large enum.
     """
 
     def rewrite(self, schema: Schema) -> Schema:
@@ -74,6 +76,10 @@ class PortableWalker(FunctionWalker):
             schema["properties"] = {name: _typed(field) for name, field in schema["properties"].items()}
         if "type" not in schema and ("enum" in schema or "const" in schema):
             _type_choices(schema)
+        if _is_too_large(schema.get("enum", [])):
+            choices = schema.pop("enum")
+            words = f"{schema.get('description', '')}\nOne of {len(choices)} values, such as {dumps(choices[:20])}."
+            schema["description"] = words.lstrip()
         if "$ref" in schema and len(schema) > 1:
             keyword = "allOf" if "anyOf" in schema else "anyOf"
             schema[keyword] = [*schema.get(keyword, ()), {"$ref": schema.pop("$ref")}]
@@ -81,6 +87,11 @@ class PortableWalker(FunctionWalker):
             removed = {"pattern": schema.pop("pattern")}
             schema = with_notes(schema, removed)
         return super().rewrite(schema)
+
+
+def _is_too_large(choices: list[Any]) -> bool:
+    """By OpenAI's limits, the only ones that are published."""
+    return len(choices) > 1000 or (len(choices) > 250 and sum(len(str(choice)) for choice in choices) > 15_000)
 
 
 def is_portable_pattern(pattern: str) -> bool:

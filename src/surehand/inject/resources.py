@@ -277,7 +277,7 @@ class Resources:
             else:
                 value = await in_thread(partial(open_sync, make, held.closing))
         refuse_shared_session(kind, value)
-        learn_from(value, getattr(kind, "__name__", ""))
+        learn_from(value, getattr(kind, "__name__", ""), source=(id(self), kind))
         with self._lock:  # Move it behind what it needs, which makes the order of closing right.
             is_late = held.is_retired or self._held.get(key, held) is not held
             key = (object(), key[1]) if is_late else key

@@ -61,7 +61,7 @@ class SettingSources:
         if text != self._text:
             values = dotenv_values(stream=io.StringIO(text))
             self._text, self._dotenv = text, {name: value for name, value in values.items() if value is not None}
-            learn_variables(self._dotenv)
+            learn_variables(self._dotenv, source=id(self))
 
     def places(self) -> str:
         """Where settings are looked for. It holds paths, so it is for the log and not for a model."""

@@ -14,6 +14,7 @@ BACKTRACKS = re.compile(r"\(\?(?:<?[=!]|>|P=)|\\[1-9k]")
 BOUNDED_PATTERN = "x-bounded-pattern"
 TOO_COSTLY = "is too long to check against its pattern"
 
+_SHORT = 500  # Characters, over which even a pattern that backtracks is quick.
 _TIME = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?", re.ASCII)
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:[^\s<>\"\\\x00-\x1f]+")
 _DURATION = re.compile(r"-?P(?!$)(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(?!$)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?", re.ASCII)
@@ -44,7 +45,6 @@ class _BoundedPattern:
     """
 
     _STEPS = (16, 256, 4096, 65_536, 1_000_000)
-    _SHORT = 500
     _SECONDS = 0.005
 
     def __init__(self, parent_schema: Schema, value: str, schema_path: list[str | int]) -> None:
@@ -66,7 +66,7 @@ class _BoundedPattern:
     def validate(self, instance: Any) -> None:
         if not isinstance(instance, str) or not self._validators:
             return None
-        for steps in self._STEPS if len(instance) > self._SHORT else self._STEPS[-1:]:
+        for steps in self._STEPS if len(instance) > _SHORT else self._STEPS[-1:]:
             validator = self._limited_to(steps)
             started = thread_time()
             try:
@@ -90,7 +90,16 @@ def _enforced(schema: Schema, defs: dict[str, Schema]) -> Schema:
     for union in ("anyOf", "oneOf"):
         if defs and isinstance(schema.get(union), list):
             schema[union] = [_outline_first(branch, defs) for branch in schema[union]]
+    if any(map(BACKTRACKS.search, schema.get("patternProperties", ()))):
+        return _short_keys_first(schema)
     return schema
+
+
+def _short_keys_first(schema: Schema) -> Schema:
+    """A pattern for keys cannot be bounded as one for values is, so it is never tried on a long key."""
+    short = {"propertyNames": {"maxLength": _SHORT}}
+    outer = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+    return {**outer, "if": short, "then": schema, "else": short}
 
 
 def _outline_first(branch: Any, defs: dict[str, Schema]) -> Any:

@@ -1,6 +1,7 @@
 """Tell our own `[redacted]` from the same word in somebody's prose, when it comes back in a write's arguments.
 
-It is ours where a secret would stand, as in `password = [redacted]`, and between the words where this process put it.
+It is ours where a secret would stand, as in `password = [redacted]` or `the token is [redacted]`, and between the words
+where this process put it.
 """
 
 import json
@@ -18,6 +19,7 @@ _MASK = re.compile(re.escape(MASK))
 _WORD = re.compile(r"[\w-]+")
 _ASSIGNED = re.compile(r"""["']?\s*[=:：]\s*["']?$""")
 _CREDENTIAL = re.compile(r"(?:://[^\s/]*|\b(?:Bearer|Basic) |[?&](?:key|appid)=)$")
+_SPOKEN_OF = re.compile(r"key\b|token|secret|passw|passphrase|credential|密码|密钥|令牌|口令", re.IGNORECASE)
 
 # The words before and after a mask on its line. For a mask that is assigned to a name: that name, and "=".
 Place = tuple[str, str]
@@ -54,13 +56,20 @@ def remember_masks(redacted_json: str) -> None:
             del _shown[oldest]
 
 
-def field_with_our_mask(arguments: Any) -> str | None:
-    """The name of a field in which a mask stands for a secret, if there is one."""
+def field_with_our_mask(arguments: Any, request: str) -> str | None:
+    """The name of a field in which a mask stands for a secret, if there is one.
+
+    Args:
+        request: The user's words. If they have the mask, they may be asking for it, or only asking about it. So it is
+            then refused only where this process put it.
+    """
+    may_be_wanted = MASK in request
     for name, text in texts_in(arguments):
-        if text == MASK and is_secret_name(name):
+        if text == MASK and is_secret_name(name) and (not may_be_wanted or hash((name, "=")) in _shown):
             return name
-        if any(is_credential or hash(place) in _shown for place, is_credential in _masks_in(text)):
-            return name
+        for place, is_credential in _masks_in(text):
+            if hash(place) in _shown or (is_credential and not may_be_wanted):
+                return name
     return None
 
 
@@ -70,7 +79,7 @@ def _masks_in(text: str) -> Iterator[tuple[Place, bool]]:
         before = text[max(0, mask.start() - _NEAR) : mask.start()].rpartition("\n")[2]
         after = text[mask.end() : mask.end() + _NEAR].partition("\n")[0]
         last_word = "".join(_WORD.findall(before)[-1:])
-        is_credential = bool(_CREDENTIAL.search(before))
+        is_credential = bool(_CREDENTIAL.search(before) or _SPOKEN_OF.search(before[-30:]))
         if _ASSIGNED.search(before):
             yield (last_word, "="), is_credential or is_secret_name(last_word) or last_word.lower().endswith("_key")
         else:

@@ -1,7 +1,7 @@
 """The secrets that are known, and their removal from whatever leaves the process.
 
-A secret is known in one of three ways. `learn` keeps it for the life of the process, and for every set, since a secret
-of one set must not leak through another. `SecretsInUse` keeps it likewise, but only while some object uses it. `hold`
+A secret is known in one of three ways. `learn` keeps it until it is rotated away, and for every set, since a secret of
+one set must not leak through another. `SecretsInUse` keeps it likewise, but only while some object uses it. `hold`
 keeps it for one call.
 """
 
@@ -10,7 +10,7 @@ import re
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cached_property
@@ -21,6 +21,7 @@ from surehand.secrets.credentials import is_secret_name as is_secret_name
 from surehand.text import dumps
 
 MASK = "[redacted]"
+RECENT_TOKENS = 32  # One that was just replaced may still be quoted, so this many outlast their use.
 _SHORTEST = 4
 _LONGEST_SPELT = 4000
 _PLAIN = re.compile(r"[A-Za-z0-9]+")
@@ -100,6 +101,7 @@ class Remover:
 
 _lock = threading.Lock()
 _known = Remover((), MASK, urls=True)  # Its dict is replaced, never changed, since other threads are reading it.
+_by_source: dict[Hashable, dict[str, _Secret]] = {}  # The oldest first.
 _abandoned: deque[set[str]] = deque()  # From each collected `SecretsInUse`. A finaliser must not take the lock.
 
 
@@ -129,12 +131,30 @@ def _release(texts: set[str]) -> None:
     _known.secrets = kept
 
 
-def learn(*secrets: str) -> None:
-    """Remove these from now on."""
-    if texts := _worth_removing(secrets):
-        with _lock:
-            for entry in _entries(texts):
+def learn(*secrets: str, source: Hashable = None) -> None:
+    """Remove these from now on.
+
+    Args:
+        source: Names a place whose secrets are rotated, and of which these are the current ones. Those that it had
+            before are kept a while, for the calls under way, and then forgotten.
+    """
+    texts = _worth_removing(secrets)
+    if not texts:
+        return
+    with _lock:
+        entries = _entries(texts)
+        if source is None:
+            for entry in entries:
                 entry.is_permanent = True
+            return
+        recent = _by_source.setdefault(source, {})
+        for entry in entries:
+            if recent.pop(entry.text, None) is None:
+                entry.users += 1
+            recent[entry.text] = entry
+        if replaced := set(list(recent)[: -(len(texts) + max(len(texts), RECENT_TOKENS))]):
+            _by_source[source] = {text: entry for text, entry in recent.items() if text not in replaced}
+            _release(replaced)
 
 
 class SecretsInUse:
@@ -216,16 +236,16 @@ def learn_url(text: str) -> None:
     learn(*secrets_in_text(text))
 
 
-def learn_from(thing: Any, name: str = "") -> None:
+def learn_from(thing: Any, name: str = "", source: Hashable = None) -> None:
     """Learn the secrets among an object's attributes: secret types, secret names and credentials in URLs."""
     if secrets := secrets_in(thing, name):
-        learn(*secrets)
+        learn(*secrets, source=source)
 
 
-def learn_variables(variables: Mapping[str, str]) -> None:
+def learn_variables(variables: Mapping[str, str], source: Hashable = None) -> None:
     """Learn from an environment. A short value there is more likely a switch than a secret."""
     pairs = [(value, name) for name, value in variables.items() if len(value) >= 6 and name != "PWD"]
-    learn(*(secret for pair in pairs for secret in secrets_in_text(*pair)))
+    learn(*(secret for pair in pairs for secret in secrets_in_text(*pair)), source=source)
 
 
 def redact(text: str) -> str:

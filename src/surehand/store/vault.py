@@ -10,7 +10,8 @@ from cryptography.fernet import Fernet, InvalidToken
 from sqlalchemy import Connection, delete, insert, select, update
 
 from surehand.ledger.entry import Blinded, Sealed
-from surehand.secrets.redaction import learn, learn_url
+from surehand.secrets.credentials import secrets_in_text
+from surehand.secrets.redaction import learn
 from surehand.store.base import SEALED, StoreError
 from surehand.store.database import Database
 from surehand.store.master_key import MasterKey
@@ -52,9 +53,8 @@ class Vault:
             rows = connection.execute(select(secrets).where(_IS_USERS)).all()
             opened = {row.token: self._opened.get(row.token) or self._open(connection, row.token) for row in rows}
         self._opened = opened
-        for value in opened.values():
-            learn(value)
-            learn_url(value)
+        in_urls = [secret for value in opened.values() for secret in secrets_in_text(value)]
+        learn(*opened.values(), *in_urls, source=id(self))
         return {row.name: opened[row.token] for row in rows}
 
     def own(self, name: str) -> str | None:

@@ -24,8 +24,8 @@ def refuse_masked_writes(route: Route, inner: Stage) -> Stage:
         return checked(call) if MASK in call.text or "\\u" in call.text else inner(call)
 
     async def checked(call: Call) -> Result:
-        field = await call.offload(_field_with_mask, call.values)
-        if field is None or MASK in (call.context.request or ""):  # The user may ask for that very word.
+        field = await call.offload(_field_with_mask, call)
+        if field is None:
             return await inner(call)
         issue = Issue(clip(field), _ADVICE)
         return call.fail("invalid_arguments", str(issue), issues=(issue,))
@@ -33,5 +33,5 @@ def refuse_masked_writes(route: Route, inner: Stage) -> Stage:
     return stage
 
 
-def _field_with_mask(values: object) -> str | None:
-    return field_with_our_mask(values) if MASK in repr(values) else None
+def _field_with_mask(call: Call) -> str | None:
+    return field_with_our_mask(call.values, call.context.request or "") if MASK in repr(call.values) else None

@@ -77,7 +77,7 @@ class _HttpClient(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
         if self.auth:  # It may have refreshed the token.
-            learn_from({"authorization": response.request.headers.get("authorization")})
+            learn_from({"authorization": response.request.headers.get("authorization")}, source=id(self))
         if request.method != "POST":
             return response
         # Many servers answer 400 for a session that they have forgotten, where the protocol says 404.
