@@ -222,7 +222,9 @@ async def test_size_and_depth():
 
 def test_a_pattern_for_keys_that_backtracks_is_not_tried_on_a_long_key():
     parameters = {"type": "object", "patternProperties": {r"(?=.*\d)x": {"type": "integer"}}}
-    skills = SkillSet([Skill.from_schema(name="tag", description="Tag.", parameters=parameters, handler=dict)])
+    skills = SkillSet(
+        [Skill.from_schema(name="tag", description="Tag.", parameters=parameters, handler=lambda **sent: sent)]
+    )
     assert skills.call_sync("tag", {"x1": "2"}).value == {"x1": 2}
     assert "x1" in skills.call_sync("tag", {"x1": "many"}).error.message
     assert skills.call_sync("tag", {"a" * 200_000: 1}).error.code == "invalid_arguments"

@@ -79,6 +79,7 @@ async def test_a_call_that_may_be_meant_but_cannot_run_is_asked_for_again(name):
     call = FORMATS[name](ONE)
     replies = [
         await answer(call, "length"),
+        await answer(call[:2] if name in MARKED else call, "length"),
         await answer(call[: call.rindex("text") + 6]),
         await answer("", reasoning_content=call),
         await answer(f"<think>{call}</think>\n"),
@@ -141,6 +142,7 @@ async def test_plain_prose_and_data_get_nothing(text):
         '{"name": "记事", "arguments": {"text": "a </think><function=notes.add>{}</function>',
         "Let me check.\n<tool_ca",
         "[notes.a",
+        "<function=记事><parameter=text>a, no.\n<function=记事><parameter=text>b</parameter></function>",
         'Sure\n{"name": "记事", "arguments": {}}',
         '<function=记事>{}</function>\nResult\n{"ok": true}',
         "Let me check.<tool_call>记",

@@ -8,7 +8,7 @@ import pytest
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings
 
-from surehand import Context, Inject, SkillError, SkillSet, skill
+from surehand import Context, Inject, Media, SkillError, SkillSet, skill
 from surehand.secrets import masks, redaction
 
 KEY = "4f9c2ab17de04c55a1b3e8d7c6f50912"
@@ -168,3 +168,13 @@ def test_asking_about_a_mask_does_not_let_it_be_written_back():
     skills, asking = SkillSet([read, save]), Context(request="Why does it say [redacted]? Tidy the file.")
     seen = skills.call_sync("read").data()
     assert skills.call_sync("save", {"text": seen}, context=asking).error.code == "invalid_arguments"
+
+
+def test_a_text_file_in_another_encoding_is_redacted():
+    @skill(effect="read")
+    def export() -> Media:
+        """Export the settings."""
+        return Media(f"密钥,{KEY}".encode("gbk"), "text/csv")
+
+    redaction.learn(KEY)
+    assert SkillSet([export]).call_sync("export").media[0].data.decode("gbk") == "密钥,[redacted]"

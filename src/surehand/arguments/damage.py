@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from surehand.arguments.refusal import MOST_ISSUES, Refusal
@@ -67,13 +67,15 @@ def _issues(shape: Shape, value: Any, path: Path, names: set[str]) -> Iterator[I
 
 
 def _has_stray_markup(text: str, names: set[str]) -> bool:
-    """Whether the text goes on into the call around it. A document that shows whole markup opens it first."""
-    first = _MARKUP.search(text)
-    if first is None:
+    """Whether the text goes on into the call around it. A document that shows whole markup opens and closes it."""
+    tags = list(_MARKUP.finditer(text))
+    if not tags:
         return False
+    first = tags[0]
     if first["closes"]:
         return _END_OR_TAG.match(text, first.end()) is not None
-    return first["parameter"] in names or first["closed"] in names
+    left_open = takewhile(lambda tag: not tag["closes"], reversed(tags))  # The model began its call again.
+    return first["closed"] in names or any(tag["parameter"] in names for tag in (first, *left_open))
 
 
 def _has_path(shape: Shape) -> bool:

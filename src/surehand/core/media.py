@@ -136,8 +136,9 @@ def attach(media: Media) -> str:
     found = collected.get(None)
     if found is None:
         return media.note
-    text = media.text
-    data = media.data if text is None else redact(text).encode()
+    data = media.data
+    if media.essence.startswith("text/") or media.text:  # In GBK or Latin-1 too, a secret is spelled in ASCII.
+        data = redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     clean = Media(data, media.mime_type, media.name and clip(redact(media.name), 2000))
     found[clean.id] = clean
     return clean.note

@@ -101,6 +101,8 @@ def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _from_numpy(array: Any) -> Any:
+    if names := array.dtype.names:  # Records, whose fields `tolist` would leave unnamed.
+        return [_from_numpy(row) for row in array] if array.ndim else {name: array[name] for name in names}
     kind = array.dtype.kind
     if kind in "Mm" and array.dtype.name.endswith("[ns]"):  # Python has no nanoseconds: these would become integers.
         array = array.astype(array.dtype.name.replace("[ns]", "[us]"))
@@ -117,12 +119,14 @@ def _cells(column: Any) -> list[Any]:
 
 def _has_labels(index: Any) -> bool:
     """Whether a pandas index says something, rather than only numbering the rows. Integers may be years or ids."""
-    if any(name is not None for name in index.names) or index.dtype.kind not in "iu":
+    if any(name is not None for name in index.names) or index.dtype.kind not in "iu" or index.hasnans:
         return True
     return len(index) > 0 and not (index.min() >= 0 and index.max() < len(index))
 
 
 def _from_series(series: Any) -> Any:
+    if series.index.nlevels > 1:  # Joined into one key, the levels could not be told apart.
+        return _from_frame(series.to_frame("value" if series.name is None else series.name))
     if not _has_labels(series.index) and list(series.index) == list(range(len(series))):
         return _cells(series)
     return dict(zip(_distinct(series.index), _cells(series), strict=True))
@@ -171,6 +175,8 @@ def _from_image(image: Any) -> str:
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "surehand.Media": attach,
     "builtins.memoryview": bytes,
+    "builtins.dict_keys": list,
+    "builtins.dict_values": list,
     "PIL.Image": _from_image,
     "numpy.ndarray": _from_numpy,
     "numpy.generic": _from_numpy,

@@ -196,6 +196,8 @@ def _tagged(parameter: str, call_ends: str) -> Callable[[str, re.Match[str]], Re
     def read(text: str, head: re.Match[str]) -> Read:
         parameters, position = [], head.end()
         while found := next_parameter.match(text, position):
+            if _PARAMETER_BEGINS.search(found["value"]):  # It was left open, and what closed it is another's tag.
+                raise Broken
             is_text = found.groupdict().get("string") == "true"
             parameters.append(Parameter(found["key"].strip(), found["value"], is_text))
             position = found.end()
@@ -240,6 +242,7 @@ _HARMONY = (
     r"|(?:commentary )?to=(?=functions\.))"
 )
 
+_PARAMETER_BEGINS = re.compile(rf"<{_PREFIX}parameter(?:=|\s++name=)|<arg_value>")
 _read_qwen = _tagged(
     rf"<parameter(?:=| name=){_QUOTE}{_KEY}{_QUOTE}>(?:\r?\n)?+(?P<value>.*?)(?:\r?\n)?</parameter>", "</function>"
 )

@@ -194,7 +194,7 @@ class ReplyMender:
     def _read_text(self, reply: Reply, prompted: bool) -> Mended:
         from surehand.dialects.text import CUT_OFF, read_text
 
-        reading = read_text(reply.text, self, reasoning=reply.reasoning, prompted=prompted)
+        reading = read_text(reply.text, self, reasoning=reply.reasoning, prompted=prompted, cut_off=reply.cut_off)
         problem = reading.problem
         if (reading.calls and reply.cut_off) or (reply.malformed and not reading.calls):
             problem = problem or CUT_OFF

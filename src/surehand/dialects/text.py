@@ -108,17 +108,20 @@ class Reading:
     problem: str | None = None
 
 
-def read_text(text: str, tools: Tools, *, reasoning: str = "", prompted: bool = False) -> Reading:
+def read_text(
+    text: str, tools: Tools, *, reasoning: str = "", prompted: bool = False, cut_off: bool = False
+) -> Reading:
     """Read a reply that has no tool calls of the provider's own.
 
     Args:
         tools: Their names are what tells bare JSON and Python from data.
         reasoning: What the provider gave apart from the text.
         prompted: Whether the model was asked for `{"skill": ...}`, which then counts as markup.
+        cut_off: Whether the model was stopped, so that the slightest beginning of markup counts.
     """
     if not _ANY_SIGN.search(text) and not reasoning:
         return Reading(text)
-    scanner = _Scanner(text, tools, prompted)
+    scanner = _Scanner(text, tools, prompted, cut_off=cut_off)
     reading = scanner.read()
     is_empty = skip_space(text, scanner.answer) == len(text)
     if is_empty and any(map(scanner.holds_call, [reasoning, *scanner.thoughts])):
@@ -127,8 +130,9 @@ def read_text(text: str, tools: Tools, *, reasoning: str = "", prompted: bool = 
 
 
 class _Scanner:
-    def __init__(self, text: str, tools: Tools, prompted: bool, nested: bool = False) -> None:
+    def __init__(self, text: str, tools: Tools, prompted: bool, *, nested: bool = False, cut_off: bool = False) -> None:
         self.text, self.tools, self.prompted, self.nested = text, tools, prompted, nested
+        self.cut_off = cut_off
         self.thoughts: list[str] = []
         self.answer = 0  # Where the message begins, after the thoughts.
         self.meant: Reading | None = None
@@ -296,7 +300,7 @@ class _Scanner:
         if python and self.tools.knows_beginning(python["name"]):
             return Reading(self.text[: self.answer], problem=CUT_OFF)
         begun = _begun_marker(self.text)
-        if len(begun) < 5 or begun[0].isalpha():
+        if len(begun) < (1 if self.cut_off else 5) or begun[0].isalpha():
             return None
         return Reading(self.text.removesuffix(begun), problem=CUT_OFF)
 
