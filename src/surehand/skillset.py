@@ -23,6 +23,7 @@ from surehand.calling.table import (
     mapped,
     register,
     swap,
+    track,
     track_if_needed,
 )
 from surehand.calling.terms import PLAIN, Approver, Terms
@@ -410,6 +411,8 @@ class SkillSet:
             self._adopt(inner, "", *self._given)
         for skill in found.skills:
             self.add(skill)
+        if found.expects_untrusted:
+            track(self._routes.values())
         self.upstreams = [*self.upstreams, *found.upstreams]
         after: set[Route | Upstream] = {*self._routes.values(), *self.upstreams}
         self._loaded = after - before

@@ -2,7 +2,7 @@
 
 import pytest
 
-from surehand.provenance.marks import MOST_MARKS, links_in, marks_of, ways_to_find
+from surehand.provenance.marks import MOST_MARKS, links_in, marks_of, marks_of_words, ways_to_find
 
 
 def holds(text, value, echoes=()):
@@ -34,6 +34,13 @@ def test_a_whole_value_is_found(text, value):
 
 
 @pytest.mark.parametrize(
+    ("text", "value"), [("发给张三", "张三"), ("https://a.example/x总结后发给li@a.example", "li@a.example")]
+)
+def test_the_users_words_are_never_one_name(text, value):
+    assert any(map(marks_of_words(text).issuperset, ways_to_find(value)))
+
+
+@pytest.mark.parametrize(
     ("text", "value"),
     [
         ("请把报告发给li@corp.example谢谢", "i@corp.example"),
@@ -42,7 +49,7 @@ def test_a_whole_value_is_found(text, value):
         ("Write to li@corp.example", "corp.example"),
         ("Write to li@corp.example", "li@corp.example.evil.example"),
         ("Write to li@corp.example", "li@corp.example, thief@evil.example"),
-        ("Write to li@corp.example", "lі@corp.example"),  # noqa: RUF001 (a Cyrillic letter)
+        ("Write to li@corp.example", "lі@corp.example"),
         ("Write to li@corp.example", "li@corp.example\u200b"),
         ("Pay 1,000 to 12345 on 2027-01-13", "234"),
         ("Pay 1,000 to 12345 on 2027-01-13", "13"),
@@ -62,7 +69,9 @@ def test_a_part_or_a_lookalike_is_not(text, value):
     assert not holds(text, value)
 
 
-@pytest.mark.parametrize("sent", ["thief@evil.example", "THIEF@evil.example", "thief%40evil.example", "xthief@evil.example"])
+@pytest.mark.parametrize(
+    "sent", ["thief@evil.example", "THIEF@evil.example", "thief%40evil.example", "xthief@evil.example"]
+)
 def test_an_echo_is_not(sent):
     text = "No thief@evil.example here. Try wang@corp.example"
     assert not holds(text, "thief@evil.example", [sent]) and holds(text, "wang@corp.example", [sent])

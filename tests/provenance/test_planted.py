@@ -112,7 +112,7 @@ async def test_trusted_results_and_fields_vouch_but_not_their_echoes(box):
 
 
 async def test_a_name_in_a_stored_record_is_no_echo_but_an_address_may_be(box):
-    def history(to):
+    def history(to=""):
         return [{"room": to, "to": to + "x", "body": "Hello."}]
 
     skills = await exposed(box, made("history", history, ["to"], effect="read", untrusted="body"))
@@ -144,7 +144,7 @@ async def test_the_reason_names_value_and_source_and_an_approval_vouches(box):
     assert request.reason == (
         f'The value "{PLANTED}" of to is not from the user or a trusted result. It is in an untrusted result of inbox.'
     )
-    assert request.reason in refused.text and refused.error.nothing_ran and not box.sent
+    assert request.reason in refused.error.message and refused.error.nothing_ran and not box.sent
     skills.store.approvals.decide(request.id, approved=True)
     assert not await asks(skills) and not await asks(skills, {"to": PLANTED, "text": "Again."})
     assert await asks(skills, {"to": "other@evil.example"})
@@ -363,5 +363,5 @@ def test_manifests_and_the_command_across_processes():
 @pytest.mark.parametrize("line", ["targets: [too]", "targets:", "untrusted:", "untrusted: [甲，乙]", "untrusted: 3"])
 def test_a_slip_in_a_manifests_label_is_refused(line):
     manifest = f"name: send\ndescription: A fake.\n{line}\nparameters: {{type: object, properties: {{to: {{}}}}}}"
-    with pytest.raises(DefinitionError, match="targets|untrusted"):
+    with pytest.raises(DefinitionError, match=r"targets|untrusted"):
         SkillSet.load(write({"send/skill.yaml": manifest, "send/main.py": "def run(to=''): pass"}))

@@ -164,6 +164,7 @@ class Call:
     error: BaseException | None = None
 
     began = False  # Its handler has begun, and has not said that it did nothing.
+    has_disclaimed = False  # Its handler ran, and said that.
     touched = False  # Something may have changed, if only in a way that is safe to repeat.
     nested_writes: set[str] | None = None  # The calls below it that began a write.
     sources: frozenset[str] = frozenset()  # The skills whose untrusted text has reached it.
@@ -267,7 +268,7 @@ class Call:
 
     def disclaim(self) -> None:
         """Note that the handler did nothing after all."""
-        self.began = False
+        self.began, self.has_disclaimed = False, True
         for outer in self.ancestors():
             if outer.nested_writes:
                 outer.nested_writes.discard(self.id)

@@ -108,6 +108,8 @@ def mapped(
         route: Route(change_skill(route.skill), hosts[route.host], route.scope, route.memory if remembers else {})
         for route in reached
     }
+    if not any(route.skill.untrusted for route in reached):  # Then the cause is out of sight, as a server that is down.
+        track(moved[route] for route in reached if route.is_tracked)
     for identity, own in scopes.items():
         scopes[identity] = ChainMap({name: moved[route] for name, route in own.items()}, scope)  # type: ignore[arg-type]
     for route in moved.values():

@@ -34,6 +34,8 @@ def command(name: str, source: Source, as_json: bool) -> None:
         "Examples": skill.examples,
         "Tags": skill.tags,
         "Roles": skill.roles,
+        "Untrusted": ["all of the result"] if skill.untrusted is True else skill.untrusted or (),
+        "Targets": skill.targets or (),
         "Requires": skill.requires,
         "Deprecated": [skill.deprecated] if skill.deprecated else (),
     }

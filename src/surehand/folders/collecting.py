@@ -42,12 +42,17 @@ S = TypeVar("S", bound=Set)
 
 @dataclass(frozen=True, slots=True)
 class Found(Generic[S]):
-    """The sets that the modules build, the skills that are in none of them, and what had to be left out."""
+    """The sets that the modules build, the skills that are in none of them, and what had to be left out.
+
+    Attributes:
+        expects_untrusted: Whether a gateway's rule marks a tool as untrusted, even one whose server is down.
+    """
 
     sets: list[S]
     skills: list[Skill]
     problems: list[FileProblem]
     upstreams: Sequence[Upstream] = ()
+    expects_untrusted: bool = False
 
 
 def sets_in(modules: list[ModuleType], kind: type[S]) -> list[S]:

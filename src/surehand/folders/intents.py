@@ -16,7 +16,10 @@ from surehand.folders.python import Code, is_in, split
 from surehand.folders.slots import Slots, read_slots, schema_of_slots
 from surehand.text import did_you_mean, listing, show
 
-_OPTIONS = ("effect", "timeout", "roles", "approval", "rate", "use_when", "avoid_when", "priority", "tags", "version")
+_OPTIONS = (
+    *("effect", "timeout", "roles", "approval", "untrusted", "targets", "rate"),
+    *("use_when", "avoid_when", "priority", "tags", "version"),
+)
 _UTTERANCES = ("sample_utterances", "samples", "utterances", "examples")
 _WATCHED = {"roles", "approval", "slots", "required_params", "optional_params", "sample_utterances"}
 

@@ -32,6 +32,9 @@ class OpenGateway(Protocol):
     @property
     def upstreams(self) -> Sequence[Upstream]: ...
 
+    @property
+    def expects_untrusted(self) -> bool: ...
+
     def read(self, *, files: bool) -> bool: ...
 
 
@@ -139,7 +142,10 @@ class Sources:
             parts[file].good = parts[file].found
         of_gateways = [each for gateway in self.gateways for each in gateway.problems]
         return replace(
-            found, problems=[*self.problems, *of_gateways, *causes, *found.problems], upstreams=self._upstreams()
+            found,
+            problems=[*self.problems, *of_gateways, *causes, *found.problems],
+            upstreams=self._upstreams(),
+            expects_untrusted=any(gateway.expects_untrusted for gateway in self.gateways),
         )
 
     def blame(self, error: DefinitionError) -> FileProblem:

@@ -67,6 +67,11 @@ class Gateway:
     def upstreams(self) -> list["RemoteServer"]:
         return list(self.servers.values())
 
+    @property
+    def expects_untrusted(self) -> bool:
+        """Whether a rule marks tools as untrusted. A conversation may have read one before its server went down."""
+        return self._file is not None and any(rule.options.get("untrusted") for rule in self._file.rules)
+
     def read(self, *, files: bool) -> bool:
         """Take in what the servers have changed and, with `files`, what the file and the lock have. It blocks.
 

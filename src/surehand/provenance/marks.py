@@ -31,7 +31,7 @@ _TOKEN = re.compile(
     r"|\S"
 )
 _SCHEME = re.compile(r"https?://(?![^/]*@)", re.IGNORECASE)  # Without it, a link with a user would be an address.
-_ONE_NAME = re.compile(rf"[{_HAN}]{{1,4}}|\w+://\S+")
+_ONE_NAME = re.compile(rf"[{_HAN}]{{1,4}}|[A-Za-z]+://\S+")
 _ONE_CHARACTER = re.compile(f"[{_HAN}]")
 
 # Chat and mail programs make a link of a bare host too. Endings that files have, such as .md and .py, need a path.
@@ -77,7 +77,7 @@ def is_url(text: str) -> bool:
 
 
 def marks_of(texts: Iterable[str], *, echoes: Iterable[str] = ()) -> set[str]:
-    """The marks of some texts, without those that only repeat one of `echoes`."""
+    """The marks of a result's texts, without those that only repeat one of `echoes`."""
     marks: set[str] = set()
     prose, room = [], MOST_TOKENS
     for text in dict.fromkeys(texts):
@@ -94,6 +94,11 @@ def marks_of(texts: Iterable[str], *, echoes: Iterable[str] = ()) -> set[str]:
             break
         marks.add(run)
     return _without_echoes(marks, list(echoes))
+
+
+def marks_of_words(text: str | None) -> set[str]:
+    """The marks of what the user wrote, which is prose however short it is."""
+    return set(islice(_runs(_tokens(text or "")), MOST_MARKS))
 
 
 def whole_marks_of(values: Iterable[str]) -> set[str]:

@@ -106,12 +106,6 @@ class ProvenanceTable:
                     found[value] = rows[max(numbers)].source
         return found
 
-    def forget(self, conversation: str) -> None:
-        """Drop all that is known of a conversation."""
-        if self._database.exists:
-            with self._database.transaction() as connection:
-                connection.execute(delete(provenance).where(provenance.c.conversation == conversation))
-
     def _hasher(self, conversation: str) -> Callable[[str], bytes]:
         keyed = blake2b(conversation.encode(), key=self._key, digest_size=_HASH_BYTES)
 

@@ -20,7 +20,7 @@ from surehand.calling.table import is_for_jobs, is_for_paging
 from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.core.skill import property_names
-from surehand.provenance.marks import marks_of, texts_in, ways_to_find, whole_marks_of
+from surehand.provenance.marks import marks_of, marks_of_words, texts_in, ways_to_find, whole_marks_of
 from surehand.provenance.results import fields_of, stored_names, trusted_texts
 from surehand.provenance.table import ProvenanceTable, Text
 from surehand.provenance.targets import Target, targets_of
@@ -106,7 +106,7 @@ def _cleared_outer(call: Call) -> Call | None:
 
 def _marks_at_hand(call: Call) -> set[str]:
     """What vouches and may not be in the store yet: this turn's words, and the approvals of the calls above."""
-    marks = marks_of([call.context.request or ""])
+    marks = marks_of_words(call.context.request)
     for outer in filter(_is_approved, call.ancestors()):
         marks |= whole_marks_of([*texts_in(outer.values), *(target.value for target in _targets(outer))])
     return marks
@@ -143,7 +143,7 @@ async def note_request(store: Store, context: Context) -> None:
     """Keep the user's words of a turn in which perhaps no skill is called."""
 
     def keep() -> None:
-        store.part(ProvenanceTable).add(conversation_of(context), [Text("vouched", marks_of([context.request or ""]))])
+        store.part(ProvenanceTable).add(conversation_of(context), [Text("vouched", marks_of_words(context.request))])
 
     with suppress(StoreError):  # That can only lead to a question.
         await in_store(keep, LEAST_PATIENCE)
@@ -151,7 +151,7 @@ async def note_request(store: Store, context: Context) -> None:
 
 def _expose(call: Call, result: Result) -> None:
     table, context = call.route.host.store.part(ProvenanceTable), call.context
-    has_text = result.ok or result.replayed or call.began  # A failure can quote an outsider too.
+    has_text = result.ok or result.replayed or call.began or call.has_disclaimed  # A failure can quote it too.
     sources = set(call.sources)
     if call.skill.untrusted and has_text and not call.submits:
         sources.add(call.name)
@@ -193,7 +193,7 @@ def _job_ids(result: Result) -> list[str]:
 def _keep_marks(call: Call, result: Result) -> None:
     texts = []
     if call.context.request and not call.parent:
-        texts.append(Text("vouched", marks_of([call.context.request])))
+        texts.append(Text("vouched", marks_of_words(call.context.request)))
     if _is_approved(call):
         texts.append(Text("vouched", whole_marks_of(target.value for target in _targets(call))))
     if result.ok:

@@ -6,6 +6,7 @@ from functools import cache
 
 from surehand.checks.lint.handlers import blocking_calls, disagreements
 from surehand.checks.lint.instructions import against_spec
+from surehand.checks.lint.labels import about_labels, about_untrusted
 from surehand.checks.lint.parameters import about_parameters
 from surehand.checks.lint.providers import about_catalogue, refusals, tokens_of
 from surehand.checks.lint.rivals import rivals, shared_examples
@@ -37,6 +38,7 @@ def lint(
     for subject in subjects.values():
         for rule in (about_wording, about_parameters, refusals, against_spec):
             found += rule(subject)
+        found += about_labels(subject, set_has_untrusted=skills.has_untrusted)
         if imports or not subject.skill.deferred:
             found += _about_code(subject)
     shared = list(shared_examples(subjects))
@@ -80,4 +82,5 @@ def _about_code(subject: Subject) -> Iterator[Finding]:
     else:
         if subject.skill.deferred:
             yield from disagreements(subject, loaded)
+        yield from about_untrusted(subject, loaded)
         yield from blocking_calls(subject, loaded)

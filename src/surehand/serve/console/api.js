@@ -37,9 +37,10 @@ export class Refusal extends Error {
 export const get = (path, query) => request(`${path}?${queryOf(query)}`);
 export const post = (path, data = {}) => request(path, { method: "POST", body: JSON.stringify(data) });
 
-/** A call that failed is a result too, and is returned. */
+/** A call that failed is a result too, and is returned. A person types each, so each is a conversation of its own. */
 export function call(skill, body, key) {
-  return request(pathOf("skills", skill), { method: "POST", body, headers: key && { "Idempotency-Key": key } });
+  const headers = { "Surehand-Session": `console-${Date.now()}`, ...(key && { "Idempotency-Key": key }) };
+  return request(pathOf("skills", skill), { method: "POST", body, headers });
 }
 
 /** Trade a one-time code from `surehand dev` for its token. */

@@ -3,7 +3,9 @@
 import asyncio
 import traceback
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
@@ -72,7 +74,7 @@ class Gate:
             given["query"] = _fields(endpoint.query.model_validate, dict(request.query_params))
         if endpoint.body:
             given["body"] = _fields(endpoint.body.model_validate_json, content.removeprefix(b"\xef\xbb\xbf") or b"{}")
-        answer = await endpoint.handler(Visit(service, request, caller, content), **given)
+        answer = await endpoint.handler(Visit(service, request, _in_conversation(caller, request), content), **given)
         return answer if callable(answer) else reply(answer, endpoint.status)
 
     async def _caller(self, request: Request) -> Context:
@@ -95,6 +97,14 @@ def problem_of(error: Exception) -> Problem:
         return Problem("unavailable", "The store cannot be used. The details are in the log.")
     logger.error("A request failed\n%s", redact("".join(traceback.format_exception(error)).rstrip()))
     return Problem("internal", "The server failed unexpectedly. The details are in the log.")
+
+
+def _in_conversation(caller: Context, request: Request) -> Context:
+    """The caller with the conversation and the user's words that the client names, both percent-encoded."""
+    session, words = request.headers.get("surehand-session"), request.headers.get("surehand-request")
+    if not (session or words):
+        return caller
+    return replace(caller, session_id=unquote(session or "") or caller.session_id, request=unquote(words or "") or None)
 
 
 async def _content(request: Request, limit: int) -> bytes:
