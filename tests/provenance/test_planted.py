@@ -15,6 +15,7 @@ from support import echo, surehand, write
 from surehand import (
     AllowList,
     Approval,
+    CodeMode,
     Context,
     DefinitionError,
     Jobs,
@@ -254,6 +255,16 @@ async def test_what_a_judged_write_adds_itself_is_not_asked_about(box):
     assert box.sent == ["zhao@corp.example"]
 
 
+async def test_code_mode_judges_each_call_and_its_result_vouches_for_nothing(box):
+    tools = CodeMode(box.skills(approver=None)).tools()
+    made_up = await tools.call("run_code", {"code": "'thief@' + 'evil.example'"}, context=LI)
+    code = f"await inbox()\nawait send(to=(await find(name='wang'))['address'])\nawait send(to='{PLANTED}')"
+    waiting = await tools.call("run_code", {"code": code}, context=LI)
+    assert (made_up.value, waiting.error.code, box.sent) == (PLANTED, "approval_required", [KNOWN])
+    tools.store.approvals.decide(waiting.error.approval_id, approved=True)
+    assert (await tools.call("run_code", {"code": code}, context=LI)).ok and box.sent == [KNOWN, PLANTED]
+
+
 async def test_the_untrusted_skill_may_be_anywhere_in_the_set(box):
     def both(outer):
         return SkillSet(outer, "sqlite://")
@@ -318,6 +329,9 @@ async def test_the_oldest_vouchers_go_first_and_the_exposure_never(box, monkeypa
     skills = await exposed(box)
     for number in range(4):
         await skills.note_request(replace(LI, request=f"Write to friend{number}."))
+    for number in range(4):  # Results do not push the user's words out.
+        skills.add(giving(f"list{number}", number))
+        await skills.call(f"list{number}", context=LI)
     assert await asks(skills, {"to": "friend0"}) and not await asks(skills, {"to": "friend3"})
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
-from itertools import product
+from itertools import chain, product
 from typing import Any, Literal
 
 from sqlalchemy import Connection, delete, func, select
@@ -21,7 +21,8 @@ from surehand.store import Store
 from surehand.store.pruning import Pruner
 from surehand.store.tables import provenance
 
-Kind = Literal["vouched", "untrusted"]
+Kind = Literal["user", "trusted", "untrusted"]
+"""What a person said or approved, the trusted part of a result, or an untrusted result."""
 
 MOST_ROWS = 500
 MOST_BYTES = 2**20
@@ -85,25 +86,26 @@ class ProvenanceTable:
             for kind in {text.kind for text in texts}:
                 _trim(connection, conversation, kind)
 
-    def find(self, conversation: str, kind: Kind, values: Collection[str]) -> dict[str, str]:
-        """Those of the values that a text of this kind holds, each with the source of the latest such text."""
+    def find(self, conversation: str, values: Collection[str], *kinds: Kind) -> dict[str, str]:
+        """Those of the values that a text of these kinds holds, each with the source of the latest such text."""
+        if not values:
+            return {}
         hash_of = self._hasher(conversation)
-        wanted = {value: [list(map(hash_of, way)) for way in ways_to_find(value)] for value in values}
+
+        def numbers_of(marks: list[str]) -> list[int]:
+            return _as_numbers(b"".join(map(hash_of, marks)))
+
+        wanted = {value: list(map(numbers_of, ways_to_find(value))) for value in values}
         query = select(provenance.c.source, provenance.c.marks).where(
-            provenance.c.conversation == conversation, provenance.c.kind == kind, provenance.c.expires >= time.time()
+            provenance.c.conversation == conversation, provenance.c.kind.in_(kinds), provenance.c.expires >= time.time()
         )
         with self._database.transaction(write=False) as connection:
             rows = connection.execute(query.order_by(provenance.c.expires)).all()
-        holders: dict[bytes, set[int]] = {each: set() for ways in wanted.values() for way in ways for each in way}
-        for number, row in enumerate(rows):
-            hashes = (row.marks[at : at + _HASH_BYTES] for at in range(0, len(row.marks), _HASH_BYTES))
-            for each in holders.keys() & hashes:
-                holders[each].add(number)
+        needed = set(chain.from_iterable(chain.from_iterable(wanted.values())))
         found = {}
-        for value, ways in wanted.items():
-            for way in ways:
-                if numbers := set.intersection(*(holders[each] for each in way)):
-                    found[value] = rows[max(numbers)].source
+        for row in rows:
+            if held := needed.intersection(_as_numbers(row.marks)):
+                found |= {value: row.source for value, ways in wanted.items() if any(map(held.issuperset, ways))}
         return found
 
     def _hasher(self, conversation: str) -> Callable[[str], bytes]:
@@ -121,6 +123,10 @@ class ProvenanceTable:
         is_in_memory = self._database.url.get_backend_name() == "sqlite" and self._database.file is None
         # Such a store ends with the process, and should leave no master key behind.
         return _PROCESS_KEY if is_in_memory else bytes.fromhex(self._store.vault.blind("provenance"))
+
+
+def _as_numbers(hashes: bytes) -> list[int]:
+    return memoryview(hashes).cast("Q").tolist()
 
 
 def _put(connection: Connection, conversation: str, kind: str, source: str, marks: bytes, lasts: float) -> None:

@@ -76,8 +76,8 @@ def _reason(call: Call) -> str | None:
     values = {target.value for target in targets if not any(map(known.issuperset, ways_to_find(target.value)))}
     origins: dict[str, str] = {}
     with suppress(StoreError):  # As without the master key. Then nothing more is vouched for.
-        values -= table.find(conversation, "vouched", values).keys() if values else set()
-        origins = table.find(conversation, "untrusted", values) if values else {}
+        values -= table.find(conversation, values, "user", "trusted").keys()
+        origins = table.find(conversation, values, "untrusted")
     unvouched = [target for target in targets if target.value in values]
     sentences = [_sentence(call, target, origins.get(target.value), sources) for target in unvouched[:_MOST_NAMED]]
     if len(unvouched) > _MOST_NAMED:
@@ -143,7 +143,7 @@ async def note_request(store: Store, context: Context) -> None:
     """Keep the user's words of a turn in which perhaps no skill is called."""
 
     def keep() -> None:
-        store.part(ProvenanceTable).add(conversation_of(context), [Text("vouched", marks_of_words(context.request))])
+        store.part(ProvenanceTable).add(conversation_of(context), [Text("user", marks_of_words(context.request))])
 
     with suppress(StoreError):  # That can only lead to a question.
         await in_store(keep, LEAST_PATIENCE)
@@ -193,12 +193,12 @@ def _job_ids(result: Result) -> list[str]:
 def _keep_marks(call: Call, result: Result) -> None:
     texts = []
     if call.context.request and not call.parent:
-        texts.append(Text("vouched", marks_of_words(call.context.request)))
+        texts.append(Text("user", marks_of_words(call.context.request)))
     if _is_approved(call):
-        texts.append(Text("vouched", whole_marks_of(target.value for target in _targets(call))))
+        texts.append(Text("user", whole_marks_of(target.value for target in _targets(call))))
     if result.ok:
         value = json.loads(result.value_json)
-        texts.append(Text("vouched", _vouched_by(call, result, value)))
+        texts.append(Text("trusted", _vouched_by(call, result, value)))
         if call.skill.untrusted and not call.submits:
             texts.append(Text("untrusted", marks_of(texts_in(value)), call.name))
     call.route.host.store.part(ProvenanceTable).add(conversation_of(call.context), texts)
