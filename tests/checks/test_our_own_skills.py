@@ -59,7 +59,7 @@ for name in "httpx2 httpcore2 mpmath icalendar openpyxl pydantic_ai dbos".split(
 os.environ |= {"SUREHAND_MODEL": "openai:any", "SMTP_HOST": "localhost", "SMTP_FROM": "a@example.com"}
 with open("contacts.csv", "w", encoding="utf-8") as file:
     file.write("Ann,ann@example.com")
-from surehand import SkillSet
+from surehand import Context, SkillSet
 later = "tomorrow at 9am"
 with SkillSet.load("surehand.bundled") as skills:
     for name, extra, arguments in [
@@ -74,7 +74,7 @@ with SkillSet.load("surehand.bundled") as skills:
         ("summarize_text", "agent", {"text": "Tea."}),
         ("schedule_reminder_email", "jobs", {"recipient_email": "Ann", "body": "Tea", "send_at": later}),
     ]:
-        error = skills.call_sync(name, arguments).error
+        error = skills.call_sync(name, arguments, context=Context(session_id=name)).error
         assert f"surehand[{extra}]. Run" in error.message and not error.retryable, (name, error)
 """
     done = python("-c", script)

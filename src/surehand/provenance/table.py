@@ -102,7 +102,7 @@ class ProvenanceTable:
         with self._database.transaction(write=False) as connection:
             rows = connection.execute(query.order_by(provenance.c.expires)).all()
         needed = set(chain.from_iterable(chain.from_iterable(wanted.values())))
-        found = {}
+        found: dict[str, str] = {}
         for row in rows:
             if held := needed.intersection(_as_numbers(row.marks)):
                 found |= {value: row.source for value, ways in wanted.items() if any(map(held.issuperset, ways))}
