@@ -215,7 +215,7 @@ def commands() -> Iterator[str]:
     yield COMMAND
     for context in subcommands(main):
         arguments = context.command.collect_usage_pieces(context)[1:]
-        options = [f"[{flag}]" for flag in flags(context) if flag not in SHARED]
+        options = [f"[{flag.replace(' ', '=')}]" for flag in flags(context) if flag not in SHARED]
         usage = " ".join([context.command_path, *arguments, *options])
         yield f"- `{usage}`\\\n  {summary(context.command.help)}"
     yield ""

@@ -46,8 +46,23 @@ def test_page(page):
         Path("page.txt").write_text("\n".join(program), "utf-8")
         done = python("-c", RUNNER, "page.txt")
         assert done.returncode == 0, done.stderr
-    for link in re.findall(r"\]\((?!https?:|#)([^)#]*[./][^)#]*)", BLOCK.sub("", text)):
-        assert (page.parent / link).exists(), link
+
+
+def anchors(page):
+    """The page's headings, as GitHub turns them into fragments."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links():
+    broken = []
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        prose = re.sub(r"`[^`]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+        for path, fragment in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (fragment and fragment not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{fragment}")
+    assert not broken, "\n".join(broken)
 
 
 def test_the_demo():
