@@ -23,7 +23,7 @@ MODULES = {
     "adapters.langchain": "tools",
     "adapters.langchain_agent": "middleware",
     "adapters.mcp": "mcp_skills",
-    "adapters.openai_agents": "tools",
+    "adapters.openai_agents": "tools model",
     "adapters.openapi": "openapi_skills",
     "adapters.pydantic_ai": "toolset capability",
     "checks.lint": "lint Choices Finding",
@@ -102,7 +102,8 @@ SHARED = {"--source SOURCE", "--store URL", "--json"}
 COMMAND = """\
 ## Command
 
-`surehand SUBCOMMAND --help` explains each option. Most subcommands also take [`--source`, `--store` and `--json`](command.md).
+`surehand SUBCOMMAND --help` explains each option. Most subcommands also take
+[`--source`, `--store` and `--json`](command.md).
 """
 
 
