@@ -84,6 +84,21 @@ def test_the_first_decision_stands_and_a_change_keeps_it_on_file(skills):
     assert [(each.state, each.by, each.at) for each in request.replaced] == [("denied", "zhao", denied_at)]
 
 
+def test_it_is_given_back_if_the_call_did_nothing():
+    errors = [KeyError("No such order.")]
+
+    @skill(approval=True, errors={KeyError: "not_found"})
+    def pay() -> None:
+        """Pay."""
+        if errors:
+            raise errors.pop()
+
+    skills = SkillSet([pay])
+    skills.store.approvals.decide(skills.call_sync("pay").error.approval_id, approved=True)
+    results = [skills.call_sync("pay") for _ in range(3)]
+    assert [each.error and each.error.code for each in results] == ["not_found", None, "approval_required"]
+
+
 def test_of_racing_decisions_one_counts(skills):
     id, approvals = ask(skills), skills.store.approvals
     people = [Context(str(number), ["finance"]) for number in range(6)]

@@ -191,6 +191,26 @@ async def test_a_thread_that_outlasts_its_call_keeps_its_transaction(db, kind, c
     assert db.rows == ["a"] * commits and len(db.ends) == 1
 
 
+async def test_a_commit_that_outlasts_its_call_is_unknown_until_it_ends(db):
+    committing, go = threading.Event(), threading.Event()
+
+    def slow_commit():
+        with contextmanager(db.generator)() as work:
+            yield work
+            committing.set()
+            go.wait(20)
+
+    skills = SkillSet([add_async], provide={Work: PerCall(slow_commit)})
+    task = asyncio.create_task(skills.call("add_async", {"row": "a"}, key="k"))
+    await until(committing.is_set)
+    task.cancel()
+    await asyncio.wait([task])
+    assert len(skills.store.keys.unknown()) == 1
+    go.set()
+    await until(lambda: not skills.store.keys.unknown())
+    assert (await skills.call("add_async", {"row": "a"}, key="k")).replayed and db.rows == ["a"]
+
+
 @both_kinds
 async def test_a_resource_that_is_slow_to_open_is_a_plain_timeout_and_is_not_leaked(db, kind):
     go = threading.Event()
@@ -310,7 +330,7 @@ async def test_middleware_sees_the_outcome_of_the_commit(db):
 
 def test_a_job_gets_it_from_the_set_and_never_from_its_submitter(db):
     def tenants(context: Context):
-        for work in db.generator():
+        with contextmanager(db.generator)() as work:
             work.append(context.tenant)
             yield work
 
