@@ -116,7 +116,7 @@ def place_order(db: Db, me: Me, customer: str, item: str, cents: Annotated[int, 
 
 @router.post("/orders/{order_id}/refund", dependencies=[Depends(finance_only)])
 def refund_order(db: Db, me: Me, payments: MyPayments, order_id: int) -> OrderOut:
-    """Give the customer their money back for a whole order.
+    """Cancel a whole order, and send the customer's money back.
 
     Args:
         order_id: The order's number.

@@ -152,7 +152,7 @@ async def _roll_back(call: Call, stop: BaseException) -> None:
 
 async def _supplied(call: Call) -> dict[str, Any]:
     handler = call.skill.handler
-    call.resources = CallResources()
+    call.resources = CallResources() if handler.contexts else None  # The calls nested in it may need them.
     supplied = {name: await _resource(call, kind) for name, kind in handler.injected.items()}
     return supplied | dict.fromkeys(handler.contexts, call.own_context()) if handler.contexts else supplied
 
@@ -178,7 +178,7 @@ async def _resource(call: Call, kind: Any) -> Any:
 
 
 def _of(call: Call) -> CallResources:
-    assert call.resources is not None
+    call.resources = call.resources or CallResources()
     return call.resources
 
 
