@@ -68,7 +68,7 @@ def test_other_projects_pay_nothing_and_see_no_change(run):
 
         def test_it(request):
             assert {name for name in sys.modules if "surehand" in name} == {
-                "surehand", "surehand.checks", "surehand.testing.plugin"
+                "surehand", "surehand.testing", "surehand.testing.plugin"
             }
             assert not {"pydantic", "yaml", "hypothesis"} & sys.modules.keys()
             assert request.fixturenames == ["request"]
