@@ -193,7 +193,7 @@ class Scenario:
             result = await send(name, arguments, **options)
         if not own.process.is_dead:
             own.result = result
-            self.world.note("HEARD", result.call_id, result.text[:260])
+            self.world.note("HEARD", result.call_id, _summary(result))
 
     def _rule_out(self, *moves):
         self.moves = [move for move in self.moves if move not in moves]
@@ -392,3 +392,11 @@ def _may_retry(error):
 def _check(holds, invariant, detail):
     if not holds:
         raise Violation(invariant, detail)
+
+
+def _summary(result):
+    error = result.error
+    if error is None:
+        return result.value_json
+    flags = [name for name in ("retryable", "nothing_ran") if getattr(error, name, False)]
+    return f"{error.code} {flags} {error.message[:70]}"
