@@ -197,6 +197,7 @@ async def test_a_call_cancelled_while_it_claims_frees_the_key(bank):
     await asyncio.sleep(0)
     task.cancel()
     result = await skills.call("pay", key="k")
+    await asyncio.wait([task])
     assert task.cancelled() and result.ok and not result.replayed and bank.paid == [5]
 
 

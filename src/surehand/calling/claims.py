@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from surehand.arguments.fingerprint import digest
@@ -52,6 +53,7 @@ class Claim:
         last_steps: Saves a workflow's last steps, in the transaction that records its failure.
         after_success: Made in the transaction that records its success.
         is_recorded: Whether its success was written together with its effect.
+        may_have_submitted: Whether a job was written in a transaction whose end is not known.
         is_unanswered: Whether the store failed to answer its last request.
         met_store_error: Whether a step failed for want of the store.
     """
@@ -73,6 +75,7 @@ class Claim:
         self.entry: Entry | None = None
         self.verdict: Verdict | None = None
         self.has_steps = self.has_acted = self.is_recorded = self.is_unanswered = self.met_store_error = False
+        self.may_have_submitted = False
         self.doubted: str | None = None
         self.waits = 0.0
         self.last_steps: Change | None = None
@@ -153,8 +156,9 @@ class Claim:
                 return Verdict("lost", request.entry)
             if held:
                 verdict = machine.begin(entries, request)
+            elif call.is_abandoned:  # Its caller may have sent it again already, and nothing would tie the two.
+                return Verdict("lost", request.entry)
             else:
-                request.entry.exclusive = not call.is_abandoned
                 verdict = machine.claim(entries, request)
                 self.entry = None
             if verdict.action == "run":
@@ -183,7 +187,7 @@ class Claim:
         if wanted.scope not in memory.scopes:
             return None
         if self.ledger is not memory:
-            twin = memory.hand_over(self.ledger, wanted)  # type: ignore[arg-type]
+            twin = memory.hand_over(self.ledger, wanted)
             return Verdict("blocked", twin) if twin else None
         if ledger := memory.pointer_for(wanted):
             asking = ledger.submit(lambda entries: machine.find_blocker(entries, request))
@@ -193,7 +197,7 @@ class Claim:
     async def _let_others_join(self, call: Call, running: Entry) -> None:
         """Whoever is told to ask again later may do so under another key."""
         if self.stands_alone and running.id == self.place.get("id"):
-            opening = self.ledger.submit(lambda entries: entries.update(running.call_id, LIVE, exclusive=False))
+            opening = self.ledger.submit(partial(_let_any_key_join, running.call_id))
             await outcome_of(opening, patience_of(call))
 
     def _answer(self, call: Call, verdict: Verdict) -> Result | None:
@@ -218,7 +222,12 @@ class Claim:
         self.is_closed = True
         is_unknown = _leaves_doubt(call, result) and self.is_taken and not call.submits
         is_alive = is_unknown and call.late is not None
+        if is_unknown and not self.place:
+            self._join_outer_write(call)
         change = self._ending(call, result, is_unknown=is_unknown, is_alive=is_alive)
+        if change and self.may_have_submitted and self._last and self._last.done():
+            self.ledger.put_first(change)  # The caller is not kept waiting for it, and may send the job again at once.
+            change = _flush
         self._last = self.ledger.close(call.id, change, self._last, is_alive=is_alive)
         if is_unknown or call.is_abandoned or (self.has_steps and not (result and result.ok)):
             self._point(call)
@@ -226,6 +235,18 @@ class Claim:
             variables = copy_context()  # They hold the secrets of this call.
             call.late.add_done_callback(lambda late: variables.run(self._close_late, call, late.result()))
         return self._last
+
+    def _join_outer_write(self, call: Call) -> None:
+        """Keep a nested write's doubt beside that of the write around it, so that settling the one ends the other."""
+        writes = [outer for outer in call.ancestors() if outer.skill.acts_itself]
+        if not writes:
+            return
+        outer = writes[-1]
+        self.ledger.put_first(lambda entries: entries.update(call.id, LIVE, step=outer.id))
+        if self.ledger is memory and outer.claim and outer.claim.ledger is not memory:
+            self.ledger = outer.claim.ledger
+            memory.move(self.ledger, [entry] if (entry := memory.get(call.id)) else [])
+            self.ledger.keep_alive(call.id)
 
     def _ending(self, call: Call, result: Result | None, *, is_unknown: bool, is_alive: bool) -> Change | None:
         verdict = self.verdict
@@ -268,8 +289,9 @@ class Claim:
             if self.last_steps:
                 self.last_steps(entries)
             hold = time.time() + call.limits.doubt + self.waits if self.stands_alone else None
-            exclusive = not (call.is_abandoned or self.doubted)
-            machine.fail(entries, call.id, self.outcome, keep=self.keep, hold=hold, exclusive=exclusive)
+            is_told_to_wait = result is not None and result.error is not None and result.error.code == "in_progress"
+            joinable = {"exclusive": False} if call.is_abandoned or self.doubted or is_told_to_wait else {}
+            machine.fail(entries, call.id, self.outcome, keep=self.keep, hold=hold, **joinable)
             return
         if self.entry.run and machine.fence(entries, call.id):
             entries.remove_steps(self.entry.run)
@@ -294,6 +316,9 @@ class Claim:
                 entries.add(replace(self.entry, id=call.id, arguments="{}", **done))  # type: ignore[arg-type]
 
         self._point(call)
+        if self.ledger is not memory:  # The repeat may be on its way already.
+            self.ledger.put_first(change)
+            change = partial(_let_any_key_join, call.id)
         self._last = self.ledger.close(f"{call.id}/left", change, self._last)
         return self._last
 
@@ -320,6 +345,14 @@ class Claim:
     def _point(self, call: Call) -> None:
         if self._wanted and self.ledger is not memory:
             memory.point_to(self.ledger, self._wanted, time.time() + call.limits.doubt + self.waits)
+
+
+def _flush(entries: Entries) -> None:
+    """A transaction for the sake of the changes that were put first."""
+
+
+def _let_any_key_join(call_id: str, entries: Entries) -> None:
+    entries.update(call_id, LIVE, exclusive=False)
 
 
 async def close(call: Call, result: Result | None, patience: float) -> None:
@@ -355,7 +388,7 @@ def _leaves_doubt(call: Call, result: Result | None) -> bool:
 def _has_used_approval(call: Call) -> bool:
     if call.claim and call.skill.workflow and not call.submits:
         return call.claim.has_steps or call.touched
-    return call.began or call.acted > 0 or call.touched
+    return call.began or call.acted > 0 or call.touched or bool(call.claim and call.claim.may_have_submitted)
 
 
 def _has_own_key(call: Call) -> bool:

@@ -88,6 +88,10 @@ def _with_safe_advice(call: Call, result: Result) -> Result:
     if failure.code == "outcome_unknown":
         return result
     action = claim and claim.verdict and claim.verdict.action
+    if claim and claim.may_have_submitted:
+        how = "Send the same call again, under the same key." if call.key else "Look for it before you submit it again."
+        result.error = replace(failure, retryable=False, message=f"{failure.message} The job may exist. {how}")
+        return result
     has_acted = action == "replay" or bool(claim and claim.has_acted)
     if not has_acted and hasattr(call, "route") and call.skill.workflow and call.key and call.parent is None:
         # It was refused before the ledger could say whether an earlier try under this key stopped halfway.

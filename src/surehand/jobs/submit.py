@@ -67,6 +67,9 @@ class _Submission:
         def insert(entries: Any) -> None:
             if not is_approved:
                 self._refuse_unreachable()
+            claim.may_have_submitted = True
+            if claim.is_closed:  # After the line above, since the call does the two the other way round.
+                raise StoreError("The call has ended.")
             row = self._table.insert(entries.connection, values | {"payload": entries.hide(values["payload"])})
             # The key names its job for as long as that is kept.
             lasts = _CENTURY if row.cron else max((row.due or 0) - time.time(), 0) + self._store.keep_jobs
@@ -80,14 +83,13 @@ class _Submission:
             if call.orphaned:
                 raise SkillError("The call that this one is nested in has ended.", "timeout")
             answer = await claim.acquire(call, "held", insert)
-        except Exception as error:
+        except Exception:
+            claim.is_closed = True
             call.disclaim()
-            # If the commit went through after all, the ledger answers a repeat with this job.
-            call.touched = isinstance(error, StoreError)
             raise
         if answer:
             call.disclaim()
-        claim.is_recorded = answer is None
+        claim.is_recorded, claim.may_have_submitted = answer is None, False
         return answer
 
     async def _repeated(self, first: Result) -> Result:

@@ -41,6 +41,7 @@ _INTERRUPTED = "The job was interrupted. It may have taken effect. Do not repeat
 _NOT_DONE = "The write that was in doubt turned out not to have happened."
 
 _job = entries.c
+_STEPS = entries.alias()
 _JOBS = select(*(column for column in _job if column.name != "payload")).where(_job.turn.is_not(None))
 _INSERT = insert(entries).returning(*_JOBS.selected_columns)
 _TURN = select(entries).where(_job.id == bindparam("id"), _job.turn == bindparam("turn")).with_for_update()
@@ -222,7 +223,7 @@ class JobTable:
 
     def resume(self) -> None:
         """Go on with the jobs whose approval has an answer, and the workflows whose step in doubt has been settled."""
-        now, steps = time.time(), entries.alias()
+        now, steps = time.time(), _STEPS
         waiting = select(_job.id, _job.turn, _job.call_id, _job.waits_for, _job.waits_until)
         waiting = waiting.where(_job.waits_for.is_not(None))
         is_pending = select(approvals.c.id).where(approvals.c.id == _job.waits_for, approvals.c.state == "pending")

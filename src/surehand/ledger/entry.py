@@ -52,7 +52,8 @@ class Entry:
         exclusive: Whether its caller is still waiting, or was told how it stands. Then a new key is a new request.
         expires: When it may be forgotten.
         run: Of a workflow: the `parent` of its steps.
-        step: Of a step: its name, or the branch of the handler that called it.
+        step: Of a step: its name, or the branch of the handler that called it. Of a write in doubt that is nested in
+            another write: that one's call, with which it is listed and settled.
         sent: Of a step: the fingerprint of its arguments before any middleware.
         position: Of a step: its place in the order of the run.
         scope: Tells apart skills of the same name that share the process's memory.
@@ -129,6 +130,12 @@ class Ledger(Protocol):
 
     def submit(self, change: Callable[[Entries], T]) -> Future[T]:
         """Make a change in one transaction, without blocking."""
+
+    def put_first(self, change: Callable[[Entries], object]) -> None:
+        """Make a change before any other that this process makes from now on, without blocking.
+
+        It must be safe to make twice.
+        """
 
     def keep_alive(self, call_id: str) -> None:
         """Renew the lease of this call's entries until `close`."""

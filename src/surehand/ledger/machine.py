@@ -139,6 +139,7 @@ def _meet_twins(entries: Entries, request: Request, now: float) -> Verdict | Non
     new = request.entry
     twins = [twin for twin in entries.twins(new, now) if twin.call_id != new.call_id]
     twins = [twin for twin in twins if (twin.kind == "submission") == (new.kind == "submission")]
+    twins.sort(key=_likelihood, reverse=True)
     states = [state_of(entries, twin, now) for twin in twins]
     for twin, state in zip(twins, states, strict=True):
         if state == "unknown" and not request.stands_alone:
@@ -152,6 +153,11 @@ def _meet_twins(entries: Entries, request: Request, now: float) -> Verdict | Non
         if state in LIVE and not is_surely_alive(entries, twin, request.asked):
             return Verdict("wait", twin)
     return None
+
+
+def _likelihood(twin: Entry) -> tuple[bool, float]:
+    """Of several workflows that stopped halfway, a repeat means the one that was last heard of."""
+    return twin.state != "failed", max(twin.ended or 0, twin.lease)
 
 
 def _is_sent_again(request: Request, twin: Entry, state: State) -> bool:

@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 from surehand.ledger.entry import LIVE, Entries, Entry, Ledger, Raced, State
 from surehand.runtime.forks import after_fork
@@ -23,13 +24,6 @@ MOST_CHARACTERS = 64 * 2**20  # Of the outcomes of finished steps.
 
 _Mark = tuple[object, str]
 """A fingerprint within its scope."""
-
-
-class Adopting(Ledger, Protocol):
-    """A back end that can take over entries."""
-
-    def adopt(self, entries: list[Entry]) -> None:
-        """Have them before the next change is made, without blocking."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +64,9 @@ class Memory:
             self._sweep()
         return future
 
+    def put_first(self, change: Callable[[Entries], object]) -> None:
+        self.submit(change)
+
     def keep_alive(self, call_id: str) -> None:
         """A call dies only with its process, and then memory does too."""
 
@@ -109,7 +106,7 @@ class Memory:
             pointers = [self._pointers[mark] for mark in _marks(entry) if mark in self._pointers]
         return next((pointer.ledger for pointer in pointers if pointer.until > time.time()), None)
 
-    def hand_over(self, ledger: Adopting, entry: Entry) -> Entry | None:
+    def hand_over(self, ledger: Ledger, entry: Entry) -> Entry | None:
         """Move the requests that this one may repeat to the store. Returns one in doubt whose workflow still runs."""
         with self._lock:
             for twin in self.twins(entry, time.time()):
@@ -118,13 +115,19 @@ class Memory:
                     if twin.state == "unknown":
                         return twin
                     continue
-                ledger.adopt(family)
-                self._drop(family[0])
-                for member in family:
-                    if member.hold:
-                        for mark in (*_marks(member), (None, member.call_id)):
-                            self._point(mark, _Pointer(ledger, member.hold))
+                calls = {member.call_id for member in family}
+                self.move(ledger, family + [root for root in self._roots.values() if root.step in calls])
         return None
+
+    def move(self, ledger: Ledger, moving: list[Entry]) -> None:
+        """Give entries to another back end, and point to them there."""
+        with self._lock:
+            ledger.put_first(partial(_add_missing, moving))
+            for entry in moving:
+                self._drop(entry)
+                if entry.hold:
+                    for mark in (*_marks(entry), (None, entry.call_id)):
+                        self._point(mark, _Pointer(ledger, entry.hold))
 
     # As entries
 
@@ -255,6 +258,12 @@ class Memory:
                 break
             del self._pointers[mark]
             self._uncount(mark[0])
+
+
+def _add_missing(moving: list[Entry], entries: Entries) -> None:
+    for entry in moving:
+        if entries.get(entry.id) is None:
+            entries.add(entry)
 
 
 def _marks(entry: Entry) -> set[_Mark]:

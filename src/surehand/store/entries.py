@@ -181,16 +181,20 @@ class StoredLedger:
         self._alive: dict[str, float] = {}  # When each call of this process began.
         self._closing: set[str] = set()
         self._owed: deque[tuple[float, str, Callable[[], None]]] = deque()
-        self._adopted: list[Entry] = []
+        self._first: list[Callable[[SqlEntries], object]] = []
         self._is_beating = False
 
     def unknown(self) -> list[UnknownCall]:
         """The writes whose outcome nobody knows, oldest first."""
         now = time.time()
-        columns = "call_id, user_id, skill, key, arguments, started, tenant, trace_id, lease"
+        columns = "call_id, user_id, skill, key, arguments, started, tenant, trace_id, lease, step"
         calls: dict[str, UnknownCall] = {}
-        for row in self._read(f"SELECT {columns} FROM surehand_entries WHERE {_IS_UNKNOWN} ORDER BY started", now):
-            if row.call_id not in calls:  # The others are keys that were tied to it later.
+        rows = self._read(f"SELECT {columns} FROM surehand_entries WHERE {_IS_UNKNOWN} ORDER BY started", now)
+        ids = {row.call_id for row in rows}
+        running = {call_id for row in rows if row.lease > now for call_id in (row.call_id, row.step)}
+        for row in rows:
+            # The others are keys that were tied to it later, and writes that were nested in it.
+            if row.call_id not in calls and row.step not in ids:
                 calls[row.call_id] = UnknownCall(
                     call_id=row.call_id,
                     user=row.user_id,
@@ -200,7 +204,7 @@ class StoredLedger:
                     started=datetime.fromtimestamp(row.started, UTC),
                     tenant=row.tenant,
                     trace_id=row.trace_id,
-                    is_running=row.lease > now,
+                    is_running=row.call_id in running,
                 )
         return list(calls.values())
 
@@ -220,14 +224,17 @@ class StoredLedger:
             found = entries.where(f"call_id = ? AND {_IS_UNKNOWN}", call_id, now)
             if not found:
                 return False
+            nested = entries.where("hold > 0 AND step = ?", call_id)
             if happened:
                 machine.finish(entries, call_id, outcome, keep=self.keep)
-            elif found[0].lease > now:
+            elif any(entry.lease > now for entry in (found[0], *nested)):
                 raise SkillError(f"Call {call_id} is still running, so it may yet take effect.", "conflict")
             else:
                 machine.fail(entries, call_id, None, keep=self.keep, run=None)
                 entries.refund(call_id)
             note_settled(entries.connection, call_id, happened=happened, by=by)
+            for entry in nested:
+                entries.remove(entry.id, entry.call_id)
             if found[0].run:
                 entries.remove_steps(found[0].run)
             its = "UPDATE surehand_entries SET {} WHERE call_id = ? AND turn IS {}"
@@ -289,9 +296,9 @@ class StoredLedger:
             return list(fingerprints)
         return await in_store(lambda: [self.vault().blind(each) for each in fingerprints])
 
-    def adopt(self, entries: list[Entry]) -> None:
+    def put_first(self, change: Callable[[SqlEntries], object]) -> None:
         with self._lock:
-            self._adopted = self._adopted + entries
+            self._first = [*self._first, change]
 
     def whereabouts(self, call_id: str) -> Literal["running", "closing", "elsewhere"]:
         if call_id in self._closing:
@@ -310,17 +317,16 @@ class StoredLedger:
                     self.vault().open()
 
     def _try(self, change: Callable[[SqlEntries], T]) -> T:
-        adopted = self._adopted
         with self._database().transaction() as connection:
             entries = SqlEntries(self, connection)
-            for entry in adopted:
-                if entries.get(entry.id) is None:
-                    entries.add(entry)
+            first = self._first
+            for each in first:
+                each(entries)
             answer = change(entries)
             self._prune(entries)
-        if adopted:
+        if first:
             with self._lock:
-                self._adopted = [entry for entry in self._adopted if entry not in adopted]
+                self._first = [each for each in self._first if each not in first]
         return answer
 
     def _read(self, sql: str, *values: Any) -> list[Any]:
@@ -348,11 +354,14 @@ class StoredLedger:
                 if not self._alive and not self._owed:
                     self._is_beating = False
                     return
-                due = [call_id for call_id, since in self._alive.items() if time.time() - since > _BEAT / 2]
             self._pay_debts()
+            now = time.time()
+            with self._lock:
+                # A renewal tells other processes that the caller still waits, so a call that has ended gets none.
+                due = {call_id for call_id, since in self._alive.items() if now - since > _BEAT / 2} - self._closing
             if due:
                 with suppress(StoreError):
-                    self.transact(partial(_renew, sorted(due)))
+                    self.transact(partial(_renew, sorted(due), now + LEASE))
 
     def _pay_debts(self) -> None:
         for _ in range(len(self._owed)):
@@ -367,8 +376,7 @@ class StoredLedger:
                 self._alive.pop(call_id, None)
 
 
-def _renew(call_ids: Iterable[str], entries: SqlEntries) -> None:
-    lease = time.time() + LEASE
+def _renew(call_ids: Iterable[str], lease: float, entries: SqlEntries) -> None:
     sql = "UPDATE surehand_entries SET hold = hold + (? - lease), lease = ? WHERE call_id = ? AND lease > 0"
     for call_id in call_ids:
         entries.execute(sql, lease, lease, call_id)

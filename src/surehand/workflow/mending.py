@@ -26,7 +26,14 @@ from surehand.ledger import machine
 from surehand.ledger.entry import LIVE, Entries, Entry
 from surehand.store.base import outcome_of
 from surehand.text import dumps
-from surehand.workflow.steps import Run, _has_acted, _has_same_arguments, _is_failure, _is_to_be_retried, _Pass
+from surehand.workflow.replay import (
+    Pass,
+    has_acted,
+    has_same_arguments,
+    is_failure,
+    is_to_be_retried,
+)
+from surehand.workflow.steps import Run
 
 _ORIGIN = "(origin)"
 _MOST_REHEARSALS = 5
@@ -58,7 +65,7 @@ class _Lender:
     def find(self, new: Entry, *, only_writes: bool) -> Entry | None:
         steps = filter(_is_write, self.steps) if only_writes else self.steps
         is_job = new.kind == "submission"
-        return next((s for s in steps if _has_same_arguments(s, new) and (s.kind == "submission") == is_job), None)
+        return next((s for s in steps if has_same_arguments(s, new) and (s.kind == "submission") == is_job), None)
 
     def give_up(self, call_id: str) -> None:
         """Lend this step no more. If it is a write, what was read before it is out of date too."""
@@ -146,14 +153,14 @@ class ProgramRun(Run):
         try:
             for lender in self._lenders[:_MOST_REHEARSALS]:
                 self.origin, self._rehearsed = lender.origin, replace(lender, steps=list(lender.steps))
-                await self._through(handler, _Pass([]))
+                await self._through(handler, Pass([]))
                 if self._has_met_a_write:
                     return lender.origin
         finally:
             self._call.is_rehearsing, self._call.error, self._rehearsed = False, None, None
         return None
 
-    async def _through(self, handler: Stage, this: _Pass) -> Result:
+    async def _through(self, handler: Stage, this: Pass) -> Result:
         this.has_diverged = self._is_mended  # Other code may well make other writes.
         return await super()._through(handler, this)
 
@@ -178,7 +185,7 @@ class ProgramRun(Run):
             return None
         for lender in self._lenders:
             lender.give_up(step.call_id)
-        if step.state != "done" and not _is_failure(step):
+        if step.state != "done" and not is_failure(step):
             return step  # It is taken up where it stands, so that only one call can go on with it.
         # The copy keeps the call's id, and so changes together with the original.
         copy = replace(step, id=f"{new.id}/borrowed", parent=self._id, step=new.step, position=new.position)
@@ -200,11 +207,11 @@ def _to_lend(entries: Entries, stopped: Entry) -> list[Entry]:
     """A stopped program's steps, up to the last write that no success has borrowed."""
     steps = [step for step in entries.steps(str(stopped.run)) if step.exclusive and step.step != _ORIGIN]
     last = max((step.position for step in steps if _is_write(step)), default=0)
-    usable = [step for step in steps if _is_write(step) or step.state == "done" or _is_failure(step)]
-    usable = [step for step in usable if step.position <= last and not _is_to_be_retried(step)]
+    usable = [step for step in steps if _is_write(step) or step.state == "done" or is_failure(step)]
+    usable = [step for step in usable if step.position <= last and not is_to_be_retried(step)]
     return sorted(usable, key=lambda step: step.position)
 
 
 def _is_write(step: Entry) -> bool:
     """Whether making the step again would repeat an effect."""
-    return _has_acted(step) and step.kind != "idempotent"
+    return has_acted(step) and step.kind != "idempotent"

@@ -1,27 +1,20 @@
 """The steps of a workflow: a skill that acts only through the calls that it makes.
 
 Its handler is safe to run again, as long as its finished steps are not. So each step is an entry under the workflow's,
-and a run that is sent again replays them. The rules:
-
-- A step is known by its skill, its arguments and how often it has come before, or by its name if a file lists it.
-- All that came before the last write is replayed, failures too, since the handler has acted on it. What came after is
-  done afresh. A failure that ended the run is tried again, and so are failures that no finished write depends on.
-- While a run is only replaying, a new write in place of a finished one is a conflict.
-- Once a step's outcome is unknown, no other write begins.
+and a run that is sent again replays them. `replay.py` has the rules for that.
 """
 
 import asyncio
-import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import ContextVar
 from copy import copy
 from dataclasses import replace
 from itertools import count
 from time import monotonic, time
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from surehand.arguments.fingerprint import digest
 from surehand.arguments.parse import as_text
@@ -39,76 +32,22 @@ from surehand.ledger.memory import memory
 from surehand.store.base import StoreError, in_store, outcome_of
 from surehand.text import dumps, listing
 from surehand.workflow import format1
-
-_MAIN = "~"
-"""The branch of the handler's own task. Another task's branch is `~` and a hash of its first step."""
+from surehand.workflow.replay import (
+    MAIN,
+    Pass,
+    has_acted,
+    has_stopped_halfway,
+    is_failure,
+    is_in_a_branch,
+    is_to_be_retried,
+    is_waiting,
+)
 
 _QUIET_SECONDS = 1.0  # How long a new write waits for the finished ones to be replayed, while nothing else happens.
 _WAITING_FOR_A_PERSON = 3600.0
 
-
-class _Pass:
-    """One time through the handler.
-
-    Attributes:
-        awaited: The finished writes that the handler has not come to yet.
-        failures: The step behind each failure that the handler got, by that failure's identity.
-        has_diverged: Whether a step that had failed has now succeeded, so that the handler may take another course.
-        halt: The failure that no write may follow, and that the run ends with.
-        pretends: If set, the failures that are answered with a success, in a pass that runs nothing.
-    """
-
-    def __init__(self, steps: list[Entry], pretends: set[str] | None = None) -> None:
-        self.awaited = {step.id: step for step in steps if _has_acted(step)}
-        self.pretends = pretends
-        self.seen: set[str] = set()
-        self.failures: dict[int, tuple[object, Entry]] = {}
-        self.branches: WeakKeyDictionary[asyncio.Task[Any], str] = WeakKeyDictionary()
-        self.labels = {_MAIN}
-        self.has_diverged = self.is_over = False
-        self.halt: Result | None = None
-        self.calls = 0
-        self.last_event = monotonic()
-        self._by_mark: dict[str, list[Entry]] = defaultdict(list)
-        self._vacant = [step for step in steps if _is_failure(step) and step.kind != "read"]
-        for step in steps:
-            self.offer(step)
-
-    def offer(self, step: Entry) -> None:
-        """Let a later call find this step."""
-        self.seen.discard(step.id)
-        for mark in {step.sent or step.said, step.said, step.meant} if _is_in_a_branch(step) else {str(step.step)}:
-            self._by_mark[mark] = [*(each for each in self._by_mark[mark] if each.id != step.id), step]
-
-    def like(self, new: Entry) -> list[Entry]:
-        """The earlier steps that this one may be, and that no other call has been."""
-        marks = (new.sent, new.said, new.meant) if _is_in_a_branch(new) else (new.step,)
-        found = {step.id: step for mark in marks for step in self._by_mark.get(str(mark), ())}
-        is_job = new.kind == "submission"
-        return [step for id, step in found.items() if id not in self.seen and (step.kind == "submission") == is_job]
-
-    def take(self, new: Entry, like: list[Entry]) -> Entry | None:
-        """The step that this one repeats. A write counts in any branch, but a read may be another branch's own."""
-        usable = [step for step in like if not _is_to_be_retried(step) and _has_same_arguments(step, new)]
-        usable = [step for step in usable if step.step in (new.step, None)] or list(filter(_has_acted, usable))
-        earlier = min(usable, key=lambda step: (_has_stopped_halfway(step), step.position), default=None)
-        if earlier:
-            self.seen.add(earlier.id)
-            self.awaited.pop(earlier.id, None)
-        if earlier and _is_failure(earlier):  # A workflow that failed there, and was passed over, stays as it is.
-            for step in filter(_has_stopped_halfway, like):
-                self.awaited.pop(step.id, None)
-        return earlier
-
-    def has_room_for(self, new: Entry) -> bool:
-        """Whether a write that is new takes the place of no finished one."""
-        if self.has_diverged or all(step.step in self.labels - {new.step} for step in self.awaited.values()):
-            return True
-        first = min(step.position for step in self.awaited.values())
-        vacancy = next((step for step in self._vacant if step.position < first and step.id not in self.seen), None)
-        if vacancy:  # It stands for a step that failed, with corrected arguments.
-            self.seen.add(vacancy.id)
-        return vacancy is not None
+_own_pass: ContextVar[tuple["Run", Pass] | None] = ContextVar("surehand_pass", default=None)
+"""The pass that started this task or thread. One that outlives its pass must not take part in the next."""
 
 
 class Run:
@@ -125,7 +64,7 @@ class Run:
         self._inherited: set[str] | None = None  # The steps of earlier tries, once they have been loaded.
         self._active: set[Future[None]] = set()
         self._positions = count(1)
-        self._pass = _Pass([])
+        self._pass = Pass([])
         self._has_succeeded = False
 
     async def go(self, handler: Stage) -> Result:
@@ -134,7 +73,7 @@ class Run:
             return refusal
         while True:
             self._forget_what_no_write_followed()
-            result = await self._through(handler, _Pass(list(self._steps.values())))
+            result = await self._through(handler, Pass(list(self._steps.values())))
             self._has_succeeded = result.ok
             if result.ok or self._pass.halt or not await self._frees_old_failures(handler):
                 return result
@@ -153,18 +92,21 @@ class Run:
 
     def _forget_what_no_write_followed(self) -> None:
         steps = list(self._steps.values())
-        last = max((step.position for step in steps if _has_acted(step) or _is_waiting(step)), default=0)
+        last = max((step.position for step in steps if has_acted(step) or is_waiting(step)), default=0)
         for step in steps:
-            if step.state == "scheduled" or (step.position > last and not _has_stopped_halfway(step)):
+            if step.state == "scheduled" or (step.position > last and not has_stopped_halfway(step)):
                 self._put(step.id, None)
 
-    async def _through(self, handler: Stage, this: _Pass) -> Result:
+    async def _through(self, handler: Stage, this: Pass) -> Result:
         self._pass = this
-        this.branches[asyncio.current_task()] = _MAIN  # type: ignore[index]
+        this.branches[asyncio.current_task()] = MAIN  # type: ignore[index]
+        outer = _own_pass.get()
+        _own_pass.set((self, this))
         try:
             result = await handler(self._call)
         finally:
             this.is_over = True
+            _own_pass.set(outer)
         # The first failure in a `gather` leaves the others running, and their outcomes are part of the answer.
         await asyncio.gather(*map(asyncio.wrap_future, list(self._active)))
         return result
@@ -185,7 +127,7 @@ class Run:
 
     async def _no_write_depends_on(self, failures: set[str], handler: Stage) -> bool:
         """Whether the handler would make all of its finished writes had these steps succeeded. Nothing is run."""
-        rehearsal = _Pass(list(self._steps.values()), pretends=failures)
+        rehearsal = Pass(list(self._steps.values()), pretends=failures)
         self._call.is_rehearsing = True
         try:
             await self._through(handler, rehearsal)
@@ -196,7 +138,8 @@ class Run:
     async def step(self, call: Call, proceed: Callable[[], Awaitable[Result]]) -> Result:
         """Make one nested call, or replay it."""
         this, task, position = self._pass, asyncio.current_task(), next(self._positions)
-        if this.is_over:
+        own = _own_pass.get()
+        if this.is_over or (own is not None and own[0] is self and own[1] is not this):
             return call.fail("timeout", "The workflow that this call is a step of has ended.")
         ended: Future[None] = Future()
         ended.set_running_or_notify_cancel()
@@ -207,16 +150,16 @@ class Run:
             earlier = this.take(new, like) or self._borrow(new)
             if this.pretends is not None:
                 return await self._pretend(call, earlier, this)
-            if earlier and earlier.state != "done" and not _is_failure(earlier):
+            if earlier and earlier.state != "done" and not is_failure(earlier):
                 call.replay = await self._take_up(call, probe, earlier)
-            elif earlier and (earlier.kind != "submission" or _is_failure(earlier)):
+            elif earlier and (earlier.kind != "submission" or is_failure(earlier)):
                 call.replay = read_outcome(call, earlier)
             elif earlier:  # Its key gives the job as it stands now.
                 call.key = call.key or earlier.key
             elif new.kind != "read":
                 call.replay = await self._refusal_of(call, new, like, ended) or await self._prepare(call, new)
             result = await self._proceed(call, proceed, new, earlier)
-            this.has_diverged |= result.ok and any(map(_is_to_be_retried, like))
+            this.has_diverged |= result.ok and any(map(is_to_be_retried, like))
             return result
         except StoreError as error:  # The handler must not go round a step that may be one of its finished writes.
             self._claim.met_store_error = True
@@ -231,7 +174,7 @@ class Run:
         """The step of another run that this one repeats. Only a program has any: see `mending.py`."""
         return None
 
-    async def _describe(self, call: Call, position: int, this: _Pass, task: Any) -> tuple[Entry, Call]:
+    async def _describe(self, call: Call, position: int, this: Pass, task: Any) -> tuple[Entry, Call]:
         """The step as the handler sent it, before any middleware; and a copy of its call, with the values read."""
         probe = copy(call)
         probe.repairs = []
@@ -243,14 +186,14 @@ class Run:
         if call.key is not None:
             marks = [type(mark)(digest(mark, call.key)) for mark in marks]
         new.said, new.meant = await self._claim.ledger.as_kept(*marks)
-        label = _MAIN + (digest(new.skill) if isinstance(new.said, Blinded) else new.said)[:16]
+        label = MAIN + (digest(new.skill) if isinstance(new.said, Blinded) else new.said)[:16]
         branch = call.terms._step or this.branches.setdefault(task, label)
         this.labels.add(branch)
         # Its call's id would make it one request with the entry that the call claims.
         place = {"parent": self._id, "step": branch, "sent": new.said, "position": position}
         return replace(new, call_id=f"{call.id}/step", run=None, reading=None, arguments="{}", **place), probe  # type: ignore[arg-type]
 
-    async def _pretend(self, call: Call, earlier: Entry | None, this: _Pass) -> Result:
+    async def _pretend(self, call: Call, earlier: Entry | None, this: Pass) -> Result:
         this.calls += 1
         await asyncio.sleep(0)
         if not this.awaited or this.calls > 2 * len(self._steps) + 100:
@@ -261,12 +204,12 @@ class Run:
     async def _refusal_of(self, call: Call, new: Entry, like: list[Entry], own: Future[None]) -> Result | None:
         """Why a write that has not been made before may not begin."""
         this = self._pass
-        is_conflict = not _is_in_a_branch(new) and any(map(_has_acted, like))
-        if _is_in_a_branch(new) and not this.halt and not this.has_room_for(new):
+        is_conflict = not is_in_a_branch(new) and any(map(has_acted, like))
+        if is_in_a_branch(new) and not this.halt and not this.has_room_for(new):
             self._active.discard(own)
             while not (this.halt or this.is_over or is_conflict or this.has_room_for(new)):
                 await asyncio.sleep(0.01)  # Another branch may yet come to the finished writes.
-                is_alone = new.step == _MAIN and this.labels == {_MAIN} and self._call.skill.handler.is_async
+                is_alone = new.step == MAIN and this.labels == {MAIN} and self._call.skill.handler.is_async
                 is_conflict = not self._active and (is_alone or monotonic() - this.last_event > _QUIET_SECONDS)
             self._active.add(own)
         if is_conflict and not this.halt:
@@ -278,7 +221,7 @@ class Run:
 
     async def _prepare(self, call: Call, new: Entry) -> Result | None:
         """Give a new write its key and its place in the ledger."""
-        taken = {step.key for step in self._steps.values() if step.sent == new.sent and not _is_failure(step)}
+        taken = {step.key for step in self._steps.values() if step.sent == new.sent and not is_failure(step)}
         keys = (f"step-{digest(self._id, new.step, new.sent, number)[:32]}" for number in count())
         new.key = next(key for key in keys if key not in taken)
         self._steps[new.id] = new
@@ -308,19 +251,23 @@ class Run:
         refusal = await self._file(call, step)
         if refusal or call.claim is None:
             return refusal
-        return await call.claim.acquire(probe, "held", inner=False)
+        try:
+            return await call.claim.acquire(probe, "held", inner=False)
+        except asyncio.CancelledError:  # The call path, which closes every other claim, has not begun.
+            call.claim.close(call, None)
+            raise
 
     async def _proceed(
         self, call: Call, proceed: Callable[[], Awaitable[Result]], new: Entry, earlier: Entry | None
     ) -> Result:
-        is_known = bool(earlier and (earlier.state == "done" or _is_failure(earlier)))
+        is_known = bool(earlier and (earlier.state == "done" or is_failure(earlier)))
         is_refused = call.replay is not None and call.claim is None
         result = None
         try:
             result = await proceed()
             return result
         finally:
-            if earlier and result and result.error and _is_failure(earlier):
+            if earlier and result and result.error and is_failure(earlier):
                 self._pass.failures[id(result.error)] = (result.error, earlier)
             elif is_known and result and result.error:  # A job that was submitted cannot be passed over now.
                 self._pass.halt = self._pass.halt or result
@@ -395,7 +342,7 @@ class Run:
         left_in_doubt = next((step for step in this.awaited.values() if step.state in ("running", "unknown")), None)
         if left_in_doubt and not _is_unknown(halt):
             halt = call.fail_unknown("The outcome of one of its steps is unknown.", left_in_doubt.call_id)
-        acted = [step for step in self._steps.values() if _has_acted(step)]
+        acted = [step for step in self._steps.values() if has_acted(step)]
         call.touched |= bool(acted)
         claim.has_acted = any(step.kind != "idempotent" for step in acted)
         claim.doubted = halt.call_id if halt and _is_unknown(halt) else None
@@ -407,14 +354,14 @@ class Run:
             call.run = None  # Middleware that failed may have rolled the steps back, so they no longer answer for it.
             call.began = True
             return result
-        is_waiting = bool(result and result.error and result.error.approval_id)
-        if is_waiting:  # What the steps read must stay as it is, or the person would be asked about other values.
+        needs_a_person = bool(result and result.error and result.error.approval_id)
+        if needs_a_person:  # What the steps read must stay as it is, or the person would be asked about other values.
             waiting = replace(_unread(call), id=f"{call.id}/waiting", call_id=f"{call.id}/waiting", state="scheduled")
             self._put(waiting.id, replace(waiting, parent=self._id, position=next(self._positions)))
             routes = call.route.scope.values()
             claim.waits = max((r.skill.approval.expires for r in routes if r.skill.approval), default=0)
             claim.waits = claim.waits or _WAITING_FOR_A_PERSON
-        claim.has_steps = bool(acted or is_waiting or halt)
+        claim.has_steps = bool(acted or needs_a_person or halt)
         if result and result.error and (names := _names_of_finished_writes(acted)):
             message = f"{result.error.message} These steps were done, and stay done: {listing(names)}."
             result.error = replace(result.error, message=message)
@@ -453,15 +400,16 @@ def _halt_for(call: Call, result: Result | None) -> Result | None:
         doubted = (claim and claim.doubted) or (call.id if call.is_in_doubt else None)
         return call.fail_unknown("A step was cancelled.", doubted) if doubted else None
     is_taken_over = bool(claim and claim.verdict and claim.verdict.action in ("wait", "lost"))
+    may_have_submitted = bool(claim and claim.may_have_submitted)
     is_halted = isinstance(call.run, Run) and call.run._pass.halt is not None
-    return result if _is_unknown(result) or is_taken_over or is_halted else None
+    return result if _is_unknown(result) or is_taken_over or may_have_submitted or is_halted else None
 
 
 def _names_of_finished_writes(steps: list[Entry]) -> list[str]:
     names, counts = [], Counter[str]()
     for step in sorted(steps, key=lambda step: step.position):
         if step.state == "done" and step.kind != "idempotent":
-            name = "job " * (step.kind == "submission") + step.skill if _is_in_a_branch(step) else str(step.step)
+            name = "job " * (step.kind == "submission") + step.skill if is_in_a_branch(step) else str(step.step)
             counts[name] += 1
             names.append(name if counts[name] == 1 else f"{name} #{counts[name]}")
     return names
@@ -469,36 +417,3 @@ def _names_of_finished_writes(steps: list[Entry]) -> list[str]:
 
 def _is_unknown(result: Result | None) -> bool:
     return result is not None and result.error is not None and result.error.code == "outcome_unknown"
-
-
-def _is_in_a_branch(step: Entry) -> bool:
-    """Whether a handler in Python made it, so that it has no name."""
-    return step.step is None or step.step.startswith(_MAIN)
-
-
-def _has_same_arguments(earlier: Entry, new: Entry) -> bool:
-    return earlier.sent == new.sent or earlier.said == new.said or earlier.meant == new.meant
-
-
-def _is_failure(step: Entry) -> bool:
-    return step.state == "failed" and step.run is None
-
-
-def _is_to_be_retried(step: Entry) -> bool:
-    return _is_failure(step) and (step.outcome is None or not step.call_id.endswith("/failure"))
-
-
-def _has_stopped_halfway(step: Entry) -> bool:
-    return step.state in ("failed", "held") and step.run is not None
-
-
-def _is_waiting(step: Entry) -> bool:
-    """Whether it marks where the run, or a workflow inside it, stopped for a person."""
-    return step.state == "scheduled" or _has_stopped_halfway(step)
-
-
-def _has_acted(step: Entry) -> bool:
-    """Whether it has made a write, or may have."""
-    if step.kind == "read" or step.state == "scheduled" or _is_failure(step):
-        return False
-    return step.state != "failed" or not json.loads(step.outcome or "{}").get("error", {}).get("nothing_ran")

@@ -21,6 +21,7 @@ class Node:
     write, write_in_thread, pay: One effect, named by `tag`. `pay` needs approval.
     bundle: A write that is no workflow, and calls `write` twice.
     read: A step with no effect.
+    think: The handler waits for something of its own, and then goes on with its part.
     with_id: Reads a fresh id from a skill, and sends it with its one part, a write.
     series, gather, gather_all: All parts, in turn or together. `gather_all` waits for all before it fails.
     branch: One of two parts, by a read whose answer keeps changing.
@@ -56,7 +57,7 @@ class Node:
 
     def most_unreported(self):
         """The effects that may stand without a receipt if this part fails: those of parts that can fail halfway."""
-        if self.kind in ("flow", "flow_in_thread", "graph", "gather", "job"):
+        if self.kind in ("flow", "flow_in_thread", "graph", "gather"):
             return self.most_effects()
         once = sum((part.most_unreported() for part in self.parts), Counter())
         return once + once if self.kind == "loop" else once
@@ -68,7 +69,7 @@ class Program:
     def __init__(self, rng):
         self._rng, self.nodes, self._tags = rng, [], []
         self._kinds = ["series", "gather", "gather_all", "branch", "fallback", "loop", "insist", "with_id", "flow"]
-        self._kinds += ["read", "graph"] + ([] if IS_RELEASE else ["job", "flow_in_thread"])
+        self._kinds += ["read", "think", "graph"] + ([] if IS_RELEASE else ["job", "flow_in_thread"])
         # Few kinds in each program, so that each pair of them meets often.
         self._kinds = ["series", *rng.sample(self._kinds, 3)]
         self._writes = ["write", "write", rng.choice(WRITES)]
@@ -97,7 +98,7 @@ class Program:
             return self._add(kind, parts=[self._make(rng.choice(["write", "flow"]), depth - 1)])
         if kind in ("flow", "flow_in_thread"):
             return self._add(kind, parts=[self._make(rng.choice(["series", *self._kinds[:2]]), depth - 1)])
-        width = {"read": 0, "loop": 1}.get(kind, 2)
+        width = {"read": 0, "loop": 1, "think": 1}.get(kind, 2)
         return self._add(kind, parts=[self._any(depth - 1) for _ in range(width)])
 
 
@@ -145,6 +146,10 @@ async def interpret(node, told, call, submit, *, has_tasks=True):
     kind, parts = node.kind, node.parts
     if kind == "read":
         (await call("toss")).unwrap()
+    elif kind == "think":
+        if has_tasks:
+            await asyncio.sleep(0.03)
+        await run(parts[0])
     elif kind == "with_id":
         id = (await call("fresh_id")).unwrap()
         told.append((await call(*call_of(parts[0], id))).unwrap())

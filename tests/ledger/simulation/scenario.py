@@ -4,6 +4,8 @@ The caller keeps to what the manual promises:
 
 - A call with no key, from Python, is remembered only by its process. So a run has such calls or crashes, never both.
 - After a crash between the last commit and the answer, only the same key is safe.
+- The same holds if the answer to a job's commit was lost. And if the caller left at that moment, only the process
+  that saw it leave knows so at once.
 - A workflow that reported a failure halfway goes on under any key but a new one of the caller's own choosing.
 - After `Limits.doubt`, only the key is remembered.
 """
@@ -87,6 +89,7 @@ class Scenario:
         self.has_jobs = any(node.kind == "job" for node in self.program.nodes)
         self.taken, self.delivering = set(), 0
         self.ending = "done"
+        self.witness = None  # The process that saw the caller leave after the request had come to its end.
         self._turns_to_fault = -1
         loop.on_turn = self._on_turn
 
@@ -98,7 +101,7 @@ class Scenario:
 
     async def run(self):
         answered = await self._send_until_done()
-        self.world.faults_left = 0
+        self._end_faults()
         await self._finish_jobs()
         self._check_once(self.world.effects)
         if answered:
@@ -114,6 +117,11 @@ class Scenario:
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()
         await asyncio.sleep(3600)
+
+    def _end_faults(self):
+        self.world.faults_left = 0
+        for each in self.processes:
+            each.cut_off_until = 0
 
     # The caller
 
@@ -134,7 +142,8 @@ class Scenario:
                 self.moves = ["same"]
                 await self._calm_down()
                 await asyncio.sleep(1000)
-        world.faults_left, idle = 0, 0
+        self._end_faults()
+        idle = 0
         while idle < _MOST_CALM_TRIES:
             await self._calm_down()
             idle += not self._operate()
@@ -170,10 +179,13 @@ class Scenario:
             error = each.result and each.result.error
             if error and error.code not in ("outcome_unknown", "in_progress") and not _may_retry(error):
                 self._rule_out("new")
+                if self.program.root.kind == "job" and error.code == "unavailable":
+                    self._keep_to_the_key()
         return next((each for each in tries if each.result and each.result.ok), None)
 
     def _start(self, key, is_transient=False):
-        own = Attempt(key, is_transient, self.rng.choice(self.processes))
+        has_witness = self.witness in self.processes
+        own = Attempt(key, is_transient, self.witness if has_witness else self.rng.choice(self.processes))
         # A served write with no key runs even if the store is down, and is then remembered only by its process.
         own.needs_store = key is None and not self.is_local and self.program.root.kind in WRITES
         self.attempts.append(own)
@@ -198,6 +210,11 @@ class Scenario:
     def _rule_out(self, *moves):
         self.moves = [move for move in self.moves if move not in moves]
 
+    def _keep_to_the_key(self):
+        self._rule_out("new", "transient", "none")
+        if self.attempts[-1].key is None:
+            self.moves, self.ending = [], "unanswered with no key"
+
     def _on_turn(self):
         self._turns_to_fault -= 1
         world = self.world
@@ -209,6 +226,8 @@ class Scenario:
             victim = self.rng.choice(running)
             if world.strike(self.rng.choice(kinds), victim.process) == "crash":
                 self._crash(victim.process)
+            elif self.program.root.kind == "job" or world.root_ends:
+                self.witness = victim.process
             victim.task.cancel()
         elif "crash" in kinds and self.delivering:
             victim = self.rng.choice(self.processes)
@@ -223,9 +242,9 @@ class Scenario:
         ends = [(True, 0)] if self.program.root.kind == "job" else self.world.root_ends
         for has_succeeded, commits in ends:
             if self.world.commits > commits:  # The end may have been recorded, as one that its caller heard.
-                self._rule_out(*(["new", "transient", "none"] if has_succeeded else ["new"]))
-                if has_succeeded and self.attempts[-1].key is None:
-                    self.moves, self.ending = [], "crashed with no key"
+                self._rule_out("new")
+                if has_succeeded:
+                    self._keep_to_the_key()
 
     # The operator, and the queue
 
@@ -291,6 +310,7 @@ class Scenario:
             is_open = self._deliver()
             await asyncio.sleep(6)
             if self.loop.is_idle and not is_open:
+                self.witness = None
                 return
             _check(self.loop.now - began < 200, "Progress", "the work never comes to rest")
 

@@ -94,7 +94,7 @@ async def _request_for(call: Call) -> ApprovalRequest | None:
     if call.claim and call.claim.entry and call.claim.entry.approval:  # A job, or a workflow that goes on.
         call.approval = json.loads(call.claim.entry.approval)
         return None
-    if call.terms.approved or call.spending:
+    if call.terms.approved or _has_spent_approval(call):  # Middleware may proceed twice.
         return None
     reason = None
     if call.route.is_tracked:
@@ -114,6 +114,11 @@ async def _request_for(call: Call) -> ApprovalRequest | None:
         roles=tuple(policy.roles),
         self_approval=policy.self_approval,
     )
+
+
+def _has_spent_approval(call: Call) -> bool:
+    spending = call.spending
+    return spending is not None and spending.done() and spending.exception() is None and spending.result()
 
 
 async def _ask_approver(call: Call, request: ApprovalRequest) -> ApprovalRequest | None:

@@ -37,6 +37,8 @@ def own_stages(route: Route, inner: Stage) -> Stage:
 def _if_tried_before(call: Call) -> Result | None:
     """The answer to middleware that proceeds once more, as to retry, where that could repeat an effect."""
     before = call.proceeded
+    if call.run and call.ended:  # Its deadline has passed, and no step can begin any more.
+        return copy(before)
     if call.run or call.acted == 0:
         return None
     if before and before.ok and call.claim is None:  # With no key, each success is a request of its own.
