@@ -229,8 +229,9 @@ KILLED = """
     import os, signal, sys
     from surehand import CodeMode, SkillSet, skill
     from surehand.ledger import machine
+    from surehand.store import entries
 
-    machine.LEASE = 0.5
+    machine.LEASE = entries.LEASE = 0.5
 
     @skill
     def pay(amount: int) -> int:
