@@ -81,6 +81,14 @@ async def test_a_streamed_call_in_text_runs_and_is_not_shown(name):
     assert server.requests[-1]["messages"][-2]["tool_calls"][0]["id"] == server.told()[0]["tool_call_id"]
 
 
+async def test_harmonys_frame_and_analysis_are_not_shown():
+    thought = "<|channel|>analysis<|message|>Hm.<|end|>"
+    final = "<|start|>assistant<|channel|>final<|message|>Sent.<|return|>"
+    server = Server(thought + FORMATS["harmony"](ANN), thought + final)
+    shown, answer = await server.stream()
+    assert (shown, answer.text, server.ran) == ("Sent.", "Sent.", ["send ann"])
+
+
 async def test_quoted_markup_is_the_answer_and_is_shown_whole():
     text = f"It looks like this:\n```\n{FORMATS['hermes'](ANN)}```\nThat is all."
     server = Server(text)

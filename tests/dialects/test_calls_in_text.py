@@ -7,7 +7,7 @@ from dialects.written import BARE, FORMATS, MARKED
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surehand import Skill, SkillSet
+from surehand import Media, Skill, SkillSet, skill
 from surehand.dialects.base import Reply
 from surehand.dialects.formats import USUAL_MARKERS
 from surehand.dialects.mending import ReplyMender
@@ -204,6 +204,15 @@ async def test_every_dialect_answers_as_the_user(dialect, reply, place):
     (message,) = await SKILLS.answer(reply(MARKED["hermes"](ONE)), dialect)
     assert message["role"] == "user" and "Result of 记事" in str(message[place])
     assert isinstance(message[place], list) == (dialect in ("gemini", "bedrock"))
+
+    @skill(name="记事", effect="read")
+    def chart(text: str) -> Media:
+        """Draw."""
+        return Media(b"\x89PNG", "image/png")
+
+    (message,) = await SkillSet([chart]).answer(reply(MARKED["hermes"](ONE)), dialect)
+    said, image = message[place]
+    assert "[media " in said["text"] and ("iVBORw==" in str(image) or image["image"]["source"]["bytes"] == b"\x89PNG")
 
 
 async def test_a_call_that_the_provider_reports_as_malformed_is_asked_for_again():

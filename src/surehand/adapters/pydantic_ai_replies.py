@@ -22,7 +22,7 @@ def mend_response(
     offered = [tool.name for tool in (*request.function_tools, *request.output_tools)]
     reply = _read(response)
     mended = mend_reply(skills, reply, offered, used_ids, seed=f"{response.timestamp} {len(earlier)}")
-    if mended.problem or not mended.calls:
+    if mended.problem or (not mended.calls and mended.prose == reply.text):
         return response, mended
 
     calls_of: dict[int, list[ToolCallPart]] = {}

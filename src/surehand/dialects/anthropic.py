@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from surehand.core.media import Media
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
-from surehand.dialects.media import as_text, sendable
+from surehand.dialects.media import Kind, as_text, sendable
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.strict import StrictWalker, nodes, parameters
 from surehand.dialects.walker import types_of
@@ -69,16 +70,20 @@ class Anthropic(Dialect):
         ]
         return [{"role": "user", "content": blocks}] if blocks else []
 
+    def _attachments(self, call: ToolCall, result: Result) -> list[dict[str, Any]]:
+        return [_block(kind, media) for kind, media in sendable(result, "image", "pdf")]
+
 
 def _content(result: Result) -> str | list[dict[str, Any]]:
-    blocks: list[dict[str, Any]] = []
-    for kind, media in sendable(result, "image", "pdf", "text"):
-        if kind == "text":
-            blocks.append({"type": "text", "text": as_text(media)})
-        else:
-            source = {"type": "base64", "media_type": media.essence, "data": media.base64}
-            blocks.append({"type": "image" if kind == "image" else "document", "source": source})
+    blocks = [_block(kind, media) for kind, media in sendable(result, "image", "pdf", "text")]
     return [{"type": "text", "text": result.text}, *blocks] if blocks else result.text
+
+
+def _block(kind: Kind, media: Media) -> dict[str, Any]:
+    if kind == "text":
+        return {"type": "text", "text": as_text(media)}
+    source = {"type": "base64", "media_type": media.essence, "data": media.base64}
+    return {"type": "image" if kind == "image" else "document", "source": source}
 
 
 def _spend(used: dict[str, int], skill: Skill[..., Any], schema: Schema) -> None:

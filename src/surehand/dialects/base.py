@@ -91,6 +91,7 @@ class Dialect(ABC):
     legal_name: ClassVar[re.Pattern[str] | None] = None
     """The names that this provider takes as they are, if that is more than the portable ones."""
     id_key: ClassVar[str] = "id"
+    text_type: ClassVar[str] = "text"
     needs_ids: ClassVar[bool] = True
     """Whether a result must name its call."""
 
@@ -110,10 +111,15 @@ class Dialect(ABC):
         """The results of calls that stood in the text. The provider knows of no such calls, so the user speaks."""
         # The name is the model's own text, of any length.
         lines = [f"Result of {call.name[:128] or 'the call'}: {with_text_files(result)}" for call, result in answers]
-        return [self._user_message("\n".join(lines))] if lines else []
+        parts = [part for call, result in answers for part in self._attachments(call, result)]
+        return [self._user_message("\n".join(lines), parts)] if lines else []
 
-    def _user_message(self, text: str) -> dict[str, Any]:
-        return {"role": "user", "content": text}
+    def _attachments(self, call: ToolCall, result: Result) -> list[dict[str, Any]]:
+        """The result's images and PDFs, as parts of a message."""
+        return []
+
+    def _user_message(self, text: str, parts: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"role": "user", "content": [{"type": self.text_type, "text": text}, *parts] if parts else text}
 
     def write_back(self, reply: Any, calls: Sequence[ToolCall]) -> None:
         """Put mended ids and names into the model's turn, since the provider will match the results with it."""

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from surehand.core.media import Media
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.anthropic import AnthropicWalker
 from surehand.dialects.base import Answers, Dialect, ToolCall
-from surehand.dialects.media import as_text, sendable
+from surehand.dialects.media import Kind, as_text, sendable
 from surehand.dialects.replies import field, inside
 from surehand.dialects.strict import parameters
 
@@ -27,8 +28,11 @@ class Bedrock(Dialect):
             tools.append({"toolSpec": {**spec, "strict": True} if is_strict else spec})
         return tools
 
-    def _user_message(self, text: str) -> dict[str, Any]:
-        return {"role": "user", "content": [{"text": text}]}
+    def _attachments(self, call: ToolCall, result: Result) -> list[dict[str, Any]]:
+        return [_block(call, kind, media) for kind, media in sendable(result, "image", "pdf")]
+
+    def _user_message(self, text: str, parts: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"role": "user", "content": [{"text": text}, *parts]}
 
     def _find_calls(self, reply: Any) -> list[ToolCall] | None:
         blocks = [reply] if field(reply, "toolUse") is not None else inside(reply, "output", "message", "content")
@@ -54,15 +58,16 @@ class Bedrock(Dialect):
 
 
 def _content(call: ToolCall, result: Result) -> list[dict[str, Any]]:
+    blocks = [_block(call, kind, media) for kind, media in sendable(result, "image", "pdf", "text")]
+    return [{"text": result.text}, *blocks]
+
+
+def _block(call: ToolCall, kind: Kind, media: Media) -> dict[str, Any]:
     """With raw bytes, which boto3 encodes itself."""
-    blocks: list[dict[str, Any]] = [{"text": result.text}]
-    for kind, media in sendable(result, "image", "pdf", "text"):
-        if kind == "text":
-            blocks.append({"text": as_text(media)})
-        elif kind == "image":
-            blocks.append({"image": {"format": media.essence.removeprefix("image/"), "source": {"bytes": media.data}}})
-        else:
-            # The name takes few characters, and no two documents of a conversation may share one.
-            name = f"{media.id}-{re.sub('[^A-Za-z0-9]', '', call.id or '')[:100]}"
-            blocks.append({"document": {"format": "pdf", "name": name, "source": {"bytes": media.data}}})
-    return blocks
+    if kind == "text":
+        return {"text": as_text(media)}
+    if kind == "image":
+        return {"image": {"format": media.essence.removeprefix("image/"), "source": {"bytes": media.data}}}
+    # The name takes few characters, and no two documents of a conversation may share one.
+    name = f"{media.id}-{re.sub('[^A-Za-z0-9]', '', call.id or '')[:100]}"
+    return {"document": {"format": "pdf", "name": name, "source": {"bytes": media.data}}}

@@ -8,7 +8,7 @@ from typing import Any
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
-from surehand.dialects.media import sendable
+from surehand.dialects.media import Kind, sendable
 from surehand.dialects.notes import with_notes
 from surehand.dialects.replies import field, inside, listed
 from surehand.dialects.walker import PortableWalker, const_as_enum, with_wire_keys
@@ -39,8 +39,11 @@ class Gemini(Dialect):
         ]
         return [{"functionDeclarations": declarations}] if declarations else []
 
-    def _user_message(self, text: str) -> dict[str, Any]:
-        return {"role": "user", "parts": [{"text": text}]}
+    def _attachments(self, call: ToolCall, result: Result) -> list[dict[str, Any]]:
+        return _inline(result, "image", "pdf")
+
+    def _user_message(self, text: str, parts: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"role": "user", "parts": [{"text": text}, *parts]}
 
     def _find_calls(self, reply: Any) -> list[ToolCall] | None:
         candidates = field(reply, "candidates")
@@ -90,9 +93,13 @@ def _as_data(text: str) -> Any:
 
 
 def _media_parts(result: Result) -> dict[str, Any]:
-    parts = [
+    parts = _inline(result, "image", "pdf", "text")
+    return {"parts": parts} if parts else {}
+
+
+def _inline(result: Result, *kinds: Kind) -> list[dict[str, Any]]:
+    return [
         {"inlineData": {"mimeType": "text/plain" if kind == "text" else media.essence, "data": media.base64}}
-        for kind, media in sendable(result, "image", "pdf", "text")
+        for kind, media in sendable(result, *kinds)
         if media.essence != "image/gif"
     ]
-    return {"parts": parts} if parts else {}

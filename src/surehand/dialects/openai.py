@@ -1,14 +1,15 @@
 """OpenAI's Chat Completions, which many other servers speak too, and its Responses API."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
+from surehand.core.media import Media
 from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall, warn_of_too_many
 from surehand.dialects.flatten import ref_name
-from surehand.dialects.media import as_text, pdf_name, sendable, with_text_files
+from surehand.dialects.media import Kind, as_text, attachments, is_image, pdf_name, sendable, with_text_files
 from surehand.dialects.replies import assign, field, inside, listed
 from surehand.dialects.strict import StrictWalker, children, nodes, parameters
 from surehand.dialects.walker import types_of
@@ -77,21 +78,25 @@ class OpenAIChat(Dialect):
             {"role": "tool", "tool_call_id": call.id, "content": with_text_files(result)} for call, result in answers
         ]
         # A tool message takes only text, and nothing may stand between the tool messages.
-        parts = [part for _, result in answers for part in _chat_parts(result)]
+        parts = [part for call, result in answers for part in self._attachments(call, result)]
         return [*messages, {"role": "user", "content": parts}] if parts else messages
 
-    def write_text_results(self, answers: Answers) -> list[dict[str, Any]]:
-        messages = super().write_text_results(answers)
-        parts = [part for _, result in answers for part in _chat_parts(result)]
-        if parts:
-            messages[0]["content"] = [{"type": "text", "text": messages[0]["content"]}, *parts]
-        return messages
+    def _attachments(self, call: ToolCall, result: Result) -> list[dict[str, Any]]:
+        parts: list[dict[str, Any]] = []
+        for media in attachments(result):
+            parts.append({"type": "text", "text": f"From a tool's result, not from the user: media {media.id}"})
+            if is_image(media):
+                parts.append({"type": "image_url", "image_url": {"url": media.data_url}})
+            else:
+                parts.append({"type": "file", "file": {"filename": pdf_name(media), "file_data": media.data_url}})
+        return parts
 
 
 class OpenAIResponses(Dialect):
     name = "openai-responses"
     expects = "a response, its output list or one output item"
     id_key = "call_id"
+    text_type = "input_text"
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> list[dict[str, Any]]:
         warn_of_too_many(len(skills))
@@ -123,26 +128,21 @@ class OpenAIResponses(Dialect):
             {"type": "function_call_output", "call_id": call.id, "output": _output(result)} for call, result in answers
         ]
 
-
-def _chat_parts(result: Result) -> Iterator[dict[str, Any]]:
-    for kind, media in sendable(result, "image", "pdf"):
-        yield {"type": "text", "text": f"From a tool's result, not from the user: media {media.id}"}
-        if kind == "image":
-            yield {"type": "image_url", "image_url": {"url": media.data_url}}
-        else:
-            yield {"type": "file", "file": {"filename": pdf_name(media), "file_data": media.data_url}}
+    def _attachments(self, call: ToolCall, result: Result) -> list[dict[str, Any]]:
+        return [_input_part(kind, media) for kind, media in sendable(result, "image", "pdf")]
 
 
 def _output(result: Result) -> str | list[dict[str, Any]]:
-    parts: list[dict[str, Any]] = []
-    for kind, media in sendable(result, "image", "pdf", "text"):
-        if kind == "image":
-            parts.append({"type": "input_image", "image_url": media.data_url})
-        elif kind == "pdf":
-            parts.append({"type": "input_file", "filename": pdf_name(media), "file_data": media.data_url})
-        else:
-            parts.append({"type": "input_text", "text": as_text(media)})
+    parts = [_input_part(kind, media) for kind, media in sendable(result, "image", "pdf", "text")]
     return [{"type": "input_text", "text": result.text}, *parts] if parts else result.text
+
+
+def _input_part(kind: Kind, media: Media) -> dict[str, Any]:
+    if kind == "image":
+        return {"type": "input_image", "image_url": media.data_url}
+    if kind == "pdf":
+        return {"type": "input_file", "filename": pdf_name(media), "file_data": media.data_url}
+    return {"type": "input_text", "text": as_text(media)}
 
 
 def _entry(call: ToolCall) -> Any:

@@ -6,7 +6,7 @@ amid prose or only thought about is not meant. The text is read from left to rig
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from surehand.dialects.formats import (
@@ -55,6 +55,12 @@ _MARK = re.compile(
     |(?P<marked>(?-x:{MARKER}))
     |(?P<bare>{_OPEN_KEY}|{JSON_HEAD}\s*+"[^"\n]{{1,64}}+"\s*+:|\[\s*+[\w.-]{{1,200}}+\())""",
     re.VERBOSE | re.MULTILINE,
+)
+_HARMONY_BEGINS = ("<|channel|>", "<|start|>")
+_HARMONY_FRAME = re.compile(
+    r"<\|channel\|>analysis<\|message\|>.*?(?:<\|end\|>|\Z)|<\|channel\|>\w++<\|message\|>"
+    r"|<\|start\|>assistant|<\|(?:end|return)\|>",
+    re.DOTALL,
 )
 _ANY_SIGN = re.compile(r"[<\[{(=]")
 _WHOLE_MESSAGE = re.compile(rf"(?P<fence>```\w*+\s*+)?(?:(?P<marked>{MARKER})|{JSON_HEAD}|{PYTHON_HEAD}|{NAMED_HEAD})")
@@ -126,6 +132,8 @@ def read_text(
     is_empty = skip_space(text, scanner.answer) == len(text)
     if is_empty and any(map(scanner.holds_call, [reasoning, *scanner.thoughts])):
         return Reading("", problem=ONLY_THOUGHT)
+    if text.lstrip().startswith(_HARMONY_BEGINS):
+        return replace(reading, prose=_HARMONY_FRAME.sub("", reading.prose))
     return reading
 
 
@@ -340,7 +348,7 @@ class ProseStream:
 
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
-        self._bare_calls = ("`", "{", *(name + sign for name in names for sign in "({[\n"))
+        self._held_beginnings = ("`", "{", *_HARMONY_BEGINS, *(name + sign for name in names for sign in "({[\n"))
         self._unsure = ""
         self._shown = 0
         self._is_holding = False
@@ -352,7 +360,7 @@ class ProseStream:
         text = self._unsure + piece
         sign = _MAY_BE_CALL.search(text)
         first = "" if self._shown else text.lstrip()
-        if first and first.startswith(self._bare_calls):
+        if first and first.startswith(self._held_beginnings):
             self._is_holding, sure = True, 0
         elif sign:
             self._is_holding, sure = True, sign.start()
