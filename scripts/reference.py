@@ -1,5 +1,6 @@
 """Write docs/reference.md from the code. With --check, only say whether it is current."""
 
+import dataclasses
 import inspect
 import pkgutil
 import re
@@ -168,9 +169,12 @@ def describe(name: str, thing: Any, heading: str) -> Iterator[str]:
         yield f"`{name}{usage}`\n"
     guide = next((page for page, names in EXPLAINED.items() if name in names.split()), None)
     if guide:
-        yield f"{summary(inspect.getdoc(thing))} [More]({guide})\n"
+        yield f"{summary(inspect.getdoc(thing))} [Guide]({guide})\n"
     else:
         yield prose(name, thing) + "\n"
+    if name in GIVEN and name != "Skill" and dataclasses.is_dataclass(thing):
+        fields = [field.name for field in dataclasses.fields(thing) if not is_internal(name, field.name)]
+        yield f"Fields: `{', '.join(fields)}`.\n"
     if name in MEMBERS:
         yield "Members:\n"
         yield "\n".join(member(name, thing, each) for each in MEMBERS[name].split()) + "\n"
