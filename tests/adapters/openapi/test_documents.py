@@ -319,3 +319,42 @@ def test_junk_anywhere_never_costs_another_operation(changes):
     for each in skills:
         compile_schema(json.loads(json.dumps(each.schema, allow_nan=False)))
     assert skills.tools("gemini") and skills.tools("openai", strict=True)
+
+
+@pytest.mark.parametrize(
+    ("path", "said", "target"),
+    [
+        ("/{v}", {}, "/a%2Fb%20c"),
+        ("/{v:[a-z/ ]{1,9}}", {}, "/a%2Fb%20c"),
+        ("/:v/x:v", {}, "/a%2Fb%20c/x:v"),
+        ("/{v}{?page,size}", {}, "/a%2Fb%20c"),
+        ("/{+v}:cancel", {}, "/a/b%20c:cancel"),
+        ("/{v+}", {}, "/a/b%20c"),
+        ("/{v=projects/*}", {}, "/a/b%20c"),
+        ("/{v:path}", {}, "/a/b%20c"),
+        ("/{v}", {"x-ms-skip-url-encoding": True}, "/a/b%20c"),
+    ],
+)
+async def test_a_path_may_be_a_template_of_its_server(path, said, target):
+    data = one({"parameters": [{"name": "v", "in": "path", "schema": TEXT, **said}]}, path)
+    assert (await call(data, {"v": "a/b c"}))["target"] == target
+    assert await call(data, {"v": "a/../b"}) == "invalid_arguments"
+
+
+async def test_a_value_of_several_segments_reaches_no_other_operation():
+    data = one({}, "/{+name}")
+    data["paths"]["/{+name}/purge"] = {"post": {}}
+    assert (await call(data, {"name": "projects/7"}))["target"] == "/projects/7"
+    assert await call(data, {"name": "projects/7/purge"}) == "invalid_arguments"
+
+
+@pytest.mark.parametrize("value", [None, [], {}, {"a][b": 1}])
+async def test_a_query_value_that_would_not_arrive_as_it_was_said_is_refused(value):
+    parameter = {"name": "v", "in": "query", "required": True, "style": "deepObject", "schema": {}}
+    assert await call(one({"parameters": [parameter]}), {"v": value}) == "invalid_arguments"
+
+
+@pytest.mark.parametrize("media_type", ["application/vnd.shop+json; version=2", "application/x-amz-json-1.1"])
+async def test_a_json_body_keeps_its_media_type(media_type):
+    seen = await call(posting(obj(a=TEXT), media_type), {"a": "b"})
+    assert (seen["content-type"], seen["body"]) == (media_type, '{"a":"b"}')

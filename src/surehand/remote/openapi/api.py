@@ -52,8 +52,9 @@ class Api:
 
     def skill(self, name: str, method: str, path: str, item: Node, options: Mapping[str, Any]) -> Skill:
         """The skill of one operation. Raises `DefinitionError`."""
-        self._paths.append((method, path))
+        self._paths.append((method, path))  # It is another operation's route even if it cannot be read.
         operation = self._reader.read(method, path, item)
+        self._paths[-1] = (method, operation.route)
         server = self._base_url or self.server(operation.node, item)
         schema, is_whole = self._reader.schemas.complete(operation.schema, LARGEST_SCHEMA)
 
@@ -224,7 +225,10 @@ def _precision(route: str) -> tuple[int, int]:
 
 @cache
 def _pattern(route: str, *, takes_the_rest: bool) -> re.Pattern[str]:
-    pattern = "[^/]+".join(map(re.escape, PLACEHOLDER.split(route)[::2]))
+    pieces = PLACEHOLDER.split(route)
+    pieces[::2] = map(re.escape, pieces[::2])
+    pieces[1::2] = [".+" if name == "+" else "[^/]+" for name in pieces[1::2]]
+    pattern = "".join(pieces)
     return re.compile(pattern + ("(/.*)?" if takes_the_rest and route.endswith("}") else ""), re.DOTALL)
 
 

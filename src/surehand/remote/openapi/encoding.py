@@ -51,11 +51,14 @@ def encode(operation: Operation, arguments: Mapping[str, Any]) -> Parts:
         if parameter.place == "path":
             in_path[parameter.name] = _in_path(argument, parameter, value)
         elif value is None:  # These places have no way to write a null.
-            continue
+            if parameter.required and argument in arguments:
+                raise refuse(argument, "is required, and a null cannot be sent.")
         elif parameter.place == "header":
             parts.headers[parameter.name.lower()] = _in_header(argument, parameter, value)
         else:
             pairs = _pairs(parameter, value, escape)
+            if parameter.required and not pairs:
+                raise refuse(argument, "is required, and an empty value cannot be sent.")
             _check_names(argument, operation, parameter, pairs)
             (parts.query if parameter.place == "query" else parts.cookies).extend(pairs)
     pieces = PLACEHOLDER.split(operation.path)
@@ -114,6 +117,8 @@ def _nested(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """`filter[tags][0]=a`. OpenAPI defines one level, and deeper ones follow the servers that use this style."""
     if isinstance(value, dict | list):
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            if re.search(r"[][]", str(key)):
+                raise refuse(name.partition("[")[0], "cannot have a key with [ or ], which would nest it.")
             yield from _nested(f"{name}[{key}]", member)
     else:
         yield name, value
@@ -149,7 +154,7 @@ def _in_path(argument: str, parameter: Parameter, value: Any) -> str:
     segments = re.split("%2F|%5C", text)
     if not text.replace("%2F", "") or any(re.fullmatch(r"(\.|%252[Ee]){1,2}(%3B.*)?", each) for each in segments):
         raise refuse(argument, 'is a part of the path, so it cannot be empty, "." or "..".')
-    return text
+    return text.replace("%2F", "/") if parameter.keeps_slashes else text
 
 
 def _in_header(argument: str, parameter: Parameter, value: Any) -> str:
@@ -162,7 +167,7 @@ def _in_header(argument: str, parameter: Parameter, value: Any) -> str:
 
 
 def _add_body(parts: Parts, body: Body, value: Any) -> None:
-    media_type: str | None = body.media_type
+    media_type: str | None = body.content_type
     if is_json(body.media_type):
         parts.content = dumps(value).encode(errors="backslashreplace")  # Half a surrogate pair becomes its JSON escape.
     elif body.is_file:

@@ -1,7 +1,7 @@
 """An operation of a document: its arguments, and where in a request each of them goes."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,8 +29,11 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # These say who is calling, where the request goes or how it is framed, which is never for a model to choose.
 _OUR_HEADERS = frozenset(
     {"accept", "accept-encoding", "authorization", "connection", "content-encoding", "content-length", "content-type"}
-    | {"cookie", "host", "idempotency-key", "proxy-authorization", "transfer-encoding", "x-http-method-override"}
+    | {"cookie", "host", "idempotency-key", "proxy-authorization", "transfer-encoding"}
+    | {"x-http-method", "x-http-method-override", "x-method-override"}
 )
+# With any of these, a path parameter's slashes are the path's own.
+_SEVERAL_SEGMENTS = ("allowReserved", "x-ms-skip-url-encoding", "x-multi-segment")
 _SWAGGER_STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _FILE = {
     "description": "A file: its text, or an object with its name and either its text or its bytes in Base64.",
@@ -52,6 +55,7 @@ class Parameter:
         place: `path`, `query`, `header`, `cookie`, or `form` for a field of a form.
         style: One of OpenAPI's styles, `json` for JSON text, or `file`.
         media_type: That of a part of a multipart form, if the document gives one.
+        keeps_slashes: Whether a value in the path is several of its segments, as in `projects/7/jobs/2`.
     """
 
     name: str
@@ -60,6 +64,7 @@ class Parameter:
     explode: bool
     required: bool = False
     media_type: str | None = None
+    keeps_slashes: bool = False
 
 
 @dataclass(slots=True)
@@ -67,6 +72,7 @@ class Body:
     """An operation's request body.
 
     Attributes:
+        content_type: The media type with the parameters that the document gives it, such as a version.
         is_spread: Whether its fields are arguments of their own. If not, it is the argument `body`.
         parts: How the fields of a form are written.
         rules: The schema of the whole body, if the arguments' schema cannot say all of it.
@@ -74,6 +80,7 @@ class Body:
 
     media_type: str
     required: bool
+    content_type: str
     is_spread: bool = False
     is_file: bool = False
     parts: dict[str, Parameter] = field(default_factory=dict)
@@ -107,6 +114,15 @@ class Operation:
         """The schema of the arguments, without its definitions."""
         required = {"required": self.required} if self.required else {}
         return {"type": "object", "properties": self.properties, **required, "additionalProperties": self.others}
+
+    @property
+    def route(self) -> str:
+        """The path, with `{+}` for each parameter that is several segments."""
+        route = self.path
+        for parameter in self.parameters.values():
+            if parameter.keeps_slashes:
+                route = route.replace(f"{{{parameter.name}}}", "{+}")
+        return route
 
     @property
     def description(self) -> str:
@@ -146,12 +162,15 @@ class OperationReader:
         node = self._document.resolve(item[method])
         if not node and "$ref" in item[method]:
             raise DefinitionError("The operation stands in another file, and no $ref is fetched.")
-        operation = Operation(method, "/" + path.partition("#")[0].lstrip("/"), node)
+        declared = self._declared(item, node)
+        template, long_names = _read_template(path, {name for place, name in declared if place == "path"})
+        operation = Operation(method, template, node)
         operation.api_keys = self._api_keys(node)
         operation.accept = self._accept(node)
-        declared = self._declared(item, node)
         for name in dict.fromkeys(PLACEHOLDER.findall(operation.path)):
             parameter = declared.get(("path", name)) or {"schema": {"type": "string"}}
+            if name in long_names:
+                parameter = parameter | {"allowReserved": True}
             self._add_parameter(operation, name, "path", parameter)
         for (place, name), parameter in declared.items():
             if place == "header" and name == "idempotency-key":
@@ -204,7 +223,9 @@ class OperationReader:
         if description := as_text(declared.get("description")):
             schema["description"] = clip(description, LONGEST_DESCRIPTION)
         required = place == "path" or is_true(declared.get("required"))
-        argument = _add_argument(operation, Parameter(name, place, style, explode, required), schema)
+        keeps_slashes = place == "path" and any(is_true(declared.get(key)) for key in _SEVERAL_SEGMENTS)
+        parameter = Parameter(name, place, style, explode, required, keeps_slashes=keeps_slashes)
+        argument = _add_argument(operation, parameter, schema)
         if required and not (place == "header" and self._supplied is None):  # The host may yet give that header.
             operation.required.append(argument)
 
@@ -216,10 +237,11 @@ class OperationReader:
 
     def _swagger_body(self, node: Node, declared: dict[tuple[str, str], Node]) -> Node:
         """Swagger's `body` or `formData` parameters, as OpenAPI 3 would write them."""
-        consumes = [essence(kind) for kind in as_list(node.get("consumes", self._document.data.get("consumes")))]
+        written = [as_text(kind) for kind in as_list(node.get("consumes", self._document.data.get("consumes")))]
+        consumes = list(map(essence, written))
         for (place, _), parameter in declared.items():
             if place == "body":
-                kinds = [kind for kind in consumes if kind] or [JSON]
+                kinds = [kind for kind in written if kind] or [JSON]
                 return parameter | {"content": {kind: {"schema": parameter.get("schema")} for kind in kinds}}
         fields = {name: parameter for (place, name), parameter in declared.items() if place == "formData"}
         if not fields:
@@ -242,7 +264,8 @@ class OperationReader:
             media_type = "application/octet-stream" if is_bytes else JSON
         elif "*" in media_type or not media_type:
             media_type = JSON
-        body = operation.body = Body(media_type, is_true(declared.get("required")))
+        content_type = _with_parameters(media_type, declared["content"])
+        body = operation.body = Body(media_type, is_true(declared.get("required")), content_type)
 
         if media_type in (FORM, MULTIPART):
             flat = node = self._form(body, flat, as_mapping(content.get("encoding")))
@@ -333,7 +356,41 @@ def essence(media_type: Any) -> str:
 
 
 def is_json(media_type: Any) -> bool:
-    return as_text(media_type).endswith(("/json", "+json"))
+    return as_text(media_type).endswith(("/json", "+json")) or "/x-amz-json-" in as_text(media_type)
+
+
+def _with_parameters(media_type: str, offered: Iterable[Any]) -> str:
+    """A JSON media type as the document writes it. Some APIs take their version or a profile from its parameters."""
+    for kind in map(as_text, offered):
+        parameters = [each.strip() for each in kind.split(";")[1:]]
+        kept = [each for each in parameters if "=" in each and not each.lower().startswith("charset")]
+        if essence(kind) == media_type and is_json(media_type) and kind.isascii() and kind.isprintable():
+            return "; ".join([media_type, *kept])
+    return media_type
+
+
+def _read_template(path: str, declared: Collection[str]) -> tuple[str, set[str]]:
+    """A path with plain `{name}` placeholders, and the names of those that stand for several segments.
+
+    Documents also keep the templates of their servers: `{+name}`, `{name=projects/*}`, `{Key+}`, `{id:[0-9]+}`,
+    `:id` and `{?page,size}`.
+    """
+    long_names = set()
+
+    def plain(placeholder: re.Match[str]) -> str:
+        written = placeholder[1]
+        if written.startswith(("?", "&")):  # These are query parameters.
+            return ""
+        bare, _, pattern = re.sub("[=:]", "=", written, count=1).partition("=")
+        name = written if written in declared else bare.strip("+* ") or written
+        if bare.strip() != bare.strip("+* ") or re.fullmatch(r"path|\*\*|\.[*+]|[\w*-]+(/[\w*-]+)+", pattern):
+            long_names.add(name)
+        return f"{{{name}}}"
+
+    template = re.sub(r"\{((?:[^{}]|\{[0-9,]+\})+)\}", plain, path.partition("#")[0])
+    segments = template.lstrip("/").split("/")
+    segments = [f"{{{each[1:]}}}" if each.startswith(":") and each[1:] in declared else each for each in segments]
+    return "/" + "/".join(segments), long_names
 
 
 def _inline_schema(parameter: Node) -> Node:
