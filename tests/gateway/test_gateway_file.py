@@ -317,3 +317,12 @@ async def test_an_api_whose_document_is_slow_to_come_joins_later(monkeypatch):
         assert (names(skills), "still being read" in causes(skills)[0]) == (SHOP, True)
         may_answer.set()
         await until(lambda: "erp_stock" in skills and not skills.problems)
+
+
+def test_a_clients_file_may_have_comments_and_last_commas():
+    shop = json.dumps(server("http://a/*b*/,]"))
+    lines = ["{ // Mine.", f'"servers": {{"shop": {shop}, /* "old": {{}},', "*/ },", '"rules": [', '{"match": "x",']
+    Path("mcp.json").write_text("\n".join([*lines, '"deny": true}, // For now.', "]}"]))
+    with SkillSet.load("mcp.json") as skills:
+        assert skills.call_sync("shop_look").value["words"] == ["http://a/*b*/,]"]
+        assert [problem.line for problem in skills.problems] == [5]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from surehand.errors import DefinitionError, SkillError
-from surehand.folders.documents import Document
+from surehand.folders.documents import Document, read_text
 from surehand.folders.problems import FileProblem
 from surehand.gateway.rules import ToolRule, read_rule
 from surehand.inject.sources import SettingSources
@@ -25,6 +25,9 @@ _URLS = ("url", "httpUrl", "serverUrl")
 _DOCUMENTS = ("source", "openapi", "spec", "url")
 _RESTRICTIONS = ("rules", "deny", "approval", "roles", "guard", "rate", "effect")
 _VARIABLE = re.compile(r"\$\{(?:(?P<kind>env|input):)?(?P<name>[A-Za-z_][\w-]*)(?::-(?P<default>[^}]*))?\}")
+_JSON_TEXT = r'(?P<text>"(?:[^"\\\n]|\\.)*+"?)'
+_COMMENT = re.compile(_JSON_TEXT + r"|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_LAST_COMMA = re.compile(_JSON_TEXT + r"|,(?=\s*+[\]}])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +87,7 @@ class GatewayFile:
         # Clients keep their file in .vscode/ or .cursor/, and mean paths from the project.
         self._folder = path.parent.parent if path.parent.name in (".vscode", ".cursor", ".gemini") else path.parent
         self._settings = SettingSources(store)
-        self._document = Document(path)
+        self._document = Document(path, _without_comments(read_text(path)) if path.suffix == ".json" else None)
         self._check_sections()
         self.rules = list(self._rules())
         for section in (*_SERVERS, "apis"):
@@ -268,6 +271,15 @@ class GatewayFile:
 def prefix_of(name: str) -> str:
     """What the names of an entry's skills begin with."""
     return "_".join(name.split()) + "_"
+
+
+def _without_comments(text: str) -> str:
+    """VS Code and Gemini CLI allow comments and a comma after the last item. Each line stays where it was."""
+
+    def kept(found: re.Match[str]) -> str:
+        return found["text"] or " " + "\n" * found[0].count("\n")
+
+    return _LAST_COMMA.sub(kept, _COMMENT.sub(kept, text))
 
 
 def _is_url(text: str) -> bool:
