@@ -158,13 +158,15 @@ class Conversation:
         else:
             points_back = not said or moves.points_back(found.rest)
         goes_on = bool(moves.change_in(text).kind)
-        points_back, is_there = points_back or goes_on, goes_on or moves.is_there(found.rest)
+        shifted = {slot.name for slot, _ in found.values if SHIFT.fullmatch(fold(slot.text))}  # "The month before"
+        unsaid = fields.keys() - said
+        kept = shifted | (unsaid if points_back or goes_on else set())
+        is_there = goes_on or moves.is_there(found.rest)
         for name, value in before.frame.values.items():
             old = before.form.fields[name]
             for field in fields.values():
-                is_shifted = any(SHIFT.fullmatch(fold(s.text)) for s, _ in found.values if s.name == field.name)
-                is_same = field.name == name and (is_shifted or (points_back and name not in said))
-                is_place = is_there and field.name not in said and field.is_city and old.is_city
+                is_same = field.name == name and name in kept
+                is_place = is_there and field.name in unsaid and field.is_city and old.is_city
                 if (is_same or is_place) and field.shape.fits(value) and not old.sensitive:
                     self.frame.values[field.name] = value
 

@@ -9,18 +9,17 @@ from surehand.dialogue.gazetteer import PEOPLE, is_place
 from surehand.dialogue.intents import SURE, Intent
 from surehand.dialogue.message import Found
 from surehand.dialogue.moments import OF_TIME
-from surehand.dialogue.prose import unquoted
+from surehand.dialogue.prose import TELLING, unquoted
 from surehand.dialogue.request import Request
 from surehand.dialogue.sums import continued
-from surehand.dialogue.tokens import fold, language_of
+from surehand.dialogue.tokens import EVERY, fold, language_of
 from surehand.dialogue.turn import Turn
 
 _QUESTION = re.compile(r"[?吗]|怎么样|如何|多少|^(?:what|how|will|is|can|could)\b")
-_DROPPING = re.compile(r"不限|去掉|所有|全部|\b(?:any|all|remove|clear|skip)\b")
+_DROPPING = re.compile(rf"{EVERY}|去掉|\b(?:remove|clear|skip)\b")
 _OVERALL = re.compile(
     r"(?:全国|全部|所有|总体|整体|总)的?|(?:in |the )?(?:overall|total|everything|here)|[这本][里地儿]"
 )
-_PLACING = re.compile("(?:in|near) (?!the |an? )")
 _FAULTING = re.compile(r"不对|错|[改换]|\b(?:wrong|change|different|another)\b")
 _HOUR = re.compile(r"[ap]\.?m|\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve")
 
@@ -162,7 +161,8 @@ class FollowUp:
         found = self.form.read_brief(self.change.new, self.target)
         name = moves.bare(" ".join(typed.rest.split()), keeps_article=not kind)
         if found.values and not found.strays and (self.frame.is_waiting or kind or moves.is_name(name)):
-            return self._amend(found)
+            guesses = [slot.name for slot, _ in found.values if self._is_guess(self.form.fields[slot.name], slot.text)]
+            return self._amend(found, guessed=guesses[0] if guesses and not found.cues else None)
         fields = self._takers(name)
         if len(fields) > 1 and moves.is_name(name):
             self.request.fill(typed)
@@ -178,9 +178,11 @@ class FollowUp:
         is_unclear = is_single and (moves.are_names(name) or OF_TIME.search(fold(name)))
         self.request.fill(typed)
         self.request.set(field, None if is_unclear else name, add=kind == "add")
-        # 上海呢 names a city. "What about lunch?" has the same form, and may not.
-        is_guess = field.is_city and not (self.target or is_place(name) or _PLACING.match(fold(self.change.new)))
-        return self.request.advance(guessed=field.name if is_guess else None)
+        return self.request.advance(guessed=field.name if self._is_guess(field, name) else None)
+
+    def _is_guess(self, field: Field, name: str) -> bool:
+        """上海呢 names a city. "What about lunch?" has the same form, and may not."""
+        return field.is_city and not self.target and not is_place(name)
 
     def _takers(self, name: str) -> list[Field]:
         """The text fields that a name with nothing beside it could be meant for."""
@@ -233,7 +235,10 @@ class FollowUp:
     def _answer(self, field: Field, text: str) -> Turn:
         """Words that are known to be for this field."""
         leads = [rf"(?:(?:my|the) |我的)?(?:{field.mention.pattern})(?: is |[是为:] ?)"]
-        leads += ["to "] * any(words[:1] == ("to",) for words in self.form.templates.before[field.name])
+        if any(words[:1] == ("to",) for words in self.form.templates.before[field.name]):
+            leads.append("to ")
+        if field.is_prose and any(each.is_person for each in self.form.texts):
+            leads.append(rf"(?:{TELLING})(?=.{{2}})")
         lead = re.match("|".join(leads), fold(text))
         said = text[lead.end() if lead else 0 :].strip()
         if not field.sensitive:
@@ -241,10 +246,10 @@ class FollowUp:
         self.request.set(field, said or None)
         return self.request.advance()
 
-    def _amend(self, found: Found) -> Turn:
+    def _amend(self, found: Found, guessed: str | None = None) -> Turn:
         add = self.change.kind == "add"
         if len({spot[:2] for spot in found.unplaced}) == 1:
             self.request.fill(found, add=add)
             self.frame.unused = found.unused
             return self.request.ask_which_field([[spot.field.name, spot.said] for spot in found.unplaced if spot.field])
-        return self.request.take(found, add=add)
+        return self.request.take(found, add=add, guessed=guessed)

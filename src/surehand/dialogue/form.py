@@ -22,9 +22,7 @@ from surehand.schema.shape import Shape
 from surehand.secrets.redaction import redact_data
 
 _AND = r"(?:[,.;。] ?(?:and )?| and |并且?|然后|同时)(?:then |also |please |再|也|顺便)*"
-_ADDING_ON = re.compile(
-    rf"(?:{_AND}| ?)(?:\bb?cc\b|抄送|密送)|{_AND}(?:(?:attach|invite|copy in)\b|附上|邀请|带上附件)"
-)
+_ADDING_ON = re.compile(rf"{_AND}(?:(?:b?cc|attach|invite|copy in)\b|抄送|密送|附上|邀请|带上附件)")
 _PASSING_ON = re.compile(
     rf"{_AND}(?:(?:e?mail|send|forward) (?:it|them|that|me|the results?)\b|(?:把结果)?发(?:邮件)?给)"
 )

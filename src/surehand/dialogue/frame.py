@@ -132,7 +132,7 @@ def _moment(field: Field, new: str, old: Any, context: Context, *, is_answer: bo
         return after_period(new, old, now)
     if old and not is_answer and field.kind == "date":
         return after_day(new, old, now, prefer)
-    for phrase in (f"{old} {new}", new)[not is_answer :]:  # 下周, and then 周三.
+    for phrase in [f"{old} {new}", new] if is_answer else [new]:  # 下周, and then 周三.
         with suppress(Unclear):
             field.read(phrase, context)
             return phrase

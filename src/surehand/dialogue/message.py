@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -13,11 +13,12 @@ from surehand.dialogue.moments import OF_TIME
 from surehand.dialogue.moves import are_names
 from surehand.dialogue.spots import Spot, Spotter
 from surehand.dialogue.templates import PERSONAL, Templates, stem
-from surehand.dialogue.tokens import covered, fillers, fold, harmless, tokens_of
+from surehand.dialogue.tokens import EVERY, fillers, fold, harmless, tokens_of
 from surehand.dialogue.turn import Slot
 
 NAMING = re.compile(r" ?(?:[是为在:=]|is |are )? ?")
-_EVERY = re.compile(r"(?:不限|不分|所有|全部?|\b(?:all|any)(?: the| of the| our)? )(?:的|销售|sales )?$")
+_RATIO = re.compile(r"(?<=\d):(?=\d)")
+_EVERY = re.compile(rf"(?:{EVERY}|全)(?: the| of the| our)? ?(?:的|销售|sales )?$")
 
 
 class Value(NamedTuple):
@@ -56,7 +57,15 @@ class Found:
 
 
 class Message:
-    """One message, while its words are being shared out among the fields."""
+    """One message, while its words are being shared out among the fields. A word is known by its place, `at`.
+
+    Attributes:
+        filler, harmless, own: For each word, whether it suits any request, changes no answer, or is the skill's.
+        taken: For each word, the field that has it.
+        timed, labels, tagged, passed: The words of times, of field names, from the tagger, and otherwise accounted for.
+        unsure: Typed values that nothing spoke for, which a text around them may take back.
+        given: The fields that a pattern or a quote has filled.
+    """
 
     def __init__(self, text: str, fields: dict[str, Field], templates: Templates, spotter: Spotter) -> None:
         self.fields, self.templates = fields, templates
@@ -64,6 +73,8 @@ class Message:
         self.tokens = tokens_of(text)
         self._starts = [token.start for token in self.tokens]
         self.stems = [stem(token.word) for token in self.tokens]
+        for at in self._matching(_RATIO):  # The colon of "a 1:1 with Ann" introduces nothing.
+            self.stems[at] = "-"
         self.filler = fillers(text, self.tokens)
         self.own = self.templates.own(self.stems)
         self.spots = spotter.spots(text, self.tokens)
@@ -76,15 +87,22 @@ class Message:
         self.harmless = harmless(text, self.tokens)
         self.passed: set[int] = set()
         times = [spot for spot in self.spots if not spot.weak and (not spot.field or spot.field.time_kind)]
-        self.timed = {at for spot in times for at in self.within(spot.start, spot.end)}
-        self.timed |= {at for at, is_timed in enumerate(covered(self.tokens, OF_TIME, self.folded)) if is_timed}
-        for spot in (each for each in self.spots if each.denied and not each.weak):
-            for at in {*self.within(*spot.denied or spot[:2])} - {*self.within(spot.start, spot.end)}:
-                self.filler[at] = True
+        self.timed = self._places_of(times) | self._matching(OF_TIME)
+        self.labels = set().union(*(self._matching(field.mention) for field in fields.values()))
+        for spot in self.spots:
+            if spot.denied and not spot.weak:  # The words that deny a value are accounted for with it.
+                for at in set(self.within(*spot.denied)) - self._places_of([spot]):
+                    self.filler[at] = True
 
     def within(self, start: int, end: int) -> list[int]:
         """The places of the words that begin between these offsets."""
         return list(range(bisect_left(self._starts, start), bisect_left(self._starts, end)))
+
+    def _places_of(self, stretches: Iterable[Spot | Slot]) -> set[int]:
+        return {at for each in stretches for at in self.within(each.start, each.end)}
+
+    def _matching(self, pattern: re.Pattern[str]) -> set[int]:
+        return {at for found in pattern.finditer(self.folded) for at in self.within(*found.span())}
 
     def is_free(self, start: int, end: int) -> bool:
         return not any(self.taken[at] for at in self.within(start, end))
@@ -115,17 +133,15 @@ class Message:
 
     def _widened(self, slot: Slot, others: list[Slot]) -> Slot:
         """The tagger may find only a part of a note. Words beside it that nothing explains are the rest."""
-        claimed = {at for each in others for at in self.within(each.start, each.end)}
-        claimed |= {at for f in self.fields.values() for at in self._mentions(f)}
+        claimed = self._places_of(others) | self.labels
+        spare = {at for at in range(len(self.tokens)) if self.is_stray(at)} - claimed
         places = self.within(slot.start, slot.end)
-        for edge, step in ((0, -1), (-1, 1)):
-            while 0 <= (at := places[edge] + step) < len(self.tokens) and self.is_stray(at) and at not in claimed:
-                places = sorted([*places, at])
+        while places[0] - 1 in spare:
+            places.insert(0, places[0] - 1)
+        while places[-1] + 1 in spare:
+            places.append(places[-1] + 1)
         start, end = self.tokens[places[0]].start, self.tokens[places[-1]].end
         return Slot(slot.name, self.text[start:end], start, end)
-
-    def _mentions(self, field: Field) -> list[int]:
-        return [at for found in field.mention.finditer(self.folded) for at in self.within(*found.span())]
 
     def doubt_names(self) -> None:
         """The name in "except Leeds" is asked about, and so are the two in "Leeds and York"."""
@@ -206,28 +222,27 @@ class Message:
         rest = list(self.text)
         for value in self.values:
             rest[value.slot.start : value.slot.end] = " " * (value.slot.end - value.slot.start)
-        labels = {at for field in self.fields.values() for at in self._mentions(field)}
-        spotted = {at for spot in self.spots if not spot.weak for at in self.within(spot.start, spot.end)}
+        spotted = self._places_of(spot for spot in self.spots if not spot.weak)
         free = [at for at in range(size) if not self.taken[at]]
-        strays = [at for at in free if self.is_stray(at) and not (at in labels or at in spotted or self.harmless[at])]
+        explained = self.labels | spotted
+        strays = [at for at in free if self.is_stray(at) and not (at in explained or self.harmless[at])]
         # The tagger can take one of the skill's own words for a value, and that word still speaks for the skill.
         telling = [at for at in (*free, *self.tagged) if not self.filler[at] and at not in spotted]
         cues = [at for at in telling if self.own[at]]
         if all(self.harmless[at] or at in self.timed for at in cues):  # "Day" or "total" alone asks for nothing.
             cues = []
-        followed = [
-            len(words) for words in self.templates.wordings if _is_in_order(words, [self.stems[at] for at in free])
-        ]
+        stems = [self.stems[at] for at in free]
+        followed = [len(words) for words in self.templates.wordings if _is_in_order(words, stems)]
         has_choice = any(self.fields[value.slot.name].kind == "choice" for value in self.values)
         return Found(
-            sorted(self.values, key=lambda value: value.slot.start),
-            "".join(rest),
-            [self.tokens[at].word for at in strays],
-            self._unused(),
-            [spot for spot in self.unplaced if self.is_free(spot.start, spot.end)],
-            len(cues),
-            has_choice or bool(self.tagged) or any(self.templates.touches(self.stems[at]) for at in telling),
-            0 if strays else max(followed, default=0),
+            values=sorted(self.values, key=lambda value: value.slot.start),
+            rest="".join(rest),
+            strays=[self.tokens[at].word for at in strays],
+            unused=self._unused(),
+            unplaced=[spot for spot in self.unplaced if self.is_free(spot.start, spot.end)],
+            cues=len(cues),
+            touches=has_choice or bool(self.tagged) or any(self.templates.touches(self.stems[at]) for at in telling),
+            wording=0 if strays else max(followed, default=0),
         )
 
 

@@ -68,10 +68,11 @@ _PARTICLE = re.compile(r"(?:on|in) (?:to(?:day|morrow|night)|at|in|on)\b")  # "T
 _COUNT = re.compile(
     r"for (?:\d+|one|two|three|four|five|six|seven|eight|nine|ten) (?:to[nmd]|this|next|on|at|in|\w+day)"
 )
-# These only begin as a time does: a greeting, the small words in 看一下周五 and 加一个周五的会, a room or a line.
+# These only begin as a time does: a greeting, the small words in 看一下周五 and 加一个周五的会, a name or a room.
 _LOOKS_TIMELY = re.compile(
     r"good (?:morning|afternoon|evening)|(?:早上|[上中下]午|晚上)好(?![不吗])"
     r"|\d+(?:st|nd|rd|th) (?:floor|ave(?:nue)?|street|grade|birthday|anniversary|century|edition|place|one)\b"
+    r"|(?<=[张李王赵])[三四五六](?=周[一二三四五六日末])"
     r"|(?<![周期拜十])一下(?!午)|(?<=[查看问])下(?=\d)"
     r"|(?<![下上这每])一个(?=(?:周|星期|礼拜)[一二三四五六日末]|[周月年][会报度例])|(?:\d+|[一二三四五六七八九十]+)号(?=会议室|[楼线门厅房])"
 )
@@ -226,20 +227,33 @@ def completed(new: str, old: Any, now: datetime, prefer: str | None) -> str:
     day = "" if after.days else day_in(old, now, prefer) or ""
     if before.days and not after.days and not day:
         return f"{old} {new}"
-    is_exact = after.clock is not None and (after.clock.style in ("am", "pm", "24h") or after.clock.hour > 12)
-    part = _PARTS.get(before.part, "晚上") if before.part and not after.part and not is_exact else ""
-    if after.clock and before.clock and before.clock.style == "24h" and not (is_exact or after.part or after.days):
-        ahead = (after.clock.hour - before.clock.hour) % 12  # "Make it 4" is near the 15:00 that it corrects.
-        near = before.clock.hour + (ahead if ahead <= _NEAR_HOURS else ahead - 12)
-        if abs(near - before.clock.hour) <= _NEAR_HOURS and 0 < near < 24 and near != 12:
-            part = "上午" if near < 12 else "下午"
-    hour = ""
-    if (told := before.clock) and not after.clock and (not after.part or told.style in ("spoken", "short")):
-        hours, minutes = divmod(int(told.hour * 60 + told.past.total_seconds() // 60), 60)
-        hour = f"{hours:02}:{minutes:02}" if told.style == "24h" else f"{hours}:{minutes:02}"
-        hour += told.style if told.style in ("am", "pm") else ""
-        hour = f"{hours}点{minutes}分" if told.style == "spoken" else hour
+    part = _part_of_day(after, before)
+    hour = _hour_kept(after, before)
     return " ".join(filter(None, (day, new, part, hour) if after.days else (day, part, new, hour)))
+
+
+def _part_of_day(new: Phrase, old: Phrase) -> str:
+    """The 上午 or 下午 that a new time leaves out, if the old one tells."""
+    if new.part or (new.clock and (new.clock.style in ("am", "pm", "24h") or new.clock.hour > 12)):
+        return ""
+    if new.clock and old.clock and old.clock.style == "24h" and not new.days:
+        for hour in (new.clock.hour % 12, new.clock.hour % 12 + 12):  # "Make it 4" is near the 15:00 that it corrects.
+            if abs(hour - old.clock.hour) <= _NEAR_HOURS and hour not in (0, 12):
+                return "上午" if hour < 12 else "下午"
+    return _PARTS.get(old.part, "晚上") if old.part else ""
+
+
+def _hour_kept(new: Phrase, old: Phrase) -> str:
+    """The old time's hour, in the style that it was said in, if the new one has none."""
+    told = old.clock
+    if not told or new.clock or (new.part and told.style not in ("spoken", "short")):
+        return ""
+    hours, minutes = divmod(int(told.hour * 60 + told.past.total_seconds() // 60), 60)
+    if told.style == "24h":
+        return f"{hours:02}:{minutes:02}"
+    if told.style == "spoken":
+        return f"{hours}点{minutes}分"
+    return f"{hours}:{minutes:02}" + (told.style if told.style in ("am", "pm") else "")
 
 
 def _phrase(text: str, now: datetime, prefer: str | None) -> Phrase | None:

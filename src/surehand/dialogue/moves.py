@@ -96,6 +96,15 @@ _PLACE = re.compile(
     r"(?:(?:the|number|option|no\.?|#|i mean|我?[选要]择?|就|是) ?)*第?"
     r"(?P<place>.+?)(?:st|nd|rd|th)?(?: one| option|[个项种号]|\))?"
 )
+_REMARK = re.compile(
+    r"(?:i|we) (?:had|went|was|were|am)\b|i'm\b|how are you|see you|我们?(?:[今明昨后]天)?[在去有]|.*[要得](?:去|出差)"
+)
+_INQUIRY = re.compile(
+    r"^(?:please )?(?:what(?! about)|when|which|who|do i|did|any|check|show|list|read|don't|do not)\b"
+    r"|^(?:帮我|请)?(?:查|看|不[要用]|别)|^[^,:说]*(?:有什么|有哪些|有没有|(?:几点|什么时候)\W*$)"
+)
+_POINTING_BACK = re.compile(r"\b(?:it|that|this|these|those|them|same)\b|[这那][个些份]|它|刚才|上面|同样")
+_THERE = re.compile(r"(?<!\bis )(?<!\bare )\bthere\b(?! be| is)|那[边里儿]|当地")
 _RANKS = {"fir": 1, "former": 1, "前者": 1, "seco": 2, "latter": 2, "后者": 2, "thi": 3, "four": 4, "fif": 5}
 
 
@@ -154,39 +163,23 @@ def is_chatter(text: str) -> bool:
 
 
 def is_remark(text: str) -> bool:
-    """Whether it is about the speaker or the listener, as "I had a good day" is."""
-    return (
-        re.match(
-            r"(?:i|we) (?:had|went|was|were|am)\b|i'm\b|how are you|我们?(?:[今明昨后]天)?[在去有]|.*[要得](?:去|出差)",
-            fold(text),
-        )
-        is not None
-    )
+    """Whether it is about the speaker or the listener. All the words of "how are you today" are harmless."""
+    return _REMARK.match(fold(text)) is not None
 
 
 def is_inquiry(text: str) -> bool:
     """Whether it asks to be told or shown something, or that something not be done."""
-    english = r"^(?:please )?(?:what(?! about)|when|which|who|do i|did|any|check|show|list|read|don't|do not)\b"
-    return (
-        re.search(
-            rf"{english}|^(?:帮我|请)?(?:查|看|不[要用]|别)|^[^,:说]*(?:有什么|有哪些|有没有|(?:几点|什么时候)\W*$)",
-            fold(text),
-        )
-        is not None
-    )
+    return _INQUIRY.search(fold(text)) is not None
 
 
 def points_back(text: str) -> bool:
     """Whether it speaks of the last request, as "export it" does."""
-    return (
-        re.search(r"\b(?:it|that|this|these|those|them|same)\b|[这那][个些份]|它|刚才|上面|同样", fold(text))
-        is not None
-    )
+    return _POINTING_BACK.search(fold(text)) is not None
 
 
 def is_there(text: str) -> bool:
     """Whether it speaks of the last request's place."""
-    return re.search(r"(?<!\bis )(?<!\bare )\bthere\b(?! be| is)|那[边里儿]|当地", fold(text)) is not None
+    return _THERE.search(fold(text)) is not None
 
 
 def after_giving_up(text: str) -> str | None:
@@ -209,7 +202,9 @@ def change_in(text: str) -> Change:
         if found := pattern.fullmatch(fold(text)):
             parts = {name: text[slice(*found.span(name))] for name, part in found.groupdict().items() if part}
             return Change(parts.get("new") or parts["also"], parts.get("old", ""), kind)
-    return Change(text, kind="swap" if opening and _TURNING.search(opening[0]) else "next" * is_short_question)
+    if opening and _TURNING.search(opening[0]):
+        return Change(text, kind="swap")
+    return Change(text, kind="next" if is_short_question else "")
 
 
 def bare(text: str, *, keeps_article: bool = False) -> str:

@@ -8,10 +8,9 @@ from surehand.dialogue.gazetteer import PEOPLE, PLACES
 from surehand.dialogue.message import NAMING, Message
 from surehand.dialogue.moves import is_name
 from surehand.dialogue.templates import shared
-from surehand.dialogue.tokens import has_han
+from surehand.dialogue.tokens import EVERY, has_han
 
 _PLACING = ("in", "for", "at", "of", "near", "在")
-_EVERY = re.compile("不限|所有|全部|全体|整体|总体|各个?|all|every")
 _CODE = re.compile(r"\d{4,}")
 _JOINS = (",", "、", "和", "跟", "与", "and", "&")
 _INSIDE = ("-", ".", "_", "/", "@", "·", "'", "+", ":", "of", "the", "&")
@@ -88,34 +87,53 @@ def _name_words(message: Message, fields: list[Field]) -> list[bool]:
 
 
 def _suits(message: Message, chunk: range, field: Field, is_only: bool) -> float:
-    """How well the words around a name suit this field. Nought means that nothing speaks for it."""
-    start, end = message.tokens[chunk[0]].start, message.tokens[chunk[-1]].end
-    words = message.text[start:end]
-    if not field.required and _EVERY.fullmatch(message.folded, start, end):  # That asks for no filter.
+    """How well a name suits this field. Nought means that nothing speaks for it."""
+    words = message.text[message.tokens[chunk[0]].start : message.tokens[chunk[-1]].end]
+    if not field.required and re.fullmatch(f"{EVERY}|各个?", words.lower()):
         return 0
+    score = _evidence(message, chunk, field)
+    if not is_name(words):  # Words that read as a remark need more to speak for them.
+        return score if field.many or field.sensitive or (score > 2 and not field.is_city) else 0
+    return score or _position(message, chunk, field, is_only)
+
+
+def _evidence(message: Message, chunk: range, field: Field) -> float:
+    """Points for the examples' words on either side, for being a known value, and for following the field's label."""
+    start, end = message.tokens[chunk[0]].start, message.tokens[chunk[-1]].end
     before, after = message.templates.before[field.name], message.templates.after[field.name]
-    left, right = message.seen(range(chunk[0] - 1, -1, -1)), message.seen(range(chunk[-1] + 1, len(message.tokens)))
-    score: float = len(max(shared(left, before), shared(left[left[:1] == ["the"] :], before), key=len)) * 1.5
-    score += len(shared(right, after)[:2]) * (0.4 if right[:1] == ["的"] else 1)
-    if not (field.required or field.is_city or () in after or shared(right, after)):
-        score = 0  # Every example has words after this filter, as in "the {line} product line", and here are none.
-    score += 2 * bool(message.templates.known[field.name].fullmatch(message.folded, start, end))
-    score += 2 * bool(field.is_city and PLACES.fullmatch(words) and any(message.own))
-    labels = field.mention.finditer(message.folded[:start])
-    score += 4 * any(NAMING.fullmatch(message.folded, label.end(), start) for label in labels)
-    if score or not is_name(words):
-        is_sure = field.many or field.sensitive or (score > 2 and not field.is_city)
-        return score if is_sure or is_name(words) else 0
-    follows_place = field.required and any(each and each[0] in _PLACING for each in before)
+    left = message.seen(range(chunk[0] - 1, -1, -1))
+    right = message.seen(range(chunk[-1] + 1, len(message.tokens)))
+    past_article = left[1:] if left[:1] == ["the"] else left
+    on_left = max(len(shared(left, before)), len(shared(past_article, before)))
+    on_right = min(len(shared(right, after)), 2)
+    score = 0.0
+    # A filter that every example follows with words, as in "the {line} product line", needs them here too.
+    if field.required or field.is_city or () in after or on_right:
+        score = 1.5 * on_left + (0.4 if right[:1] == ["的"] else 1) * on_right
+    if message.templates.known[field.name].fullmatch(message.folded, start, end):
+        score += 2
+    if field.is_city and PLACES.fullmatch(message.text, start, end) and any(message.own):
+        score += 2
+    if any(NAMING.fullmatch(message.folded, label.end(), start) for label in field.mention.finditer(message.folded)):
+        score += 4
+    return score
+
+
+def _position(message: Message, chunk: range, field: Field, is_only: bool) -> float:
+    """A little for standing where such names do: after "in", or beside the skill's own words."""
+    left = message.seen(range(chunk[0] - 1, -1, -1))
+    follows_place = field.required and any(
+        each and each[0] in _PLACING for each in message.templates.before[field.name]
+    )
     if left and left[0] in _PLACING and (field.is_city or follows_place):
         return 0.8
-    telling = (at for at in range(chunk[-1] + 1, len(message.tokens)) if message.own[at] or message.is_stray(at))
-    following = next(telling, None)
-    if has_han(words):
-        leads = following is not None and message.own[following] and not any(message.own[: chunk[0]])
-        return 0.5 * (len(chunk) > 1 and field.required and ((leads and any(after)) or (is_only and any(message.own))))
-    is_beside_own = any(message.own[max(chunk[0] - 1, 0) : chunk[-1] + 2])
-    return 0.5 * (is_only and is_beside_own)
+    if not has_han("".join(message.stems[chunk[0] : chunk[-1] + 1])):
+        return 0.5 if is_only and any(message.own[max(chunk[0] - 1, 0) : chunk[-1] + 2]) else 0
+    if len(chunk) < 2 or not field.required:
+        return 0
+    later = [at for at in range(chunk[-1] + 1, len(message.tokens)) if message.own[at] or message.is_stray(at)]
+    leads = later and message.own[later[0]] and not any(message.own[: chunk[0]])
+    return 0.5 if (leads and any(message.templates.after[field.name])) or (is_only and any(message.own)) else 0
 
 
 def _is_named(message: Message, label: re.Match[str]) -> bool:

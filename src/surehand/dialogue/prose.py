@@ -18,11 +18,11 @@ _POLITE = re.compile(
 _GREETINGS = {"hi", "hello", "thank", "ok", "好", "谢"}
 _LABELLING = re.compile(':|[是为]| (?=["“])')
 _OPENERS = (["一", "下"], ["有", "个"])
-_INTRODUCTION = re.compile(
+TELLING = (
     r"(?:告诉|通知|问问?|让)[他她](?![们的])(?:一下|一声)?说?|[跟和][他她]说|就说"
     r"|\b(?:let(?:ting)? (?:him|her|them) know|tell(?:ing)? (?:him|her|them))(?: that)?\b"
-    r"|\b(?P<naming>called|titled|named)\b"
 )
+_INTRODUCTION = re.compile(rf"{TELLING}|\b(?P<naming>called|titled|named)\b")
 _HAS_BEGUN = re.compile(r"说|内容|(?<!\d):|\b(?:saying|says?|that|about|body)\b|\b(?:to|the) $|[\"“]")
 _QUOTED = re.compile('["“「《].+?["”」》]')
 _QUOTES = "\"'“”‘’「」《》"
@@ -132,9 +132,8 @@ def _after_wording(message: Message, before: set[Words]) -> int | None:
     for at in range(len(message.tokens)):
         seen = message.seen(range(at - 1, -1, -1))
         is_still_asking = not any(message.taken[:at]) and (best is None or all(message.own[best : at - 1]))
-        if (
-            seen[:1] == [","] and is_still_asking and (":", *seen[1:4]) in before
-        ):  # 加个日程，面试 is as 加个日程：面试.
+        # A comma can stand for an example's colon, as in 加个日程，面试.
+        if seen[:1] == [","] and is_still_asking and (":", *seen[1:4]) in before:
             return at
         words = shared(seen, before)
         is_whole = words in before and (any(message.own[:at]) or all(message.filler[:at]))

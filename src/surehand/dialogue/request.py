@@ -53,15 +53,16 @@ class Request:
         for name, each in said.items():
             self.set(self.form.fields[name], *each, add=add)
 
-    def take(self, found: Found, *, add: bool = False) -> Turn:
+    def take(self, found: Found, *, add: bool = False, guessed: str | None = None) -> Turn:
         """Take a whole message. What it leaves unplaced or unused is asked about."""
         self.fill(found, add=add)
         said = {value.slot.name for value in found.values}
         self.frame.doubts |= {s.field.name: "" for s in found.unplaced if s.field and s.field.name not in said}
         period = self.frame.values.get(self.form.compared or "")
+        unused = list(found.unused)
         if found.baseline and not is_usual_baseline(found.baseline, period, self.context.local_now()):
-            return self.advance([*found.unused, found.baseline])
-        return self.advance(found.unused)
+            unused.append(found.baseline)
+        return self.advance(unused, guessed=guessed)
 
     def refuse(self, field: Field, why: str) -> Turn:
         """Ask again for a value that the skill refused. Numbered lines in its reason become the choices."""
@@ -72,7 +73,7 @@ class Request:
         if field.kind == "text" and (offered := _NUMBERED.findall(why)):
             self.frame.options, why = [[field.name, each] for each in offered], _NUMBERED.sub("", why)
             question = self.turn()
-        return replace(question, text=why + " " * (not why.endswith("。")) + question.text)
+        return replace(question, text=why + ("" if why.endswith("。") else " ") + question.text)
 
     def drop(self, field: Field, unused: list[str]) -> Turn:
         self.frame.values.pop(field.name, None)
@@ -146,7 +147,7 @@ class Request:
             for name, field in self.form.fields.items()
             if (value := frame.values.get(name, field.get("default"))) not in (None, "", [])
         ]
-        details = "".join(lines) + say(language, "repeats") * frame.repeats
+        details = "".join(lines) + (say(language, "repeats") if frame.repeats else "")
         if not frame.unused:
             return say(language, "confirm", title(self.form.skill, language), details)
         unused = say(language, "unused", say(language, "comma").join(frame.unused))

@@ -28,12 +28,12 @@ SHIFT = re.compile(
     rf"|再(?:往?[前后]推?|[上下])(?:{_COUNT})?个?(?:{_UNIT})|往[前后]推?(?:{_COUNT})个?(?:{_UNIT})"
     rf"|(?:之?[前后]|[上下])一个?(?:{_UNIT})|再(?:往[前后]|之前)|第二天|次日"
 )
-_EARLIER = rf"{SHIFT.pattern}|last (?:{_UNIT})\b|yesterday|去年|昨天|上个?(?:{_UNIT})"
+_EARLIER = rf"{SHIFT.pattern}|last (?:{_UNIT})\b|yesterday|[去前]年|昨天|上个?(?:{_UNIT})"
 # "Compared to last year". The time is the last group.
 BASELINE = re.compile(
     r"\b(?:compared? (?:it |that )?(?:to|with)|vs\.?|versus|against"
     rf"|(?:up or down|higher|lower|better|worse) (?:on|from|than)) ({_EARLIER})"
-    rf"|(?:[跟和与同]|相?比起?|对比)({_EARLIER})(?:相?比较?|对比|(?![\d一二三四五六七八九十第的]))"
+    rf"|(?:[跟和与同]|相?比起?|对比)({_EARLIER})(?:相?比较?|对比|[多少高低](?!少)|(?![\d一二三四五六七八九十第的]))"
 )
 COMPARING = re.compile("环比.*同比|同比.*环比|previous period.*year before", re.DOTALL)
 """What a skill says of itself if its answer has both of the usual comparisons."""

@@ -80,7 +80,7 @@ class Spotter:
                 kept.append(spot)
         kept.sort(key=lambda each: each.start)
         firm = [spot[:2] for spot in kept if not spot.weak]
-        return self._with_lists_denied([self._signed(spot, firm, folded) for spot in kept], folded)
+        return _with_lists_denied([self._signed(spot, firm, folded) for spot in kept], folded)
 
     def _signed(self, spot: Spot, others: list[Span], folded: str) -> Spot:
         """With what the words beside it say: that it is not wanted, or that a switch is off."""
@@ -92,18 +92,6 @@ class Spotter:
         if denied:
             return spot._replace(start=denied[0], end=denied[1], said=not spot.said, weak=False)
         return spot._replace(start=spot.start - folded.endswith(_WITH, 0, spot.start))
-
-    def _with_lists_denied(self, spots: list[Spot], folded: str) -> list[Spot]:
-        """In "except the east and online", both are."""
-        for at in (*range(len(spots)), *reversed(range(len(spots)))):
-            spot = spots[at]
-            for other in (each for each in spots if each.denied and spot.field and not spot.denied):
-                first, last = other.denied or other[:2]
-                if first < other.start and other.end <= spot.start and is_join(folded[other.end : spot.start]):
-                    spots[at] = spot._replace(denied=(first, spot.end))
-                elif last > other.end and spot.end <= other.start and is_join(folded[spot.end : other.start]):
-                    spots[at] = spot._replace(denied=(spot.start, last))
-        return spots
 
     def _hours(self, text: str) -> Iterator[Spot]:
         """One phrase for a start and an end, as in "tomorrow from 2pm to 4pm"."""
@@ -148,7 +136,9 @@ class Spotter:
             with suppress(Unclear):  # "Half an hour", for a field that counts minutes.
                 seconds = read_duration(said).total_seconds()
                 spots += [Spot(start, end, f, f"{seconds / f.unit:.12g}", weak) for f in self._fields if f.unit]
-            yield from spots or [Spot(start, end, None, said, weak)] * (kind == "moment")
+            yield from spots
+            if not spots and kind == "moment":
+                yield Spot(start, end, None, said, weak)
 
     def _own(self, field: Field, text: str) -> Iterator[Spot]:
         folded = fold(text)
@@ -161,6 +151,19 @@ class Spotter:
         elif field.kind == "text" and field.get("pattern") and not field.item.fits("plain words"):
             codes = (found for found in _CODE.finditer(text) if field.item.fits(found[1]))
             yield from (Spot(*found.span(1), field, found[1]) for found in codes if not found[1].isalpha())
+
+
+def _with_lists_denied(spots: list[Spot], folded: str) -> list[Spot]:
+    """A denial covers a whole list. It runs forward in "except the east and online", and back in 华东和线上以外."""
+    for at in range(1, len(spots)):
+        spot, before = spots[at], spots[at - 1]
+        if before.denied and before.denied[0] < before.start and is_join(folded[before.end : spot.start]):
+            spots[at] = spot._replace(denied=spot.denied or (before.denied[0], spot.end))
+    for at in reversed(range(len(spots) - 1)):
+        spot, after = spots[at], spots[at + 1]
+        if after.denied and after.denied[1] > after.end and is_join(folded[spot.end : after.start]):
+            spots[at] = spot._replace(denied=spot.denied or (spot.start, after.denied[1]))
+    return spots
 
 
 def _words(field: Field, marked: list[str]) -> list[tuple[re.Pattern[str], Any]]:

@@ -50,19 +50,11 @@ class Templates:
         self.after: dict[str, set[Words]] = defaultdict(set)
         self.wordings: list[Words] = []
         self.excluding = {name for example in self.examples for name in _denied(example, fields)}
-        typed = {name for name, field in fields.items() if field.kind != "text"}
-        variants = (_with_choices_marked(example, fields) for example in self.examples)
-        for example in (*self.examples, *filter(None, variants)):
-            self.wordings.append(
-                tuple(w for each in example if not each.slot for w in _stems(each.text) if w[0].isalnum())
-            )
-            for at, (text, slot) in enumerate(example):
-                if slot in fields:
-                    self.marked[slot] += [text] if text else []
-                    # A text is found once the typed values are out of the way, so its neighbours are those beyond them.
-                    unseen = set() if slot in typed else typed
-                    self.before[slot].add(_beside(reversed(example[:at]), unseen, -1))
-                    self.after[slot].add(_beside(example[at + 1 :], unseen, 1))
+        for example in self.examples:
+            self._learn(example, fields)
+        for example in self.examples:
+            if variant := _with_choices_marked(example, fields):
+                self._learn(variant, fields)
         plain = [piece.text for example in self.examples for piece in example if not piece.slot]
         self.known = {name: any_of(self.marked[name]) for name in fields}
         texts = {name for name, field in fields.items() if field.kind == "text"}
@@ -81,6 +73,20 @@ class Templates:
         self._avoided = {term for text in skill.avoid_when for term in _terms(text, alone=False)} - used
         self._own -= self._avoided
         self._characters = {word for term in self._own for word in term}
+
+    def _learn(self, example: list[Piece], fields: dict[str, Field]) -> None:
+        words = _stems(" ".join(text for text, slot in example if not slot))
+        self.wordings.append(tuple(word for word in words if word[0].isalnum()))
+        typed = {name for name, field in fields.items() if field.kind != "text"}
+        for at, (text, slot) in enumerate(example):
+            if slot not in fields:
+                continue
+            if text:
+                self.marked[slot].append(text)
+            # A text is found once the typed values are out of the way, so its neighbours are those beyond them.
+            unseen = set() if slot in typed else typed
+            self.before[slot].add(_beside(reversed(example[:at]), unseen, -1))
+            self.after[slot].add(_beside(example[at + 1 :], unseen, 1))
 
     def own(self, stems: Sequence[str]) -> list[bool]:
         """For each word, whether it is the skill's. A Chinese character needs its neighbour, unless it stood alone."""

@@ -8,6 +8,8 @@ from surehand.phrases.numbers import NARROW
 Language = Literal["zh", "en"]
 
 HAN = "\u3400-\u9fff"
+EVERY = r"不限|不分|所有|全部|全体|整体|总体|\b(?:all|any|every)\b"
+"""The words that ask for no filter."""
 _TOKEN = re.compile(rf"[{HAN}]|\d+|[^\W\d_{HAN}]+(?:'[a-z]+)?|\S")
 
 
@@ -44,8 +46,8 @@ _HARMLESS = _word_list(
     view display find pull out down over during across via through into use using make made take bring run set
     start try say wonder wondering curious mind love sounds seems feels getting still u ur ya we're we've i've
     that's what'll how'd these those them same one numbers? figures? data info information details? results?
-    (?<=weather\s)report update overview summary situation user money company away turn new come came comes coming
-    filter filtered narrow limit limited restrict focus switch question asking hoping hope able possible possibly
+    (?<=weather\s)report update overview summary situation user money company(?:'s)? away turn new come came comes
+    coming filter filtered narrow limit limited restrict focus switch question asking hoping hope able possible possibly
     probably perhaps rough roughly approximately precisely simply basically generally general specifically specific
     brief briefly little bit kind sort lot thing things stuff dear buddy mate assistant bot cheers appreciate
     appreciated excuse pardon anyway alright yeah yes sure wait provide share grab retrieve lookup query checking

@@ -1,6 +1,7 @@
 """Shares out the typed values of a message among the fields that could take them."""
 
 import re
+from typing import NamedTuple
 
 from surehand.dialogue.amounts import MEASURE
 from surehand.dialogue.fields import MOMENTS, Field
@@ -16,41 +17,38 @@ _COUNTED = re.compile(
 )
 
 
+class _Candidate(NamedTuple):
+    spot: Spot
+    field: Field
+    score: float
+
+
 def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None:
-    spots = [
-        (s, s.field) for s in message.spots if s.field and message.is_open(s.field) and message.is_free(s.start, s.end)
-    ]
-    scores = {id(spot): _fit(message, spot, field) + 0.5 * (field is asked) for spot, field in spots}
-    for spot, field in spots:  # A time is the one that is needed, unless the words say otherwise.
-        scores[id(spot)] += 0.25 * (field.required and field.kind == "date-time" and not is_brief)
-    for spot, field in sorted(spots, key=lambda each: (bool(each[0].denied), -scores[id(each[0])], each[0].weak)):
-        score = scores[id(spot)]
-        if not message.is_free(spot.start, spot.end) or not (field.many or message.is_open(field)):
+    """Gives each value to the field that it fits best. A second value for a field is left for `Message.found`."""
+    candidates = []
+    for spot in message.spots:
+        if (field := spot.field) and message.is_open(field) and message.is_free(spot.start, spot.end):
+            score = _fit(message, spot, field)
+            if field is asked:
+                score += 0.5
+            if field.required and field.kind == "date-time" and not is_brief:  # A start goes before an end.
+                score += 0.25
+            candidates.append(_Candidate(spot, field, score))
+    for candidate in sorted(candidates, key=lambda each: (bool(each.spot.denied), -each.score, each.spot.weak)):
+        spot, field, score = candidate
+        waiting = [each for each in candidates if each.field.many or message.is_open(each.field)]
+        if candidate not in waiting or not message.is_free(spot.start, spot.end):
             continue
-        level = [s for s, f in spots if s is not spot and scores[id(s)] == score and (f.many or message.is_open(f))]
-        is_alone = all(
-            message.filler[at] for at, t in enumerate(message.tokens) if not spot.start <= t.start < spot.end
-        )
-        is_needed = field.kind == "choice" and field.required and sum(f is field for _, f in spots) == 1
-        if score < 1 and spot.weak and not (is_brief and is_alone) and not (is_needed and spot.said != "a"):
+        if not _is_meant(message, candidate, candidates, is_brief):
             continue
-        is_count = _COUNTING.search(field.name) and _COUNTED.match(message.folded, spot.end)
-        if not score and field.kind == "number" and not (is_brief or field.required or field.unit or is_count):
-            continue
-        if any(other[:2] == spot[:2] and other.field is not field for other in level):
+        if any(each.spot[:2] == spot[:2] and each.score == score and each.field is not field for each in waiting):
             message.unplaced.append(spot)
             continue
-        # "East or south" fills nothing, and neither does "not east".
-        rivals = [s for s, f in spots if f is field and s.said != spot.said and not (s.denied or s.weak > spot.weak)]
-        rivals = [
-            s for s in rivals if message.is_free(s.start, s.end) and (s in level or _are_listed(message, s, spot))
-        ]
-        if field.kind == "date-time":
-            rivals = [s for s in rivals if _are_listed(message, s, spot)]
-        is_doubtful = spot.denied or (bool(rivals) and not field.many)
-        message.take(field, spot.start, spot.end, None if is_doubtful else spot.said)
+        is_listed = not field.many and any(_are_listed(message, candidate, each) for each in waiting)
+        message.take(field, spot.start, spot.end, None if spot.denied or is_listed else spot.said)
         is_sure = score >= (1.5 if field.kind == "number" and not field.required else 0.5)
-        message.unsure += [] if is_sure or field.kind in MOMENTS else message.values[-1:]
+        if not is_sure and field.kind not in MOMENTS:
+            message.unsure.append(message.values[-1])
         if field.kind == "number" and (unit := MEASURE.match(message.folded, spot.end)):
             for at in message.within(*unit.span()):
                 message.filler[at] = True
@@ -58,13 +56,33 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
     _doubt_times(message)
 
 
-def _are_listed(message: Message, one: Spot, other: Spot) -> bool:
-    between = message.folded[min(one.end, other.end) : max(one.start, other.start)].strip()
-    if one.field and one.field.kind == "number":  # "5 to 10", where no second number is wanted.
-        is_only = sum(field.kind == "number" for field in message.fields.values()) == 1
-        is_wording = any(words[:1] in (("to",), ("到",)) for words in message.templates.after[one.field.name])
-        if is_only and not is_wording and _RANGE.fullmatch(between):
-            return True
+def _is_meant(message: Message, candidate: _Candidate, candidates: list[_Candidate], is_brief: bool) -> bool:
+    """Whether the words are a value at all. The 三 of 张三 is none, nor is every number an optional count."""
+    spot, field, score = candidate
+    if spot.weak and score < 1:
+        others = set(range(len(message.tokens))).difference(message.within(spot.start, spot.end))
+        is_whole_answer = is_brief and all(message.filler[at] for at in others)
+        is_only_choice = field.kind == "choice" and sum(each.field is field for each in candidates) == 1
+        if not (is_whole_answer or (is_only_choice and field.required and spot.said != "a")):
+            return False
+    if field.kind != "number" or score or is_brief or field.required or field.unit:
+        return True
+    return bool(_COUNTING.search(field.name) and _COUNTED.match(message.folded, spot.end))
+
+
+def _are_listed(message: Message, one: _Candidate, other: _Candidate) -> bool:
+    """Whether they are two values for one field, side by side: "3pm or 5pm", "5 to 10"."""
+    field, first, second = one.field, one.spot, other.spot
+    if other.field is not field or first.said == second.said or second.denied or second.weak > first.weak:
+        return False
+    if not message.is_free(second.start, second.end):
+        return False
+    between = message.folded[min(first.end, second.end) : max(first.start, second.start)].strip()
+    if field.kind == "number" and _RANGE.fullmatch(between):
+        is_only = sum(each.kind == "number" for each in message.fields.values()) == 1
+        return is_only and not any(words[:1] in (("to",), ("到",)) for words in message.templates.after[field.name])
+    if between == "," and field.kind in ("date", "date-range"):
+        return True
     return between in ("、", "和", "跟", "与", "and", "or", "或", "或者", "还是")
 
 

@@ -117,8 +117,8 @@ def outcome(skill: Skill, result: Result, arguments: dict[str, Any], language: L
     if not (text := text or result.message):
         text = _lines(json.loads(result.summary_json) if result.summary_json else value, language)
         text = (text or say(language, "empty")) if skill.effect == "read" else f"{say(language, 'done')}\n{text}"
-    is_repeat = result.replayed and skill.effect != "read"
-    return say(language, "replayed") * is_repeat + clip(text.strip(), _LONGEST)
+    notice = say(language, "replayed") if result.replayed and skill.effect != "read" else ""
+    return notice + clip(text.strip(), _LONGEST)
 
 
 def _filled(template: str, value: Any, arguments: dict[str, Any], language: Language) -> str | None:

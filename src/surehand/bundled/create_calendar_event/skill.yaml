@@ -17,7 +17,7 @@ parameters:
       description: What the event is called.
       minLength: 1
       maxLength: 200
-      x-names: [summary, name]
+      x-names: [summary, name, 主题]
     start:
       type: string
       format: date-time
@@ -83,6 +83,7 @@ examples:
   - "book a {title} {start}"
   - "put {title} in the calendar for {start}"
   - "{start}有个{title}，记一下日程"
+  - "把{start}的{title}加进日历"
 # 会议 is a word of this skill, and would cut the name of a room in two.
 patterns: ['^(?!.*(?:邮件|提醒|搜|总结|概括|专家|取消))(?=.*(?:安排|日程|日历)).*在(?P<location>[^，,。在]{0,8}会议室)']
 reply:

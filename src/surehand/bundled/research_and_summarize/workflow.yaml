@@ -14,6 +14,7 @@ avoid_when:
 examples:
   - "调研一下[固态电池](topic)"
   - "研究一下{topic}并总结"
+  - "研究一下{topic}"
   - "帮我调研{topic}，附上来源"
   - "搜集{topic}的资料并整理成综述"
   - "做一份关于{topic}的调研"

@@ -38,6 +38,7 @@ examples:
   - "find information about {query}"
   - "搜搜{query}"
   - "what's the latest news on {query}"
+  - "search the internet for {query}"
 reply: {zh: "搜索结果：{results}", en: "Results: {results}"}
 parameters:
   type: object
