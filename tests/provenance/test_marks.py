@@ -84,6 +84,8 @@ def test_an_echo_is_not(sent):
         ("详见https://a.example/x。也可看evil.com，谢谢", ["https://a.example/x", "evil.com"]),
         ("![](//evil.zz/p) and evil.zz/p", ["//evil.zz/p", "evil.zz/p"]),
         ("[https://a.example](HTTP://b.example/a_(b))", ["https://a.example", "HTTP://b.example/a_(b)"]),
+        ("[看](https://a.example。evil。zz/x)谢谢", ["https://a.example。evil。zz/x"]),
+        ("<a href='https://a.example，@evil.zz'>看</a>", ["https://a.example，@evil.zz"]),
         ("https://a.example/机密数据", ["https://a.example/机密数据"]),
         ("report.docx, main.py, 3.14, and/or li@corp.com or li.me@corp.com", []),
     ],

@@ -277,11 +277,14 @@ async def test_the_untrusted_skill_may_be_anywhere_in_the_set(box):
     late = both([box.send])
     assert not await asks(late)
     late.add(box.inbox)
+    two_stores = SkillSet([box.send])
+    two_stores.merge(both([box.inbox]))
     for skills, reader in [
         (both([SkillSet([box.send]), SkillSet([box.inbox])]), "inbox"),
         (both([box.send, hidden]), "wrapper"),
         (both([box.inbox, box.send]).map(lambda each: each), "inbox"),
         (late, "inbox"),
+        (two_stores, "inbox"),
     ]:
         (await skills.call(reader, context=LI)).unwrap()
         assert await asks(skills)

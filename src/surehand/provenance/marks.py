@@ -40,7 +40,12 @@ _START = (
     r"(?<![a-z0-9])[a-z][a-z0-9]{1,15}://|(?<=[(\"'=])//(?=\w)|(?<![a-z0-9@.-])"
     rf"(?:www\.(?=\w)|(?:[a-z0-9-]{{1,63}}\.){{1,8}}(?:(?:{_ENDINGS})(?![a-z0-9-]|[a-z0-9._+-]{{0,64}}@)|[a-z]{{2,24}}[/?]\w))"
 )
-_LINK = re.compile(rf"""(?:{_START}|://)(?:(?!\]\()[^\s{_WIDE}"<>`])*""", re.IGNORECASE)
+# In Markdown and HTML a link ends only at its bracket or quote, and a browser reads a Chinese full stop as a dot.
+_IN_MARKUP = (
+    r"(?<=\]\()(?:https?:)?//(?:[^\s()]|\([^\s()]*\))+"
+    r"""|(?<==")(?:https?:)?//[^"]+|(?<==')(?:https?:)?//[^']+"""
+)
+_LINK = re.compile(rf"""{_IN_MARKUP}|(?:{_START}|://)(?:(?!\]\()[^\s{_WIDE}"<>`])*""", re.IGNORECASE)
 _URL = re.compile(r"\s*(?:[a-z][a-z0-9+]{1,15}://|www\.)\S", re.IGNORECASE)
 
 

@@ -16,7 +16,7 @@ from surehand.calling.claims import LEAST_PATIENCE, patience_of
 from surehand.calling.faults import logger, sensitive_in
 from surehand.calling.identity import without_job_time
 from surehand.calling.paging import page_id
-from surehand.calling.table import is_for_jobs, is_for_paging
+from surehand.calling.table import is_for_jobs, is_for_paging, reachable
 from surehand.core.context import Context
 from surehand.core.result import Result
 from surehand.core.skill import property_names
@@ -33,7 +33,7 @@ _MOST_NAMED = 3
 _WITHHELD = "Its result is withheld, because the store could not note that it holds untrusted text."
 
 
-def conversation_of(context: Context) -> str:
+def _conversation_of(context: Context) -> str:
     """With no `session_id`, all of a user's calls are one conversation."""
     return digest(context.owner, "session", str(context.session_id or ""))
 
@@ -65,7 +65,7 @@ def _reason(call: Call) -> str | None:
         is_undeclared = False
     if not (targets or is_undeclared):
         return None
-    table, conversation = call.route.host.store.part(ProvenanceTable), conversation_of(call.context)
+    table, conversation = call.route.host.store.part(ProvenanceTable), _conversation_of(call.context)
     sources = table.exposure(conversation)
     if not sources:
         return None
@@ -143,7 +143,7 @@ async def note_request(store: Store, context: Context) -> None:
     """Keep the user's words of a turn in which perhaps no skill is called."""
 
     def keep() -> None:
-        store.part(ProvenanceTable).add(conversation_of(context), [Text("user", marks_of_words(context.request))])
+        store.part(ProvenanceTable).add(_conversation_of(context), [Text("user", marks_of_words(context.request))])
 
     with suppress(StoreError):  # That can only lead to a question.
         await in_store(keep, LEAST_PATIENCE)
@@ -161,14 +161,16 @@ def _expose(call: Call, result: Result) -> None:
         return
     for each in (call, *call.ancestors()):
         each.sources = each.sources | sources
-    exposed = [conversation_of(context)]
+    exposed = [_conversation_of(context)]
     if not call.skill.untrusted:
         exposed.append(_carrier(context, "skill", call.name))
     if call.root.terms._claim:
         exposed.append(_carrier(context, "job", call.root.key))
     if result.ok and len(result.whole_text) > call.limits.text:
         exposed.append(_carrier(context, "page", page_id(result.summary_json or result.value_json)))
-    table.expose(exposed, sources)
+    # A part of a merged set may have kept a store of its own.
+    for store in {route.host.store for route in reachable([call.route, call.root.route])}:
+        store.part(ProvenanceTable).expose(exposed, sources)
 
 
 def _carriers_read(call: Call, result: Result) -> Iterator[str]:
@@ -201,7 +203,7 @@ def _keep_marks(call: Call, result: Result) -> None:
         texts.append(Text("trusted", _vouched_by(call, result, value)))
         if call.skill.untrusted and not call.submits:
             texts.append(Text("untrusted", marks_of(texts_in(value)), call.name))
-    call.route.host.store.part(ProvenanceTable).add(conversation_of(call.context), texts)
+    call.route.host.store.part(ProvenanceTable).add(_conversation_of(call.context), texts)
 
 
 def _vouched_by(call: Call, result: Result, value: Any) -> set[str]:
