@@ -20,7 +20,8 @@ class Node:
 
     write, write_in_thread, pay: One effect, named by `tag`. `pay` needs approval.
     bundle: A write that is no workflow, and calls `write` twice.
-    read: A step with no effect.
+    read, put: A step with no effect, and one that is idempotent.
+    keyed: Its part, a write, under a key that the handler gives.
     think: The handler waits for something of its own, and then goes on with its part.
     with_id: Reads a fresh id from a skill, and sends it with its one part, a write.
     series, gather, gather_all: All parts, in turn or together. `gather_all` waits for all before it fails.
@@ -66,10 +67,14 @@ class Node:
 class Program:
     """One generated request. `nodes` has its parts by number."""
 
+    request = 0
+    """Counts the requests of a run, so that the keys which a handler gives are those of one request."""
+
     def __init__(self, rng):
+        Program.request = 0
         self._rng, self.nodes, self._tags = rng, [], []
         self._kinds = ["series", "gather", "gather_all", "branch", "fallback", "loop", "insist", "with_id", "flow"]
-        self._kinds += ["read", "think", "graph"] + ([] if IS_RELEASE else ["job", "flow_in_thread"])
+        self._kinds += ["read", "put", "keyed", "think", "graph"] + ([] if IS_RELEASE else ["job", "flow_in_thread"])
         # Few kinds in each program, so that each pair of them meets often.
         self._kinds = ["series", *rng.sample(self._kinds, 3)]
         self._writes = ["write", "write", rng.choice(WRITES)]
@@ -92,13 +97,15 @@ class Program:
             return self._add(rng.choice(self._writes), self._tags[-1])
         if kind == "graph":
             return self._add(kind, f"g{rng.randrange(100)}")
-        if kind in ("insist", "with_id"):
+        if kind == "keyed" and "loop" in self._kinds:  # The key would make one write of two.
+            kind = "with_id"
+        if kind in ("insist", "with_id", "keyed"):
             return self._add(kind, parts=[self._make("write", 0)])
         if kind == "job":
             return self._add(kind, parts=[self._make(rng.choice(["write", "flow"]), depth - 1)])
         if kind in ("flow", "flow_in_thread"):
             return self._add(kind, parts=[self._make(rng.choice(["series", *self._kinds[:2]]), depth - 1)])
-        width = {"read": 0, "loop": 1, "think": 1}.get(kind, 2)
+        width = {"read": 0, "put": 0, "loop": 1, "think": 1}.get(kind, 2)
         return self._add(kind, parts=[self._any(depth - 1) for _ in range(width)])
 
 
@@ -146,6 +153,11 @@ async def interpret(node, told, call, submit, *, has_tasks=True):
     kind, parts = node.kind, node.parts
     if kind == "read":
         (await call("toss")).unwrap()
+    elif kind == "put":
+        (await call("put", {"number": node.number})).unwrap()
+    elif kind == "keyed":
+        key = f"request {Program.request}, step {node.number}"
+        told.append((await call(*call_of(parts[0]), key=key)).unwrap())
     elif kind == "think":
         if has_tasks:
             await asyncio.sleep(0.03)

@@ -173,6 +173,8 @@ def simulated():
         logging.disable()
         stack.callback(gc.unfreeze)
         gc.freeze()
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(50_000)
         stack.callback(forget_memory)
         yield
 

@@ -149,6 +149,8 @@ class Scenario:
             idle += not self._operate()
             if answered := await self._try():
                 return answered
+            error = self.attempts[-1].result.error  # No fault kept this try from the ledger.
+            _check(not (world.effects and _may_retry(error)), "Safe advice", f"a request that acted was told {error}")
             _check(len(self.attempts) < 60, "Progress", "the request asks the operator for more and more")
         last = self.attempts[-1]
         _check(last.result.error.code == "outcome_unknown", "Progress", "the request never finishes")
@@ -251,7 +253,7 @@ class Scenario:
     def _operate(self):
         """Approve what waits, and settle truthfully what has come to rest. Returns whether there was anything."""
         world, has_worked = self.world, False
-        for request in self.operator.approvals.pending():
+        for request in self.operator.approvals.pending() if "pay" in self.processes[0].skills else ():
             self.operator.approvals.decide(request.id, approved=True)
             self.granted[request.arguments["tag"], request.arguments.get("id", 0)] += 1
             world.note("APPROVED", request.arguments)
@@ -383,6 +385,7 @@ class Scenario:
             _check(is_same, "One story", "a repeat under the key got another answer")
         elif rng.random() < 0.4 and not (self.has_jobs and self.operator.keys.unknown()):
             world.note("A NEW REQUEST")
+            Program.request += 1
             earlier, self.attempts, self.moves = self.attempts, [], ["same"]
             second = await self._send_anew()
             await self._finish_jobs()

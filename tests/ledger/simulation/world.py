@@ -244,6 +244,12 @@ async def bundle(tag: str, context: Context, id: int = 0) -> Any:
         return handling.value
 
 
+@skill(effect="idempotent", timeout=2)
+async def put(number: int) -> None:
+    """Do something that is safe to repeat."""
+    await asyncio.sleep(World.current.trouble("put"))
+
+
 @skill(effect="read", timeout=2)
 async def toss() -> bool:
     """Give an answer that keeps changing."""
@@ -278,8 +284,8 @@ async def flow(number: int, context: Context) -> Any:
 def flow_in_thread(number: int, context: Context) -> Any:
     """Run a part of the program in a thread."""
 
-    async def blocking(function, *arguments):
-        return function(*arguments)
+    async def blocking(function, *arguments, **options):
+        return function(*arguments, **options)
 
     call, submit = partial(blocking, context.call_sync), partial(blocking, context.submit_sync)
     try:
@@ -299,7 +305,7 @@ def _skills_of(program):
     graphs = sorted({node.tag for node in program.nodes if node.kind == "graph"})
     used = {node.kind for node in program.nodes}
     used |= {step["skill"] for name in graphs for step in graph_steps(name)[0].values()}
-    always = [write, write_in_thread, bundle, toss, fresh_id, flow, flow_in_thread]
+    always = [write, write_in_thread, bundle, put, toss, fresh_id, flow, flow_in_thread]
     return always + [pay] * ("pay" in used) + [_graph(name) for name in graphs]
 
 
