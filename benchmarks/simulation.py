@@ -2,6 +2,7 @@
 
 python benchmarks/simulation.py 100000          seeds 0 to 99,999
 python benchmarks/simulation.py --replay 1234   the story of one seed
+python benchmarks/simulation.py --mistakes      check that deliberate mistakes in the ledger are caught
 
 To try another version, run this with the Python that has that version installed.
 """
@@ -23,8 +24,11 @@ def main() -> int:
     parser.add_argument("runs", type=int, nargs="?", default=1000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--replay", type=int, nargs="+", metavar="SEED")
+    parser.add_argument("--mistakes", action="store_true")
     options = parser.parse_args()
     with simulated():
+        if options.mistakes:
+            return make_mistakes()
         return replay(options.replay) if options.replay else sweep(range(options.first, options.first + options.runs))
 
 
@@ -39,6 +43,15 @@ def replay(seeds: list[int]) -> int:
     return status
 
 
+def make_mistakes() -> int:
+    from ledger.simulation.mistakes import MISTAKES, first_seed_to_catch
+
+    seeds = {mistake: first_seed_to_catch(mistake) for mistake in MISTAKES}
+    for mistake, seed in seeds.items():
+        print(f"{mistake}: {'MISSED' if seed is None else f'caught by seed {seed}'}")
+    return 1 if None in seeds.values() else 0
+
+
 def sweep(seeds: range) -> int:
     began, totals, broken = time.process_time(), Counter[str](), defaultdict(list)
     for done, seed in enumerate(seeds, 1):
@@ -49,7 +62,7 @@ def sweep(seeds: range) -> int:
             totals[f"ended {scenario.ending}"] += 1
         except Exception as error:
             broken[error.invariant if isinstance(error, Violation) else repr(error)].append(seed)
-        if done % 5000 == 0 or done == len(seeds):
+        if done % 2500 == 0 or done == len(seeds):
             print(f"{done:,} runs in {time.process_time() - began:.0f} s of CPU: {dict(sorted(totals.items()))}")
             for invariant, failing in broken.items():
                 print(f"  {invariant}: {len(failing):,} runs, such as seeds", *failing[:20])

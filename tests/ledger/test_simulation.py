@@ -1,19 +1,23 @@
-"""A few hundred seeds of the simulation. `benchmarks/simulation.py` runs more, and replays one."""
+"""A few hundred seeds of the simulation in `simulation/`."""
 
-import pytest
-from ledger.simulation import simulate, simulated
+from support import ROOT, python
 
 
-@pytest.fixture(autouse=True)
-def simulation():
-    with simulated():
-        yield
+def simulation(*arguments):
+    done = python(ROOT / "benchmarks/simulation.py", *arguments, timeout=250)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def test_no_invariant_is_broken():
-    endings = [simulate(seed).ending for seed in range(200)]
-    assert endings.count("done") > 0.9 * len(endings)
+    assert simulation(300).startswith("300 runs")
 
 
-def test_a_seed_replays():
-    assert [simulate(seed).story() for seed in range(20)] == [simulate(seed).story() for seed in range(20)]
+def test_deliberate_mistakes_are_caught():
+    assert simulation("--mistakes").count("caught by seed") == 7
+
+
+def test_a_seed_replays_whatever_ran_before_it():
+    forwards = simulation("--replay", *range(20)).splitlines()
+    backwards = simulation("--replay", *reversed(range(20))).splitlines()
+    assert sorted(forwards) == sorted(backwards) and any("FAULT" in line for line in forwards)

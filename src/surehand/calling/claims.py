@@ -18,7 +18,7 @@ from surehand.calling.identity import entry_for, kind_of, read_outcome, write_ou
 from surehand.core.limits import LONGEST_KEY
 from surehand.core.result import Result
 from surehand.ledger import machine
-from surehand.ledger.entry import LIVE, Entries, Entry, Ledger, State
+from surehand.ledger.entry import LEASE, LIVE, Entries, Entry, Ledger, State
 from surehand.ledger.machine import Request, Verdict
 from surehand.ledger.memory import memory
 from surehand.secrets.redaction import redact
@@ -225,8 +225,10 @@ class Claim:
         if is_unknown and not self.place:
             self._join_outer_write(call)
         change = self._ending(call, result, is_unknown=is_unknown, is_alive=is_alive)
-        if change and self.may_have_submitted and self._last and self._last.done():
-            self.ledger.put_first(change)  # The caller is not kept waiting for it, and may send the job again at once.
+        is_replay = self.verdict is not None and self.verdict.action == "replay"
+        if change and (is_replay or self.may_have_submitted) and self._last and self._last.done():
+            # An entry that is done has no lease to make the next identical call wait for this change.
+            self.ledger.put_first(change)
             change = _flush
         self._last = self.ledger.close(call.id, change, self._last, is_alive=is_alive)
         if is_unknown or call.is_abandoned or (self.has_steps and not (result and result.ok)):
@@ -242,7 +244,8 @@ class Claim:
         if not writes:
             return
         outer = writes[-1]
-        self.ledger.put_first(lambda entries: entries.update(call.id, LIVE, step=outer.id))
+        lease = time.time() + LEASE
+        self.ledger.put_first(lambda entries: entries.update(call.id, LIVE, step=outer.id, lease=lease))
         if self.ledger is memory and outer.claim and outer.claim.ledger is not memory:
             self.ledger = outer.claim.ledger
             memory.move(self.ledger, [entry] if (entry := memory.get(call.id)) else [])

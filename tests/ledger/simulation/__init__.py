@@ -6,6 +6,9 @@ The product's own code runs, with real SQL on SQLite. Only time, threads and the
 - `programs.py`: generates workflows, and has the ways to run one.
 - `world.py`: the skills, the effects that really happened, and the faults.
 - `scenario.py`: a caller who retries, an operator who settles, and the invariants.
+- `mistakes.py`: deliberate mistakes that it must catch.
+
+It replaces the product's clock and threads, so it needs a process of its own.
 """
 
 from .runtime import simulated

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -23,6 +23,7 @@ class Node:
     read, put: A step with no effect, and one that is idempotent.
     keyed: Its part, a write, under a key that the handler gives.
     think: The handler waits for something of its own, and then goes on with its part.
+    hurry: The handler cancels its part after a second, and fails.
     with_id: Reads a fresh id from a skill, and sends it with its one part, a write.
     series, gather, gather_all: All parts, in turn or together. `gather_all` waits for all before it fails.
     branch: One of two parts, by a read whose answer keeps changing.
@@ -74,7 +75,9 @@ class Program:
         Program.request = 0
         self._rng, self.nodes, self._tags = rng, [], []
         self._kinds = ["series", "gather", "gather_all", "branch", "fallback", "loop", "insist", "with_id", "flow"]
-        self._kinds += ["read", "put", "keyed", "think", "graph"] + ([] if IS_RELEASE else ["job", "flow_in_thread"])
+        self._kinds += ["read", "put", "keyed", "think", "hurry", "graph"] + (
+            [] if IS_RELEASE else ["job", "flow_in_thread"]
+        )
         # Few kinds in each program, so that each pair of them meets often.
         self._kinds = ["series", *rng.sample(self._kinds, 3)]
         self._writes = ["write", "write", rng.choice(WRITES)]
@@ -105,7 +108,7 @@ class Program:
             return self._add(kind, parts=[self._make(rng.choice(["write", "flow"]), depth - 1)])
         if kind in ("flow", "flow_in_thread"):
             return self._add(kind, parts=[self._make(rng.choice(["series", *self._kinds[:2]]), depth - 1)])
-        width = {"read": 0, "put": 0, "loop": 1, "think": 1}.get(kind, 2)
+        width = {"read": 0, "put": 0, "loop": 1, "think": 1, "hurry": 1}.get(kind, 2)
         return self._add(kind, parts=[self._any(depth - 1) for _ in range(width)])
 
 
@@ -158,6 +161,12 @@ async def interpret(node, told, call, submit, *, has_tasks=True):
     elif kind == "keyed":
         key = f"request {Program.request}, step {node.number}"
         told.append((await call(*call_of(parts[0]), key=key)).unwrap())
+    elif kind == "hurry":
+        try:
+            async with asyncio.timeout(1) if has_tasks else nullcontext():
+                await run(parts[0])
+        except TimeoutError:
+            raise SkillError("That took too long.", "timeout") from None
     elif kind == "think":
         if has_tasks:
             await asyncio.sleep(0.03)

@@ -89,7 +89,7 @@ class Scenario:
         self.has_jobs = any(node.kind == "job" for node in self.program.nodes)
         self.taken, self.delivering = set(), 0
         self.ending = "done"
-        self.witness = None  # The process that saw the caller leave after the request had come to its end.
+        self.witness = None  # A process that knows something of the caller which the store may not know yet.
         self._turns_to_fault = -1
         loop.on_turn = self._on_turn
 
@@ -386,6 +386,8 @@ class Scenario:
         elif rng.random() < 0.4 and not (self.has_jobs and self.operator.keys.unknown()):
             world.note("A NEW REQUEST")
             Program.request += 1
+            if any("store" in kind or kind == "outage" for kind in world.struck):
+                self.witness = answered.process  # The store may not know yet that the success was heard.
             earlier, self.attempts, self.moves = self.attempts, [], ["same"]
             second = await self._send_anew()
             await self._finish_jobs()
