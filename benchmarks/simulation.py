@@ -62,7 +62,7 @@ def sweep(seeds: range) -> int:
             totals[f"ended {scenario.ending}"] += 1
         except Exception as error:
             broken[error.invariant if isinstance(error, Violation) else repr(error)].append(seed)
-        if done % 2500 == 0 or done == len(seeds):
+        if done % 1000 == 0 or done == len(seeds):
             print(f"{done:,} runs in {time.process_time() - began:.0f} s of CPU: {dict(sorted(totals.items()))}")
             for invariant, failing in broken.items():
                 print(f"  {invariant}: {len(failing):,} runs, such as seeds", *failing[:20])

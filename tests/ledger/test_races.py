@@ -195,7 +195,7 @@ async def test_a_task_that_outlives_one_pass_of_a_workflow_takes_no_part_in_the_
     assert paid == [1]
 
 
-async def test_a_success_that_was_heard_while_the_store_failed_does_not_answer_the_next_request(paid, monkeypatch):
+async def test_a_success_that_was_heard_while_the_store_failed_does_not_answer_the_next_request(paid):
     @skill
     async def pay() -> None:
         """Pay."""
@@ -206,7 +206,7 @@ async def test_a_success_that_was_heard_while_the_store_failed_does_not_answer_t
     async def break_the_store_once(call, proceed):
         result = await proceed(call)
         if result.ok and result.replayed:
-            monkeypatch.setattr(skills.store.database, "transaction", fail_once)
+            skills.store.database.transaction = fail_once
         return result
 
     def fail_once(**options):
