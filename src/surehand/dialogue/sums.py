@@ -6,7 +6,9 @@ _NUMBER = r"[\d.零一二两三四五六七八九十百千万]+"
 _LEAD = r"(?:(?:and|now|then|ok|what's|what is|(?:what|how) about|that|it),? |那|再|然后|把?结果|[换改]成)*"
 _TAIL = r"(?: to that| from that|呢|[是等]于?(?:多少|几))?[?。]?"
 _SIGN = r"[-+*/×÷^x]|plus|minus|times|add|subtract|multipl\w+|divided?|加上?|减去?|乘以?|除以"
-_STEP = re.compile(rf"{_LEAD}(?P<sign>{_SIGN})(?: that| it)?(?: by)? ?(?P<number>{_NUMBER}%?){_TAIL}[, ]*")
+_STEP = re.compile(rf"{_LEAD}(?P<sign>{_SIGN})(?: that| it)?(?: by)? ?(?P<number>{_NUMBER}%?){_TAIL}")
+# Steps need a word between them, since "-3*4" is a sum of its own.
+_THEN = re.compile(r"[, ]*(?:and then |then |然后再?|再)")
 _OPERAND = re.compile(rf"{_LEAD}(?P<number>{_NUMBER}%?){_TAIL}")
 _SHARE = re.compile(rf"{_LEAD}(?P<number>{_NUMBER}%) of (?:that|it)\??")
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
@@ -22,12 +24,12 @@ _FUNCTIONS = {
 
 def continued(last: str, folded: str) -> str | None:
     """The whole new expression. None if the message is no such thing, and empty if it is unclear what it changes."""
-    expression, position = last, 0
-    while step := _STEP.match(folded, position):
-        sign = _SIGNS.get(step["sign"][:3], step["sign"])
-        expression, position = f"({expression}) {sign} {step['number']}", step.end()
-    if position == len(folded):
-        return expression
+    parts = [folded] if _STEP.fullmatch(folded) else _THEN.split(folded)
+    steps = [_STEP.fullmatch(part) for part in parts if part]
+    if steps and all(steps):
+        for step in filter(None, steps):
+            last = f"({last}) {_SIGNS.get(step['sign'][:3], step['sign'])} {step['number']}"
+        return last
     for words, function in _FUNCTIONS.items():
         if re.fullmatch(rf"{_LEAD}(?:{words})(?:(?: of)? (?:that|it))?{_TAIL}", folded):
             return function.format(last)
