@@ -66,7 +66,8 @@ MEMBERS = {
     "Result": "timestamp text unwrap to_dict to_json",
     "Router": "search route explain tools",
     "Skill": "from_schema with_options output_schema",
-    "SkillSet": "load reload watch store add merge filter select map visible tools call prepare answer override aclose",
+    "SkillSet": "load reload watch store add merge filter select map visible tools call prepare answer"
+    " has_untrusted note_request override aclose",
     "Store": "keys.unknown keys.settle approvals.pending approvals.get approvals.decide records.find records.summarise"
     " vault.set vault.remove vault.names vault.rotate tokens.create tokens.all tokens.revoke close",
     "Worker": "interrupt",
