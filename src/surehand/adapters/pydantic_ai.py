@@ -38,7 +38,7 @@ _SHOWN = "surehand"
 
 @dataclass
 class SkillToolset(AbstractToolset[Any]):
-    """Use as `Agent(model, toolsets=[SkillToolset(skills)])`.
+    """Use as `Agent(model, toolsets=[toolset(skills)])`.
 
     Args:
         context: The caller, or a function of the `RunContext`. A `Context` passed as `deps` needs neither.
@@ -138,7 +138,7 @@ class SkillCapability(AbstractCapability[Any]):
 
 
 def capability(skills: SkillSet, **options: Any) -> SkillCapability:
-    """Use as `Agent(model, capabilities=[capability(skills)])`. The options are those of `SkillToolset`."""
+    """Use as `Agent(model, capabilities=[capability(skills)])`. The options are those of `toolset`."""
     return SkillCapability(SkillToolset(skills, **options))
 
 

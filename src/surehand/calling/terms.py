@@ -29,7 +29,7 @@ class Terms:
             before anything runs.
         at: When that job is due.
         cron: The schedule that it runs on.
-        approver: Asks the person behind this door, in place of the set's approver.
+        approver: Asks the person who made this call, in place of the set's approver.
         progress: Gets the handler's reports. It is called from the handler's thread, and must not block.
         timeout: Seconds for a skill that sets no timeout of its own, in place of the set's.
         trace_id: The trace that the call belongs to, such as an agent's run.

@@ -144,7 +144,7 @@ class Router:
         ]
 
     def tools(self) -> SkillSet:
-        """`search_skills` and `call_skill`: the whole set, behind a tool list that never changes."""
+        """`search_skills`, `call_skill` and `read_result`: the whole set, behind a tool list that never changes."""
         from surehand.routing.front import front
 
         return front(self)
