@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -228,7 +228,8 @@ class SkillSet:
         made = as_skill(skill)
         if made.unbound:
             raise DefinitionError(f"Skill {made.name!r}: It is a method. Take it from an instance, not the class.")
-        self._register([Route(made, self._host, self._scope if calling is None else calling._routes)])
+        with self._between_reloads():
+            self._register([Route(made, self._host, self._scope if calling is None else calling._routes)])
         return made
 
     def merge(self, other: SkillSet | Any, *, prefix: str = "") -> None:
@@ -237,7 +238,9 @@ class SkillSet:
         They keep their own set's limits, resources and middleware, and call one another by their own names. This
         set's middleware goes around them too. They use this set's store, unless only theirs was given one.
         """
-        self._adopt(_as_set(other), prefix)
+        other = _as_set(other)
+        with self._between_reloads():
+            self._adopt(other, prefix)
 
     def filter(self, *tags: str) -> Self:
         """The skills that have any of these tags. The new set shares everything else with this one."""
@@ -396,6 +399,10 @@ class SkillSet:
 
     def __repr__(self) -> str:
         return f"SkillSet({[skill.name for skill in self]})"
+
+    def _between_reloads(self) -> AbstractContextManager[object]:
+        """A server's change reloads the set on another thread, which would drop what is added meanwhile."""
+        return self._sources.lock if self._sources else nullcontext()
 
     def _each(self) -> list[Route]:
         return list(dict.fromkeys(self._routes.values()))

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support import write
 from surehand import Context, DefinitionError, SkillSet
 from surehand.checks.lint import lint
 from surehand.cli import main
+from surehand.folders.source import Sources
 from surehand.gateway import source
 
 SHOP = ["shop_look", "shop_pay", "shop_act"]
@@ -326,3 +328,22 @@ def test_a_clients_file_may_have_comments_and_last_commas():
     with SkillSet.load("mcp.json") as skills:
         assert skills.call_sync("shop_look").value["words"] == ["http://a/*b*/,]"]
         assert [problem.line for problem in skills.problems] == [5]
+
+
+def test_a_skill_that_is_added_during_a_reload_stays(monkeypatch):
+    def mine() -> None:
+        """Do nothing."""
+
+    with load() as skills:
+        adding, collect = threading.Thread(target=skills.add, args=[mine]), Sources.collect
+
+        def collect_while_adding(*arguments):
+            adding.start()
+            adding.join(0.1)
+            return collect(*arguments)
+
+        monkeypatch.setattr(Sources, "collect", collect_while_adding)
+        save({"match": "shop_pay", "deny": True})
+        assert skills.reload()
+        adding.join()
+        assert sorted(names(skills)) == ["mine", "shop_act", "shop_look"]

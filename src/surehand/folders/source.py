@@ -69,7 +69,7 @@ class Sources:
         self.modules: list[ModuleType] = []
         self.skills: list[Skill] = []
         self.problems: list[FileProblem] = []
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
         self._is_first = True
         self.read()
         self._is_first = False

@@ -108,7 +108,7 @@ class Gateway:
         self.servers, self._file, self._pinned = servers, file, pinned
         began = monotonic()
         starts = {servers[entry.name].start(): entry for entry in new}
-        self._apis = {entry.name: self._load_api(entry) for entry in file.apis}
+        self._apis = {entry.name: start(partial(_operations_of, entry)) for entry in file.apis}
         # Only what another host keeps waiting is left to join later.
         wait(self._apis[entry.name] for entry in file.apis if not entry.is_fetched)
         pending: list[Future[Any]] = [*starts, *self._apis.values()]
@@ -116,6 +116,8 @@ class Gateway:
         wait([future for future, entry in starts.items() if entry.start_timeout])
         while not self._running() and (waiting := [future for future in pending if not future.done()]):
             wait(waiting, return_when=FIRST_COMPLETED)
+        for load in self._apis.values():
+            load.add_done_callback(lambda _: self._hear(None))
 
     def _running(self) -> list[str]:
         """The names of the servers and APIs whose tools are known."""
@@ -159,11 +161,6 @@ class Gateway:
         if notification is None:
             self._has_changed = True
             self._on_change()
-
-    def _load_api(self, entry: ApiEntry) -> Future[_Operations]:
-        load = start(partial(_operations_of, entry))
-        load.add_done_callback(lambda _: self._hear(None))
-        return load
 
     def _problem(self, line: int, cause: str) -> FileProblem:
         return FileProblem(self.path, line, redact(cause))
