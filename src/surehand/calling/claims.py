@@ -1,4 +1,9 @@
-"""A call's entry in the ledger: asking for it before the handler runs, and closing it last of all."""
+"""A call's entry in the ledger: asking for it before the handler runs, and closing it last of all.
+
+`Claim.acquire` takes the entry, or answers with what became of an earlier try. `Claim.close` records one of three
+endings: a success, a failure that leaves nothing in doubt, or a doubt. Two things can still follow: the caller may turn
+out to have left (`abandon`), and a thread that outlived the call may bring its result.
+"""
 
 import asyncio
 import json
@@ -46,6 +51,7 @@ class Claim:
     Attributes:
         entry: The entry, once the call has it.
         verdict: The ledger's last answer.
+        outcome: The call's result in its stored form, once it has one.
         has_steps: Whether a workflow has steps to keep if it fails.
         has_acted: Whether a write is among them.
         doubted: The call of one that is in doubt. Then an identical call goes on with them whatever its key.
@@ -74,17 +80,24 @@ class Claim:
         self.before = before
         self.entry: Entry | None = None
         self.verdict: Verdict | None = None
-        self.has_steps = self.has_acted = self.is_recorded = self.is_unanswered = self.met_store_error = False
+        self.outcome: str | None = None
+        self.is_closed = False
+        self.is_unanswered = False
+        # Set by the submission of a job
+        self.is_recorded = False
         self.may_have_submitted = False
+        # Set by the run of a workflow
+        self.has_steps = False
+        self.has_acted = False
+        self.met_store_error = False
         self.doubted: str | None = None
         self.waits = 0.0
         self.last_steps: Change | None = None
         self.after_success: Change | None = None
+
         self._wanted: Entry | None = None
         self._described: dict[str, Any] | None = None  # The values that `_wanted` was made of.
         self._last: Future[Any] | None = None  # Its latest change, which the next one must follow.
-        self.outcome: str | None = None
-        self.is_closed = False
 
     @classmethod
     async def of(cls, call: Call) -> "Claim":
@@ -95,7 +108,8 @@ class Claim:
         if call.key is not None and not is_read:
             if not isinstance(call.key, str) or not 0 < len(call.key) <= LONGEST_KEY:
                 raise Refusal(f"A key must be text of 1 to {LONGEST_KEY} characters.")
-            id = "job-" * (kind == "submission") + digest(call.context.owner, call.name, call.key)
+            prefix = "job-" if kind == "submission" else ""
+            id = prefix + digest(call.context.owner, call.name, call.key)
             place = {"id": id, "key": storable(redact(call.key))}
         claim = cls(memory, place, keep=store.keep_keys, stands_alone=True)
         wanted = await claim.wanted(call)
@@ -119,6 +133,8 @@ class Claim:
             self._wanted = replace(await call.offload(entry_for, call, kind_of(call)), **self.place)
             self._described = call.values
         return self._wanted
+
+    # Asking for the entry
 
     async def acquire(
         self, call: Call, state: State, then: Change | None = None, *, inner: bool = True
@@ -147,29 +163,35 @@ class Claim:
         return self._answer(call, verdict)
 
     async def _ask(self, call: Call, request: Request, then: Change | None) -> Verdict:
-        held, committed = self.entry, None
+        """Put the request to the ledger, in one transaction."""
+        was_taken = self.is_taken
+        after_commit: Callable[[], None] | None = None
 
         def change(entries: Entries) -> Verdict:
-            nonlocal committed
-            committed = self.before and self.before(entries)
-            if self.is_closed or (self.before and not committed):
+            nonlocal after_commit
+            if self.before:
+                after_commit = self.before(entries)
+            if self.is_closed or (self.before and after_commit is None):
                 return Verdict("lost", request.entry)
-            if held:
+            if was_taken:
                 verdict = machine.begin(entries, request)
             elif call.is_abandoned:  # Its caller may have sent it again already, and nothing would tie the two.
                 return Verdict("lost", request.entry)
             else:
                 verdict = machine.claim(entries, request)
                 self.entry = None
-            if verdict.action == "run":
-                if not held:
+                if verdict.action == "run":
                     self._take(verdict.entry)  # Before the commit, whose answer may be lost or come too late.
-                if then:
-                    then(entries)
+            if verdict.action == "run" and then:
+                then(entries)
             return verdict
 
+        def ended(transaction: Future[Any]) -> None:
+            if after_commit and transaction.exception() is None:
+                after_commit()
+
         self._last = self.ledger.submit(change)
-        self._last.add_done_callback(lambda asked: asked.exception() or (committed and committed()))
+        self._last.add_done_callback(ended)
         self.is_unanswered = True
         verdict: Verdict = await outcome_of(self._last, patience_of(call))
         self.is_unanswered = False
@@ -201,12 +223,13 @@ class Claim:
             await outcome_of(opening, patience_of(call))
 
     def _answer(self, call: Call, verdict: Verdict) -> Result | None:
+        """What the caller is told of a verdict that is no replay. None if the call is to run."""
         self.verdict, first = verdict, verdict.entry.call_id
         if verdict.action == "run":
             return None
         if verdict.action == "conflict":
             return call.fail("conflict", "This key was used before, for a call with other arguments.")
-        self._point(call)
+        self._point_from_memory(call)
         if verdict.action == "lost":
             return call.fail("in_progress", "Another call has taken over this request. Ask again later.")
         if verdict.action == "wait":
@@ -216,6 +239,8 @@ class Claim:
         )
         result.replayed = True
         return result
+
+    # Closing it
 
     def close(self, call: Call, result: Result | None) -> Future[None]:
         """Record what the call came to, without blocking. `result` is None if it was cancelled."""
@@ -232,7 +257,7 @@ class Claim:
             change = _flush
         self._last = self.ledger.close(call.id, change, self._last, is_alive=is_alive)
         if is_unknown or call.is_abandoned or (self.has_steps and not (result and result.ok)):
-            self._point(call)
+            self._point_from_memory(call)
         if is_alive and call.late:
             variables = copy_context()  # They hold the secrets of this call.
             call.late.add_done_callback(lambda late: variables.run(self._close_late, call, late.result()))
@@ -252,13 +277,15 @@ class Claim:
             self.ledger.keep_alive(call.id)
 
     def _ending(self, call: Call, result: Result | None, *, is_unknown: bool, is_alive: bool) -> Change | None:
+        """The change that records the call's end, or None if the ledger needs none."""
         verdict = self.verdict
         if verdict and verdict.action == "replay":
             if not (verdict.entry.hold and result and result.ok):
                 return None
             # Somebody has now been told of that success, so the next identical call is a new request.
             return lambda entries: call.is_abandoned or entries.update(verdict.entry.call_id, ["done"], hold=None)
-        if not self.is_taken and (self._last is None or self._last.done()):
+        may_yet_be_taken = self._last is not None and not self._last.done()
+        if not (self.is_taken or may_yet_be_taken):
             return None
         if self.is_recorded and result and result.ok:
             return None
@@ -273,7 +300,7 @@ class Claim:
 
     def succeed(self, entries: Entries, call: Call, *, is_late: bool = False) -> None:
         """Record a success, whose steps are no longer needed. If nobody is told of it, it waits for a repeat."""
-        is_unheard = is_late or (call.is_abandoned and self._matters(call))
+        is_unheard = is_late or (call.is_abandoned and self._must_not_repeat(call))
         hold = time.time() + call.limits.doubt if is_unheard else None
         # The arguments were kept only for the person who might have had to settle the call.
         is_ours = machine.finish(entries, call.id, self.outcome, keep=self.keep, hold=hold, arguments="{}")
@@ -310,15 +337,16 @@ class Claim:
         def change(entries: Entries) -> None:
             if verdict and verdict.action == "replay" and verdict.entry.hold:
                 entries.update(verdict.entry.call_id, ["done"], hold=hold)
-            if self.entry is None or not self.stands_alone or not self._matters(call):
+            if self.entry is None or not self.stands_alone or not self._must_not_repeat(call):
                 return
             is_known = entries.update(call.id, [*LIVE, "failed"], exclusive=False)
             is_known |= entries.update(call.id, ["done"], hold=hold)
             if not is_known and not self.place and self.outcome and "error" not in json.loads(self.outcome):
+                # A success with no key was deleted when it was recorded, so it is put back.
                 done = {"state": "done", "outcome": self.outcome, "hold": hold, "expires": hold, "lease": 0}
                 entries.add(replace(self.entry, id=call.id, arguments="{}", **done))  # type: ignore[arg-type]
 
-        self._point(call)
+        self._point_from_memory(call)
         if self.ledger is not memory:  # The repeat may be on its way already.
             self.ledger.put_first(change)
             change = partial(_let_any_key_join, call.id)
@@ -341,11 +369,12 @@ class Claim:
 
         self.ledger.close(call.id, change, self._last)
 
-    def _matters(self, call: Call) -> bool:
+    def _must_not_repeat(self, call: Call) -> bool:
         """Whether running the request again would repeat an effect."""
         return self.has_acted or call.acted > 0 or (not self.is_closed and call.skill.effect == "write")
 
-    def _point(self, call: Call) -> None:
+    def _point_from_memory(self, call: Call) -> None:
+        """Have this process's identical calls with no key, which would not ask the store, find the entry there."""
         if self._wanted and self.ledger is not memory:
             memory.point_to(self.ledger, self._wanted, time.time() + call.limits.doubt + self.waits)
 
@@ -382,6 +411,7 @@ async def _remember(call: Call) -> Claim:
 
 
 def _leaves_doubt(call: Call, result: Result | None) -> bool:
+    """Whether the call's own entry is in doubt. That of a workflow is not, if the doubt is about one of its steps."""
     if result is None:
         return call.is_in_doubt
     is_unknown = result.error is not None and result.error.code == "outcome_unknown"

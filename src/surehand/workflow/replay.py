@@ -26,6 +26,8 @@ class Pass:
 
     Attributes:
         awaited: The finished writes that the handler has not come to yet.
+        seen: The ids of the earlier steps that a call has been matched with.
+        branches: The branch of each of the handler's tasks. `labels` has all that have made a call.
         failures: The step behind each failure that the handler got, by that failure's identity.
         has_diverged: Whether a step that had failed has now succeeded, so that the handler may take another course.
         halt: The failure that no write may follow, and that the run ends with.
@@ -64,7 +66,8 @@ class Pass:
     def take(self, new: Entry, like: list[Entry]) -> Entry | None:
         """The step that this one repeats. A write counts in any branch, but a read may be another branch's own."""
         usable = [step for step in like if not is_to_be_retried(step) and has_same_arguments(step, new)]
-        usable = [step for step in usable if step.step in (new.step, None)] or list(filter(has_acted, usable))
+        in_own_branch = [step for step in usable if step.step in (new.step, None)]
+        usable = in_own_branch or [step for step in usable if has_acted(step)]
         earlier = min(usable, key=lambda step: (has_stopped_halfway(step), step.position), default=None)
         if earlier:
             self.seen.add(earlier.id)
@@ -76,7 +79,8 @@ class Pass:
 
     def has_room_for(self, new: Entry) -> bool:
         """Whether a write that is new takes the place of no finished one."""
-        if self.has_diverged or all(step.step in self.labels - {new.step} for step in self.awaited.values()):
+        other_branches = self.labels - {new.step}
+        if self.has_diverged or all(step.step in other_branches for step in self.awaited.values()):
             return True
         first = min(step.position for step in self.awaited.values())
         vacancy = next((step for step in self._vacant if step.position < first and step.id not in self.seen), None)
@@ -95,14 +99,17 @@ def has_same_arguments(earlier: Entry, new: Entry) -> bool:
 
 
 def is_failure(step: Entry) -> bool:
+    """Whether it failed, and is no workflow with steps to go on from."""
     return step.state == "failed" and step.run is None
 
 
 def is_to_be_retried(step: Entry) -> bool:
+    """Only a failure that the handler was given is replayed. It has an entry of its own, which ends in "/failure"."""
     return is_failure(step) and (step.outcome is None or not step.call_id.endswith("/failure"))
 
 
 def has_stopped_halfway(step: Entry) -> bool:
+    """Whether it is a workflow that has steps of its own, and has not finished."""
     return step.state in ("failed", "held") and step.run is not None
 
 

@@ -79,6 +79,7 @@ class Run:
                 return result
 
     async def _load(self) -> Result | None:
+        """Read the steps of earlier tries. Returns the refusal, if the arguments as first read no longer pass."""
         call, ledger = self._call, self._claim.ledger
         steps, reading = [], None
         if self._has_run_before:
@@ -98,6 +99,7 @@ class Run:
                 self._put(step.id, None)
 
     async def _through(self, handler: Stage, this: Pass) -> Result:
+        """Run the handler once, and wait for the steps that it has begun."""
         self._pass = this
         this.branches[asyncio.current_task()] = MAIN  # type: ignore[index]
         outer = _own_pass.get()
@@ -150,14 +152,16 @@ class Run:
             earlier = this.take(new, like) or self._borrow(new)
             if this.pretends is not None:
                 return await self._pretend(call, earlier, this)
-            if earlier and earlier.state != "done" and not is_failure(earlier):
+            # With `call.replay` set, the call path gives that answer and runs nothing.
+            if earlier is None:
+                if new.kind != "read":
+                    call.replay = await self._refusal_of(call, new, like, ended) or await self._prepare(call, new)
+            elif not _has_ended(earlier):
                 call.replay = await self._take_up(call, probe, earlier)
-            elif earlier and (earlier.kind != "submission" or is_failure(earlier)):
-                call.replay = read_outcome(call, earlier)
-            elif earlier:  # Its key gives the job as it stands now.
+            elif earlier.kind == "submission" and earlier.state == "done":  # Its key gives the job as it stands now.
                 call.key = call.key or earlier.key
-            elif new.kind != "read":
-                call.replay = await self._refusal_of(call, new, like, ended) or await self._prepare(call, new)
+            else:
+                call.replay = read_outcome(call, earlier)
             result = await self._proceed(call, proceed, new, earlier)
             this.has_diverged |= result.ok and any(map(is_to_be_retried, like))
             return result
@@ -194,6 +198,7 @@ class Run:
         return replace(new, call_id=f"{call.id}/step", run=None, reading=None, arguments="{}", **place), probe  # type: ignore[arg-type]
 
     async def _pretend(self, call: Call, earlier: Entry | None, this: Pass) -> Result:
+        """Answer a step of a rehearsal: as it was answered before, or else with an empty success."""
         this.calls += 1
         await asyncio.sleep(0)
         if not this.awaited or this.calls > 2 * len(self._steps) + 100:
@@ -228,6 +233,7 @@ class Run:
         return await self._file(call, new)
 
     async def _file(self, call: Call, step: Entry) -> Result | None:
+        """See to it that the ledger knows of a write before it begins. Returns the refusal, if the run is lost."""
         if call.key is None and step.kind != "submission":
             place = {name: getattr(step, name) for name in ("id", "key", "parent", "step", "sent", "position")}
             call.claim = Claim(self._claim.ledger, place, keep=self._claim.keep, before=self._save)
@@ -260,7 +266,8 @@ class Run:
     async def _proceed(
         self, call: Call, proceed: Callable[[], Awaitable[Result]], new: Entry, earlier: Entry | None
     ) -> Result:
-        is_known = bool(earlier and (earlier.state == "done" or is_failure(earlier)))
+        """Send the step down the call path, and keep what it comes to."""
+        is_known = earlier is not None and _has_ended(earlier)
         is_refused = call.replay is not None and call.claim is None
         result = None
         try:
@@ -288,7 +295,12 @@ class Run:
         if halt := _halt_for(call, result):
             this.halt = halt if this.halt is None or _is_unknown(halt) else this.halt
             return
-        result = result or call.fail("timeout", "The step was cancelled.")
+        self._note_failure(call, new, step, result or call.fail("timeout", "The step was cancelled."))
+
+    def _note_failure(self, call: Call, new: Entry, step: Entry | None, result: Result) -> None:
+        """Keep a failure that leaves nothing in doubt."""
+        this, claim = self._pass, call.claim
+        is_claimed = bool(claim and claim.place.get("parent"))
         if step and claim and claim.entry and claim.has_steps:  # Another try, in this run too, goes on from there.
             stopped = replace(step, state="failed", run=claim.entry.run, outcome=write_outcome(call, result))
             self._steps[step.id] = stopped
@@ -305,6 +317,7 @@ class Run:
             this.failures[id(result.error)] = (result.error, failed)
 
     def _put(self, id: str, step: Entry | None) -> None:
+        """Change a step, or delete it. The ledger learns of that with the next write, or at the end of the run."""
         if step is None:
             self._steps.pop(id, None)
         else:
@@ -355,17 +368,21 @@ class Run:
             call.began = True
             return result
         needs_a_person = bool(result and result.error and result.error.approval_id)
-        if needs_a_person:  # What the steps read must stay as it is, or the person would be asked about other values.
-            waiting = replace(_unread(call), id=f"{call.id}/waiting", call_id=f"{call.id}/waiting", state="scheduled")
-            self._put(waiting.id, replace(waiting, parent=self._id, position=next(self._positions)))
-            routes = call.route.scope.values()
-            claim.waits = max((r.skill.approval.expires for r in routes if r.skill.approval), default=0)
-            claim.waits = claim.waits or _WAITING_FOR_A_PERSON
+        if needs_a_person:
+            self._wait_for_a_person()
         claim.has_steps = bool(acted or needs_a_person or halt)
         if result and result.error and (names := _names_of_finished_writes(acted)):
             message = f"{result.error.message} These steps were done, and stay done: {listing(names)}."
             result.error = replace(result.error, message=message)
         return result
+
+    def _wait_for_a_person(self) -> None:
+        """Mark where the run stopped. Its reads must stay as they are, or the person would be asked anew."""
+        call, id = self._call, f"{self._call.id}/waiting"
+        position = next(self._positions)
+        self._put(id, replace(_unread(call), id=id, call_id=id, state="scheduled", parent=self._id, position=position))
+        approvals = [route.skill.approval for route in call.route.scope.values() if route.skill.approval]
+        self._claim.waits = max((approval.expires for approval in approvals), default=0) or _WAITING_FOR_A_PERSON
 
 
 async def _read(probe: Call) -> None:
@@ -377,6 +394,11 @@ async def _read(probe: Call) -> None:
             add_time(probe, probe.context.local_now())
         except Refusal:
             probe.values = None
+
+
+def _has_ended(step: Entry) -> bool:
+    """Whether it has an outcome to replay."""
+    return step.state == "done" or is_failure(step)
 
 
 def _kind_of_step(call: Call) -> Kind:
