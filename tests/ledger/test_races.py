@@ -3,11 +3,14 @@
 import asyncio
 import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from surehand import Context, Jobs, SkillError, SkillSet, skill
 from surehand.calling.terms import Terms
+from surehand.ledger.entry import LEASE, Entry
+from surehand.ledger.machine import is_surely_alive
 from surehand.store import StoreError
 
 SERVED = Terms(served=True)
@@ -217,3 +220,10 @@ async def test_a_success_that_was_heard_while_the_store_failed_does_not_answer_t
     skills.store.keys.settle((await skills.call("pay", key="first")).call_id, happened=True)
     assert (await skills.call("pay", key="first")).replayed
     assert not (await skills.call("pay", key="second")).replayed and paid == [1, 1]
+
+
+def test_a_lease_taken_at_the_very_moment_of_asking_is_no_sign_of_life():
+    twin = Entry(id="a", call_id="a", skill="pay", kind="write", said="", meant="", lease=100 + LEASE)
+    elsewhere = SimpleNamespace(whereabouts=lambda call_id: "elsewhere")
+    assert not is_surely_alive(elsewhere, twin, since=100)
+    assert is_surely_alive(elsewhere, twin, since=99.9)

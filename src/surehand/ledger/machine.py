@@ -173,7 +173,7 @@ def _is_sent_again(request: Request, twin: Entry, state: State) -> bool:
 def is_surely_alive(entries: Entries, twin: Entry, since: float) -> bool:
     """A process that has just died looks alive until its lease lapses, so only a renewal counts."""
     whereabouts = entries.whereabouts(twin.call_id)
-    return whereabouts == "running" or (whereabouts == "elsewhere" and twin.lease - LEASE >= since)
+    return whereabouts == "running" or (whereabouts == "elsewhere" and twin.lease - LEASE > since)
 
 
 def _tie(entries: Entries, new: Entry, twin: Entry) -> None:

@@ -7,6 +7,8 @@ The caller keeps to what the manual promises:
 - The same holds if the answer to a job's commit was lost. And if the caller left at that moment, only the process
   that saw it leave knows so at once.
 - A workflow that reported a failure halfway goes on under any key but a new one of the caller's own choosing.
+- If two tries run at once and only one hears of the success, an identical call may be the other's repeat. So no new
+  request follows then.
 - After `Limits.doubt`, only the key is remembered.
 """
 
@@ -89,6 +91,7 @@ class Scenario:
         self.has_jobs = any(node.kind == "job" for node in self.program.nodes)
         self.taken, self.delivering = set(), 0
         self.ending = "done"
+        self.have_all_heard = False
         self.witness = None  # A process that knows something of the caller which the store may not know yet.
         self._turns_to_fault = -1
         loop.on_turn = self._on_turn
@@ -183,6 +186,7 @@ class Scenario:
                 self._rule_out("new")
                 if self.program.root.kind == "job" and error.code == "unavailable":
                     self._keep_to_the_key()
+        self.have_all_heard = all(each.result and each.result.ok for each in tries)
         return next((each for each in tries if each.result and each.result.ok), None)
 
     def _start(self, key, is_transient=False):
@@ -383,7 +387,7 @@ class Scenario:
             is_same = again.result.ok and (is_job or again.result.value_json == answered.result.value_json)
             is_same = is_same and (not is_job or again.result.value.id == answered.result.value.id)
             _check(is_same, "One story", "a repeat under the key got another answer")
-        elif rng.random() < 0.4 and not (self.has_jobs and self.operator.keys.unknown()):
+        elif rng.random() < 0.4 and self.have_all_heard and not (self.has_jobs and self.operator.keys.unknown()):
             world.note("A NEW REQUEST")
             Program.request += 1
             if any("store" in kind or kind == "outage" for kind in world.struck):
