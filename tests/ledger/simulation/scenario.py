@@ -312,10 +312,10 @@ class Scenario:
     async def _calm_down(self):
         """Wait until nothing runs, and the leases of the dead have lapsed."""
         began = self.loop.now
+        self._deliver()
         while True:
-            is_open = self._deliver()
             await asyncio.sleep(6)
-            if self.loop.is_idle and not is_open:
+            if not self._deliver() and self.loop.is_idle:
                 self.witness = None
                 return
             _check(self.loop.now - began < 200, "Progress", "the work never comes to rest")
