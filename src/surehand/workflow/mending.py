@@ -85,7 +85,9 @@ class ProgramRun(Run):
         super().__init__(call)
         assert self._claim.entry is not None
         self._entry = self._claim.entry
-        self._mark = digest(_ORIGIN, call.context.owner, call.name, call.context.session_id)
+        # A remote client's session may be only its connection, and some clients open one for each call.
+        session = None if call.terms.served else call.context.session_id
+        self._mark = digest(_ORIGIN, call.context.owner, call.name, session)
         self._lenders: list[_Lender] = []
         self._rehearsed: _Lender | None = None
         self._is_mended = self._has_met_a_write = False

@@ -4,6 +4,7 @@ The product's own code runs, with real SQL on SQLite. Only time, threads and the
 
 - `runtime.py`: the simulated clock, threads and processes.
 - `programs.py`: generates workflows, and has the ways to run one.
+- `as_code.py`: runs one as a program of code mode.
 - `world.py`: the skills, the effects that really happened, and the faults.
 - `scenario.py`: a caller who retries, an operator who settles, and the invariants.
 - `mistakes.py`: deliberate mistakes that it must catch.

@@ -167,6 +167,10 @@ def simulated():
         stack.enter_context(patch(f"surehand.{threads}._idle", []))
         stack.enter_context(patch(f"surehand.{loops}._background_loop", lambda: Loop.current))
         stack.enter_context(patch("surehand.calling.call.Reader", _one_for_each_skill(calls.Reader)))
+        if not IS_RELEASE:
+            from .as_code import blocking_pool
+
+            stack.enter_context(patch("surehand.codemode.sandbox._pool", blocking_pool))
         stack.enter_context(patch.dict(os.environ, clear=True))  # Each new set looks through it for secrets.
         stack.enter_context(patch.object(Future, "result", _result))
         stack.callback(logging.disable, logging.root.manager.disable)

@@ -27,6 +27,11 @@ from .programs import WAYS, WRITES, Program
 from .runtime import EPOCH, IS_RELEASE, Killed, Loop, forget_memory
 from .world import FAULTS, Process, World, attempt, faulty, new_store, retrying, watching
 
+if not IS_RELEASE:
+    from .as_code import CODE_WAYS
+
+    WAYS |= CODE_WAYS
+
 _MOST_TRIES_WITH_FAULTS = 6
 _MOST_CALM_TRIES = 3  # Not counting those after which the operator had something to do.
 

@@ -1,0 +1,135 @@
+"""Generated workflows as programs of code mode, in the real sandbox."""
+
+from functools import cache, partial
+from types import SimpleNamespace
+
+import pydantic_monty as monty
+
+from surehand import CodeMode, SkillSet
+
+from .programs import call_of
+from .world import World
+
+_PRELUDE = """import asyncio
+told = []
+async def caught(part):
+    try:
+        await part()
+    except SkillError as error:
+        return error
+"""
+
+
+def can_run(program):
+    """A program can submit no job of its own."""
+
+    def submits(node):
+        return node.kind == "job" or (not node.kind.startswith("flow") and any(map(submits, node.parts)))
+
+    return program.root.kind == "flow" and not submits(program.root.parts[0])
+
+
+def as_code(program, skills, *, is_rewritten=False):
+    world = World.current
+    sets = vars(world).setdefault("code_sets", {})
+    if skills not in sets:
+        middleware = [partial(_around_the_root, each) for each in (*world.middleware, _watching)]
+        sets[skills] = SkillSet([CodeMode(skills, timeout=6).tools()], skills.store, middleware=middleware)
+    code = _PRELUDE + "".join(_function(node) for node in _own_parts(program.root.parts[0]))
+    code += f"await part{program.root.parts[0].number}()\ntold"
+    return sets[skills], "run_code", {"code": f"{code}  # {_version(world) if is_rewritten else 0}"}
+
+
+CODE_WAYS = {"as code": (as_code, can_run), "as mended code": (partial(as_code, is_rewritten=True), can_run)}
+
+
+def _version(world):
+    """A model rewrites a program once it has heard that each try so far has ended in failure."""
+    version = open_tries = 0
+    for _, _, event, *words in world.log:
+        open_tries += event == "SEND"
+        if event == "HEARD" and words[1].startswith('{"ok":false') and '"in_progress"' not in words[1]:
+            open_tries -= 1
+            version += not open_tries
+    return version
+
+
+def _own_parts(node):
+    yield node
+    if node.kind not in ("flow", "flow_in_thread", "with_id"):
+        for part in node.parts:
+            yield from _own_parts(part)
+
+
+def _function(node):
+    """What `interpret` does, as source."""
+    kind, parts = node.kind, [f"part{part.number}" for part in node.parts]
+    if kind == "read":
+        lines = ["await toss()"]
+    elif kind == "with_id":
+        lines = [f"told.append(await {node.parts[0].kind}({node.parts[0].tag!r}, await fresh_id()))"]
+    elif kind == "gather":
+        lines = [f"await asyncio.gather({parts[0]}(), {parts[1]}())"]
+    elif kind == "gather_all":
+        lines = [f"for error in await asyncio.gather(caught({parts[0]}), caught({parts[1]})):"]
+        lines += ["    if error:", "        raise error"]
+    elif kind in ("series", "loop"):
+        lines = [f"await {part}()" for part in parts * (2 if kind == "loop" else 1)]
+    elif kind == "branch":
+        lines = [f"await ({parts[1]} if await toss() else {parts[0]})()"]
+    elif kind in ("fallback", "insist"):
+        lines = [f"if await caught({parts[0]}):", f"    told.append({{'passed': {node.parts[0].number}}})"]
+        lines += [f"    await {parts[-1]}()"]
+    else:
+        name, arguments = call_of(node)
+        lines = [f"told.append(await {name}(**{arguments}))"]
+    return f"async def part{node.number}():\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _around_the_root(middleware, call, proceed):
+    return middleware(call, proceed) if call.name == "run_code" else proceed(call)
+
+
+async def _watching(call, proceed):
+    with World.current.handling(SimpleNamespace(call_id=call.id)) as handling:
+        result = await proceed(call)
+        handling.value = result.value
+        return result
+
+
+# The simulated loop has no I/O, so the sandbox is driven through its blocking interface.
+
+
+class _Awaitable:
+    """A blocking session or snapshot, with the methods of an async one."""
+
+    def __init__(self, inner):
+        self._inner = inner
+
+    @property
+    def __class__(self):
+        return getattr(monty, f"Async{type(self._inner).__name__}")
+
+    def __getattr__(self, name):
+        found = getattr(self._inner, name)
+
+        async def call(*arguments, **options):
+            state = found(*arguments, **options)
+            return state if isinstance(state, monty.MontyComplete) else _Awaitable(state)
+
+        return call if callable(found) else found
+
+    async def __aenter__(self):
+        return _Awaitable(self._inner.__enter__())
+
+    async def __aexit__(self, *error):
+        self._inner.__exit__(*error)
+
+
+@cache
+def _workers():
+    return monty.Monty(max_processes=64).__enter__()
+
+
+async def blocking_pool():
+    return SimpleNamespace(checkout=lambda **options: _Awaitable(_workers().checkout(**options)))
