@@ -5,11 +5,13 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from surehand.arguments.masking import has_sensitive
 from surehand.core.skill import Skill
+from surehand.errors import DefinitionError
 from surehand.schema.shape import ALL_KINDS, Shape
 from surehand.text import dumps
 
@@ -59,6 +61,14 @@ class Function:
     @cached_property
     def is_sensitive(self) -> bool:
         return has_sensitive(self.shape)
+
+    @cached_property
+    def result(self) -> Shape | None:
+        """The shape of its value. A manifest does not say it, so that skill's code is imported."""
+        with suppress(DefinitionError):  # A call reports that.
+            schema = self.skill.loaded().output_schema
+            return None if schema is None else Shape(schema)
+        return None
 
     def bind(self, positional: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Any]:
         """The skill's arguments for a call of the function. Raises `TypeError`, as Python would."""
@@ -122,8 +132,7 @@ def _definition(function: Function, types: "_Types") -> str:
 
 
 def _returned(function: Function, types: "_Types") -> str:
-    schema = function.skill.output_schema
-    return "Any" if schema is None else types.of(Shape(schema), f"{function.name}_result")
+    return "Any" if function.result is None else types.of(function.result, f"{function.name}_result")
 
 
 def _note(shape: Shape) -> str:
@@ -131,7 +140,7 @@ def _note(shape: Shape) -> str:
     bounds = [
         f"{word} {each.get(word)}" for each in (shape, *shape.branches) for word in _BOUNDS if word in each.schema
     ]
-    note = str(shape.get("description", "")) + (f" ({', '.join(bounds)})" if bounds else "")
+    note = f"{shape.get('description', '')} {', '.join(bounds)}"
     return " ".join(note.split())
 
 

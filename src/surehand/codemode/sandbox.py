@@ -7,6 +7,7 @@ and its random seed are fixed, and it gets its answers in the order of its calls
 import asyncio
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -104,6 +105,7 @@ class Execution:
         self._dropped: list[_Pending] = []
         self._reads = asyncio.Semaphore(MOST_READS)
         self._calls = 0
+        self._eager: Mapping[str, Any] = {}
         self._media: dict[str, Media] = {}
         self._failures: dict[str, Result] = {}  # By the message that the program got.
         self._printed = monty.CollectString(max_bytes=bounds.output)
@@ -162,7 +164,7 @@ class Execution:
         state = await session.feed_start(
             self._source.code,
             inputs={ERROR: RuntimeError},  # The sandbox has no exception classes but Python's.
-            external_lookup={name: _stand_in(name) for name in self._functions},
+            external_lookup={name: self._stand_in(name) for name in self._functions},
             print_callback=self._printed,
             skip_type_check=skip_type_check,
         )
@@ -197,8 +199,30 @@ class Execution:
             return await state.resume({"exception": TypeError(str(error))})
         if _COROUTINE.search(arguments):
             return await state.resume({"exception": TypeError("An argument is a call that was not awaited.")})
-        self._pending[state.call_id] = _Pending(function, arguments, line)
+        pending = _Pending(function, arguments, line)
+        if state.allow_eager_await and not self._pending:  # It is awaited at once, which saves a round trip.
+            self._eager = self._outcome(
+                pending, await (self._call(pending) if pending.writes else self._start(pending))
+            )
+            return await state.resume_auto()
+        self._pending[state.call_id] = pending
         return await state.resume({"future": ...})
+
+    def _stand_in(self, name: str) -> Any:
+        """What the sandbox takes for the function. It only hands over an answer that is ready."""
+
+        async def function(*_: Any, **__: Any) -> Any:
+            if "exception" in self._eager:
+                raise self._eager["exception"]
+            return self._eager["return_value"]
+
+        function.__name__ = name
+        return function
+
+    def _start(self, pending: _Pending) -> asyncio.Task[Any]:
+        """Each read has a task of its own, so the run knows it by its arguments, whether or not it is gathered."""
+        pending.task = pending.task or asyncio.create_task(self._read(pending))
+        return pending.task
 
     async def _settle(self, awaited: set[int]) -> dict[int, monty.ExternalSettledResult]:
         """Answer the oldest call. Neighbouring reads run together, but a write runs alone, after all before it."""
@@ -207,7 +231,7 @@ class Execution:
         for pending in self._pending.values():
             if pending.writes:
                 break
-            pending.task = pending.task or asyncio.create_task(self._read(pending))
+            self._start(pending)
         # A sleep lets the calls behind it go first, as a program that waits for something expects.
         id = next((id for id, each in self._pending.items() if each.function), next(iter(self._pending)))
         pending = self._pending[id]
@@ -286,15 +310,6 @@ def _passed_on(result: Result, place: str) -> SkillError:
     )
     error.failure = failure
     return error
-
-
-def _stand_in(name: str) -> Any:
-    """What a program gets if it passes a function around. Calls of it come back under its name."""
-
-    def function() -> None: ...
-
-    function.__name__ = name
-    return function
 
 
 def _plain(value: Any) -> Any:

@@ -32,6 +32,7 @@ Await each function. asyncio.gather runs reads together. Results are plain dicts
 SkillError. There are no files, network, generators or del, and few modules (json, re, math, datetime, collections).
 If a program stops, send all of it again, mended: writes that were done are not repeated."""
 _SEARCH_FIRST = "Find the functions with search_skills first."
+_SEARCH_FOR_MORE = "# search_skills may find more."
 _HOW_TO_MEND = "If you send a mended program, a write that was done and comes with the same arguments is not repeated."
 _SEARCH = {
     "properties": {"query": {"type": "string", "maxLength": 10_000}},
@@ -93,7 +94,7 @@ class _Catalogue:
         self.revision = mode.skills.revision
         self._functions = functions_of(each for each in mode.skills if not each.hidden and not is_for_paging(each))
         self._roles = {role for each in self._functions.values() for role in each.skill.roles}
-        self._listed: dict[frozenset[str], Skill] = {}
+        self._listed: dict[frozenset[str] | None, Skill] = {}
         code: dict[str, Any] = {"type": "string", "maxLength": LONGEST_CODE}
         if any(function.is_sensitive for function in self._functions.values()):
             code["x-sensitive"] = True  # A sensitive argument is written out in the code.
@@ -117,12 +118,14 @@ class _Catalogue:
 
     def runner(self, context: Context | None) -> Skill:
         """`run_code` as this caller's model is told of it."""
-        roles = frozenset(self._roles.intersection(context.roles if context else ()))
+        roles = frozenset(self._roles.intersection(context.roles)) if context else None
         if roles not in self._listed:
             functions = self._allowed(context).values()
             listed = describe(functions) if len(functions) <= self._mode._search_above else None
             if listed is None or len(listed) > LONGEST_LISTING:
                 listed = _SEARCH_FIRST
+            elif context is None and self._roles:  # A framework may list its tools before it knows the caller.
+                listed += f"\n{_SEARCH_FOR_MORE}"
             self._listed[roles] = replace(self._runner, description=f"{_RULES}\n\n{listed}".strip())
         return self._listed[roles]
 

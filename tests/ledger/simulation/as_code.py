@@ -1,5 +1,6 @@
 """Generated workflows as programs of code mode, in the real sandbox."""
 
+import re
 from functools import cache, partial
 from types import SimpleNamespace
 
@@ -10,6 +11,8 @@ from surehand import CodeMode, SkillSet
 from .programs import call_of
 from .world import World
 
+# The second comes of middleware around the program. A person then settles it as a whole, which ends its steps.
+_NO_END = re.compile(r'"in_progress"|"message":"The call failed after a write had begun')
 _PRELUDE = """import asyncio
 told = []
 async def caught(part):
@@ -48,7 +51,7 @@ def _version(world):
     version = open_tries = 0
     for _, _, event, *words in world.log:
         open_tries += event == "SEND"
-        if event == "HEARD" and words[1].startswith('{"ok":false') and '"in_progress"' not in words[1]:
+        if event == "HEARD" and words[1].startswith('{"ok":false') and not _NO_END.search(words[1]):
             open_tries -= 1
             version += not open_tries
     return version
@@ -102,6 +105,8 @@ async def _watching(call, proceed):
 
 class _Awaitable:
     """A blocking session or snapshot, with the methods of an async one."""
+
+    allow_eager_await = False
 
     def __init__(self, inner):
         self._inner = inner
