@@ -117,7 +117,7 @@ def test_langgraph(shop):
 
 
 async def test_the_agent(shop):
-    model = ScriptedModel(("run_code", BROKEN), ("run_code", MENDED), ("run_code", MENDED), "Done.")
+    model = ScriptedModel(("run_code", BROKEN), ("run_code", MENDED), "Done.")
     agent = Agent(shop.skills, model, code=True)
     paused = await agent.run("Go.", context=LI)
     assert model.tools == ["run_code", "search_skills", "read_result"]
@@ -125,7 +125,14 @@ async def test_the_agent(shop):
     assert (paused.state, request.skill) == ("waiting", "refund")
     shop.skills.store.approvals.decide(request.id, approved=True)
     assert (await agent.resume(context=LI, after=paused)).text == "Done."
-    assert shop.done == DONE and "just made this very call" in model.heard[-1]
+    assert shop.done == DONE
+
+
+@pytest.mark.parametrize(("code", "runs"), [("await charge(5)", 1), ("await balance()", 2)])
+async def test_the_agent_holds_back_a_repeat_only_if_the_program_writes(shop, code, runs):
+    model = ScriptedModel(("run_code", {"code": code}), ("run_code", {"code": code}), "Done.")
+    await Agent(shop.skills, model, code=CodeMode(shop.skills, calls=1)).run("Go.")
+    assert len(shop.done) + shop.reads == runs
 
 
 @pytest.mark.parametrize("mode", ERAS)

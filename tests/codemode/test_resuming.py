@@ -227,11 +227,11 @@ async def test_a_program_can_be_a_step(shop):
 
 KILLED = """
     import os, signal, sys
-    from surehand import CodeMode, SkillSet, skill
-    from surehand.ledger import machine
-    from surehand.store import entries
+    from surehand.ledger import entry
 
-    machine.LEASE = entries.LEASE = 0.5
+    entry.LEASE = 1.0  # Before anything imports it.
+
+    from surehand import CodeMode, SkillSet, skill
 
     @skill
     def pay(amount: int) -> int:
