@@ -37,6 +37,9 @@ async def test_only_the_last_expression_comes_back():
         ("f = balance\nawait f()", 100),
         ("import asyncio\nasync def main():\n    return await balance()\nasyncio.run(main())", 100),
         ("import asyncio, time\ntime.sleep(0)\nawait asyncio.gather(asyncio.sleep(0.001), balance())", [None, 100]),
+        ("```python\n  x = 1\n  x\n```", 1),
+        ("\ufeffx = 1\r\nx", 1),
+        ("orders = await orders(limit=1)\nawait charge(len(orders))", 1),
         ("print('a', 1)", "a 1"),
         ("from datetime import date\n{'day': date(2027, 1, 2), 'set': {1}}", {"day": "2027-01-02", "set": [1]}),
         ("from dataclasses import dataclass\n@dataclass\nclass A:\n    x: int\n[A(1)]", [{"x": 1}]),
@@ -123,8 +126,11 @@ async def test_a_failure_in_a_gather_stops_the_writes_behind_it_and_says_so():
         ({"compute": 0.2}, "while True: pass", "timeout", "0.2 seconds"),
         ({"timeout": 2}, "import asyncio\nawait asyncio.sleep(60)", "timeout", "2 seconds"),
         ({"memory": 10_000_000}, "x = 'a' * 20_000_000", "too_large", "10,000,000 bytes"),
+        ({"memory": 5_000_000}, "while True: await note('a' * 900_000)", "too_large", "send and get"),
         ({"calls": 5}, "while True: await balance()", "too_large", "5 calls"),
         ({"output": 1000}, "'a' * 1001", "too_large", "1,000 characters"),
+        ({"output": 1000}, "x = [1]\nfor _ in range(60): x = [x, x]\nx", "too_large", "1,000 characters"),
+        ({"output": 1000}, "x = [1]\nfor _ in range(60): x = [x, x]\nawait note(x)", "too_large", "Line 4"),
         ({"output": 1000}, "while True: print('a' * 100)", "too_large", "1,000"),
     ],
 )
@@ -158,6 +164,11 @@ async def test_a_program_has_no_files_network_or_environment(tmp_path, monkeypat
         with pytest.raises(BlockingIOError):
             server.accept()
     assert "rhubarb" in file.read_text()
+
+
+async def test_a_manifest_skill_has_its_result_type():
+    sales = SkillSet.load("surehand.bundled").select(lambda each: each.name == "sales_trend_query")
+    assert "-> Trend:" in description(CodeMode(sales).tools())
 
 
 async def test_the_clock_is_the_callers():

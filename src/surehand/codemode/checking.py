@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from textwrap import dedent
 from typing import Any
 
 from surehand.arguments.masking import MASKED
@@ -14,6 +15,7 @@ from surehand.errors import SkillError
 from surehand.text import clip, did_you_mean
 
 _MOST_MISTAKES = 10
+_FENCED = re.compile(r" *```[a-z3]*(\r?\n.*\n) *```\s*", re.DOTALL)
 _DIAGNOSTIC = re.compile(r"^main\.py:(\d+):\d+: \w+\[([\w-]+)\] (.*)$", re.MULTILINE)
 
 Mistake = tuple[int, str]
@@ -34,7 +36,10 @@ class Source:
     """A program's syntax tree. It is only read: the sandbox parses the text for itself."""
 
     def __init__(self, code: str) -> None:
-        self.code = code
+        code = code.removeprefix("\ufeff")
+        if fenced := _FENCED.fullmatch(code):
+            code = fenced[1]  # With the fence's line break, so that each line keeps its number.
+        self.code = code = dedent(code) if code.lstrip("\r\n")[:1].isspace() else code
         self.tree = ast.Module([], [])
         self.syntax_error: Mistake | None = None
         try:

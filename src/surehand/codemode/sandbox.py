@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from typing import Any
 
 from surehand.codemode.checking import Source, refuse
@@ -18,7 +19,7 @@ from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.media import Media
 from surehand.core.result import Result
-from surehand.core.values import map_leaves, plain_json, with_media
+from surehand.core.values import plain_json, with_media
 from surehand.errors import ErrorCode, SkillError
 from surehand.runtime.forks import after_fork
 from surehand.text import clip, listing
@@ -104,7 +105,7 @@ class Execution:
         self._pending: dict[int, _Pending] = {}
         self._dropped: list[_Pending] = []
         self._reads = asyncio.Semaphore(MOST_READS)
-        self._calls = 0
+        self._calls = self._carried = 0
         self._eager: Mapping[str, Any] = {}
         self._media: dict[str, Media] = {}
         self._failures: dict[str, Result] = {}  # By the message that the program got.
@@ -194,11 +195,14 @@ class Execution:
         if self._calls > self._bounds.calls:
             raise SkillError(f"Line {line}: A program can make at most {self._bounds.calls:,} calls.", "too_large")
         try:
-            arguments = plain_json(_plain(function.bind(state.args, state.kwargs)))
-        except (TypeError, ValueError) as error:
+            arguments = _to_json(function.bind(state.args, state.kwargs), self._bounds.output)
+        except (TypeError, ValueError, RecursionError) as error:
             return await state.resume({"exception": TypeError(str(error))})
+        if arguments is None:
+            raise self._too_long(f"Line {line}: The text of a call's arguments")
         if _COROUTINE.search(arguments):
             return await state.resume({"exception": TypeError("An argument is a call that was not awaited.")})
+        self._carry(arguments, line)
         pending = _Pending(function, arguments, line)
         if state.allow_eager_await and not self._pending:  # It is awaited at once, which saves a round trip.
             self._eager = self._outcome(
@@ -219,47 +223,54 @@ class Execution:
         function.__name__ = name
         return function
 
-    def _start(self, pending: _Pending) -> asyncio.Task[Any]:
+    def _start(self, pending: _Pending) -> asyncio.Task[Result]:
         """Each read has a task of its own, so the run knows it by its arguments, whether or not it is gathered."""
         pending.task = pending.task or asyncio.create_task(self._read(pending))
         return pending.task
 
     async def _settle(self, awaited: set[int]) -> dict[int, monty.ExternalSettledResult]:
-        """Answer the oldest call. Neighbouring reads run together, but a write runs alone, after all before it."""
+        """Answer the oldest calls: a write alone, or else the reads before the next write, which run together."""
         for id in sorted(self._pending.keys() - awaited):
             self._dropped.append(self._pending.pop(id))
-        for pending in self._pending.values():
-            if pending.writes:
-                break
-            self._start(pending)
-        # A sleep lets the calls behind it go first, as a program that waits for something expects.
-        id = next((id for id, each in self._pending.items() if each.function), next(iter(self._pending)))
-        pending = self._pending[id]
-        if pending.task is None:
+        batch = dict(takewhile(lambda item: not item[1].writes, self._pending.items()))
+        if not batch:
             await asyncio.gather(*self._tasks(), return_exceptions=True)
-        result = await (pending.task or self._call(pending))
-        del self._pending[id]
-        return {id: self._outcome(pending, result) if pending.function else {"return_value": result}}
+            id = next(iter(self._pending))
+            write = self._pending.pop(id)
+            return {id: self._outcome(write, await self._call(write))}
+        await asyncio.wait([self._start(pending) for pending in batch.values()])
+        return {id: self._outcome(self._pending.pop(id), self._start(each).result()) for id, each in batch.items()}
 
-    async def _read(self, pending: _Pending) -> Any:
+    async def _read(self, pending: _Pending) -> Result:
         if pending.function is None:
-            return await asyncio.sleep(*pending.arguments)
+            await asyncio.sleep(*pending.arguments)
+            return Result("")
         async with self._reads:
             return await self._call(pending)
 
     async def _call(self, pending: _Pending) -> Result:
         assert pending.function is not None
         skill = pending.function.skill
-        return await (self._context.submit if skill.background else self._context.call)(skill.name, pending.arguments)
+        send = self._context.submit if skill.background else self._context.call
+        result = await send(skill.name, pending.arguments)
+        self._carry(result.value_json, pending.line)
+        return result
+
+    def _carry(self, text: str, line: int) -> None:
+        """Arguments and results count against the memory limit, since this process keeps them for resuming."""
+        self._carried += len(text)
+        if self._carried > self._bounds.memory:
+            limit = f"{self._bounds.memory:,} characters"
+            raise SkillError(f"Line {line}: A program's calls can send and get at most {limit} in all.", "too_large")
 
     def _outcome(self, pending: _Pending, result: Result) -> monty.ExternalSettledResult:
-        assert pending.function is not None
         if result.error is None:
             self._media |= {media.id: media for media in result.media}
             self.has_written |= pending.writes
             if pending.writes and result.replayed:
                 self.replayed.append(str(pending))
             return {"return_value": json.loads(result.value_json)}  # Redacted, unlike `value`.
+        assert pending.function is not None
         message = f"{result.error.code}: {pending.function.name}: {result.error.message}"
         if result.error.code in _CANNOT_BE_CAUGHT:
             raise _passed_on(result, f"Line {pending.line}: {pending.function.name}: ")
@@ -272,14 +283,18 @@ class Execution:
     def _checked(self, output: Any) -> Any:
         """The program's last value as JSON data, with the media whose notes are in it."""
         try:
-            text = plain_json(_plain(output))
+            text = _to_json(output, self._bounds.output)
+            value = json.loads(text or "null")
         except (TypeError, ValueError, RecursionError):
             raise SkillError("The last expression must be data that JSON can hold.") from None
-        if len(text) > self._bounds.output:
-            raise SkillError(f"The result is over the limit of {self._bounds.output:,} characters.", "too_large")
+        if text is None:
+            raise self._too_long("The result")
         if _COROUTINE.search(text):
             raise SkillError(_NEEDS_AWAIT)
-        return with_media(json.loads(text), self._media)
+        return with_media(value, self._media)
+
+    def _too_long(self, what: str) -> SkillError:
+        return SkillError(f"{what} is over the limit of {self._bounds.output:,} characters.", "too_large")
 
     def _explained(self, error: monty.MontyError) -> SkillError:
         if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
@@ -312,6 +327,27 @@ def _passed_on(result: Result, place: str) -> SkillError:
     return error
 
 
-def _plain(value: Any) -> Any:
-    """A value from the sandbox, with a dict for each instance of the program's own classes."""
-    return map_leaves(value, lambda leaf: _plain(leaf.attributes) if isinstance(leaf, monty.MontyClassProxy) else leaf)
+def _to_json(value: Any, limit: int) -> str | None:
+    """A value from the sandbox as JSON, or None if that is longer than `limit`.
+
+    The size is counted on the way, since a small value that holds the same list many times can be vast as text.
+    """
+    room = limit
+
+    def plain(part: Any) -> Any:
+        nonlocal room
+        room -= 1 + (len(part) if isinstance(part, str | bytes) else 0)
+        room -= part.bit_length() // 4 if isinstance(part, int) else 0
+        if room < 0:
+            raise OverflowError
+        if isinstance(part, monty.MontyClassProxy):  # An instance of one of the program's own classes.
+            return plain(part.attributes)
+        if isinstance(part, dict):
+            return {plain(key): plain(member) for key, member in part.items()}
+        return tuple(map(plain, part)) if isinstance(part, list | tuple | set | frozenset) else part
+
+    try:
+        text = plain_json(plain(value))
+    except OverflowError:
+        return None
+    return text if len(text) <= limit else None
