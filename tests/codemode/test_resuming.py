@@ -202,6 +202,29 @@ async def test_programs_that_run_side_by_side_keep_their_own_writes():
     assert (await first).ok
 
 
+async def test_a_program_that_went_on_after_its_client_left_is_not_repeated_in_other_words():
+    arrived, go = asyncio.Event(), asyncio.Event()
+
+    @skill(effect="read")
+    async def gate() -> None:
+        """Wait."""
+        arrived.set()
+        await go.wait()
+
+    def send(code):
+        return asyncio.create_task(shop.tools.call("run_code", {"code": code}, terms=Terms(served=True)))
+
+    shop = Shop(more=[gate])
+    first = send("await charge(1)\nawait gate()\nawait charge(2)")
+    await arrived.wait()
+    first.cancel()
+    await asyncio.wait([first])
+    second = send("[await charge(1), await charge(2)]")
+    go.set()
+    assert (await second).value == [1, 2]
+    assert (await send("await charge(1)")).value == 3
+
+
 async def test_a_key_replays_the_whole_program(shop):
     results = [await shop.run("await charge(1)", "k") for _ in range(2)]
     assert [(result.value, result.replayed) for result in results] == [(1, False), (1, True)]

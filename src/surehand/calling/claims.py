@@ -57,7 +57,7 @@ class Claim:
         doubted: The call of one that is in doubt. Then an identical call goes on with them whatever its key.
         waits: The seconds for which one of them may wait for a person.
         last_steps: Saves a workflow's last steps, in the transaction that records its failure.
-        after_success: Made in the transaction that records its success.
+        after_success: Made in the transaction that records its success, and told whether that goes unheard.
         is_recorded: Whether its success was written together with its effect.
         may_have_submitted: Whether a job was written in a transaction whose end is not known.
         is_unanswered: Whether the store failed to answer its last request.
@@ -93,7 +93,7 @@ class Claim:
         self.doubted: str | None = None
         self.waits = 0.0
         self.last_steps: Change | None = None
-        self.after_success: Change | None = None
+        self.after_success: Callable[[Entries, bool], object] | None = None
 
         self._wanted: Entry | None = None
         self._described: dict[str, Any] | None = None  # The values that `_wanted` was made of.
@@ -304,10 +304,10 @@ class Claim:
         hold = time.time() + call.limits.doubt if is_unheard else None
         # The arguments were kept only for the person who might have had to settle the call.
         is_ours = machine.finish(entries, call.id, self.outcome, keep=self.keep, hold=hold, arguments="{}")
-        if is_ours and self.after_success:
-            self.after_success(entries)
         if is_ours and self.entry and self.entry.run:
             entries.remove_steps(self.entry.run)
+        if is_ours and self.after_success:
+            self.after_success(entries, is_unheard)
         if not self.place and hold is None:
             entries.remove(call.id, call.id)
 

@@ -1,7 +1,7 @@
 """The run of a program: a workflow whose author may rewrite it after a failure, and send it under any key or none.
 
-Each text is a request of its own, so no program waits for another or conflicts with it. But a program can borrow
-steps from the programs that the same caller left unfinished in the same session:
+Each text is a request of its own, so no program conflicts with another. But a program can borrow
+steps from the same caller's programs in the same session that stopped, or whose answer nobody heard:
 
 - A write that one of them made is replayed, if it comes again with the same arguments.
 - The program is first rehearsed on each one's answers. If it then comes to one of that one's writes, it is a mended
@@ -26,16 +26,11 @@ from surehand.ledger import machine
 from surehand.ledger.entry import LIVE, Entries, Entry
 from surehand.store.base import outcome_of
 from surehand.text import dumps
-from surehand.workflow.replay import (
-    Pass,
-    has_acted,
-    has_same_arguments,
-    is_failure,
-    is_to_be_retried,
-)
+from surehand.workflow.replay import Pass, has_acted, has_same_arguments, is_failure, is_to_be_retried
 from surehand.workflow.steps import Run
 
 _ORIGIN = "(origin)"
+_TAKEN = "~taken"  # The branch of a write that a successful program has borrowed.
 _MOST_REHEARSALS = 5
 
 
@@ -116,9 +111,9 @@ class ProgramRun(Run):
         # A step that no call matches. It is saved with the first write, and later programs find the run by it.
         outcome = dumps({"entry": self._entry.id, "origin": asdict(self.origin)})
         place = {"parent": self._id, "step": _ORIGIN, "hold": time() + self._claim.keep}
-        self._put(f"{self._id}/origin", replace(self._marker(), outcome=outcome, **place))  # type: ignore[arg-type]
-        if self._lenders:
-            self._claim.after_success = self._repay
+        marker = replace(self._marker(), outcome=outcome, **place)  # type: ignore[arg-type]
+        self._put(marker.id, marker)
+        self._claim.after_success = self._after_success
         return None
 
     def _marker(self) -> Entry:
@@ -132,7 +127,7 @@ class ProgramRun(Run):
         return found
 
     def _lenders_in(self, entries: Entries, *, text: str, asked: float) -> list[_Lender] | None:
-        """The latest first. None while it is too soon to tell whether another process has died."""
+        """The latest first. None while a program may have died, or runs on after its caller has left."""
         now, lenders = time(), []
         for marker in entries.twins(self._marker(), now):
             noted = json.loads(str(marker.outcome))
@@ -141,10 +136,10 @@ class ProgramRun(Run):
             if entry is None or entry.run != marker.parent or entry.run == self._id or entry.said == text:
                 continue
             state = machine.state_of(entries, entry, now)
-            if state in LIVE and not machine.is_surely_alive(entries, entry, asked):
+            if state in LIVE and not (entry.exclusive and machine.is_surely_alive(entries, entry, asked)):
                 return None
             # As of this run's first try, since it may have waited for a person in the meantime.
-            if state == "failed" and (entry.hold or 0) > (self._entry.started or now):
+            if state not in LIVE and (entry.hold or 0) > (self._entry.started or now):
                 lenders.append(_Lender(entry, Origin(**noted["origin"]), _to_lend(entries, entry)))
         lenders = [lender for lender in lenders if lender.steps]
         return sorted(lenders, key=lambda lender: lender.entry.started or 0, reverse=True)
@@ -196,18 +191,22 @@ class ProgramRun(Run):
         self._inherited.add(copy.id)
         return copy
 
-    def _repay(self, entries: Entries) -> None:
-        """The caller has now been told of these writes as part of a success, so the next such write is a new one."""
-        for step in filter(_is_write, self._steps.values()):
-            entries.update((entries.get(step.id) or step).call_id, ["done"], exclusive=False)
+    def _after_success(self, entries: Entries, is_unheard: bool) -> None:
+        """The borrowed writes are this program's now. It lends them in its turn only if nobody hears of it."""
+        if self._lenders:
+            for step in filter(_is_write, self._steps.values()):
+                entries.update((entries.get(step.id) or step).call_id, ["done"], step=_TAKEN)
         for lender in self._lenders:
             if not _to_lend(entries, lender.entry):
-                entries.update(lender.entry.call_id, ["failed", "held"], hold=None)
+                entries.update(lender.entry.call_id, ["failed", "held", "done"], hold=None)
+        for step in self._steps.values() if is_unheard else ():
+            id = f"{step.id}/unheard"
+            entries.add(replace(step, id=id, call_id=id, parent=self._id, expires=time() + self._claim.keep))
 
 
 def _to_lend(entries: Entries, stopped: Entry) -> list[Entry]:
     """A stopped program's steps, up to the last write that no success has borrowed."""
-    steps = [step for step in entries.steps(str(stopped.run)) if step.exclusive and step.step != _ORIGIN]
+    steps = [step for step in entries.steps(str(stopped.run)) if step.step not in (_ORIGIN, _TAKEN)]
     last = max((step.position for step in steps if _is_write(step)), default=0)
     usable = [step for step in steps if _is_write(step) or step.state == "done" or is_failure(step)]
     usable = [step for step in usable if step.position <= last and not is_to_be_retried(step)]
