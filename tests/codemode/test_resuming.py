@@ -96,7 +96,8 @@ async def test_mending_on_each_store_with_programs_in_between(store_url):
     other = await shop.run("await note(str(await balance()))\nawait charge(7)")
     assert other.ok and other.message is None
     await shop.run("await charge(await balance() // 10)\nawait ship(1)\n[][0]")
-    assert (await shop.run("await charge(await balance() // 10)\nawait ship(1)\nawait balance()")).value == 83
+    mended = await shop.run("await charge(await balance() // 10)\nawait ship(1)\nawait balance()")
+    assert mended.value == 83 and "earlier answers" in mended.message
     assert shop.done == [("charge", 10), ("note", "90"), ("charge", 7), ("ship", 1)]
     shop.tools.close()
 

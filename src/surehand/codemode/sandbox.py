@@ -93,6 +93,7 @@ class Execution:
 
     Attributes:
         replayed: The writes that an earlier try had made.
+        has_old_reads: Whether a read was answered as it had been earlier.
         has_written: Whether any write has succeeded, now or then.
     """
 
@@ -111,7 +112,7 @@ class Execution:
         self._failures: dict[str, Result] = {}  # By the message that the program got.
         self._printed = monty.CollectString(max_bytes=bounds.output)
         self.replayed: list[str] = []
-        self.has_written = False
+        self.has_written = self.has_old_reads = False
 
     async def run(self, origin: Origin) -> tuple[Any, list[str]]:
         """The program's value, and what else the model should know. Raises `SkillError`."""
@@ -267,6 +268,7 @@ class Execution:
         if result.error is None:
             self._media |= {media.id: media for media in result.media}
             self.has_written |= pending.writes
+            self.has_old_reads |= result.replayed and not pending.writes
             if pending.writes and result.replayed:
                 self.replayed.append(str(pending))
             return {"return_value": json.loads(result.value_json)}  # Redacted, unlike `value`.

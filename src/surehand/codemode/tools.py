@@ -170,6 +170,7 @@ class _Catalogue:
             raise
         if execution.replayed:
             told = f"An earlier try had made these writes, so they were not made again: {listing(execution.replayed)}."
+            told += " Reads before them gave their earlier answers." * execution.has_old_reads
             notes.insert(0, f"{told} If one is wanted a second time, make it in a new program.")
         return value, "\n".join(notes) or None
 

@@ -11,8 +11,9 @@ from surehand import CodeMode, SkillSet
 from .programs import call_of
 from .world import World
 
+_FAILURE = re.compile(r"[a-z_]+ \[")
 # The second comes of middleware around the program. A person then settles it as a whole, which ends its steps.
-_NO_END = re.compile(r'"in_progress"|"message":"The call failed after a write had begun')
+_NO_END = re.compile(r"^in_progress|\] The call failed after a write had begun")
 _PRELUDE = """import asyncio
 told = []
 async def caught(part):
@@ -24,12 +25,10 @@ async def caught(part):
 
 
 def can_run(program):
-    """A program can submit no job of its own."""
-
-    def submits(node):
-        return node.kind == "job" or (not node.kind.startswith("flow") and any(map(submits, node.parts)))
-
-    return program.root.kind == "flow" and not submits(program.root.parts[0])
+    """A program cannot submit a job of its own, give a key or cancel a call."""
+    if program.root.kind != "flow":
+        return False
+    return not any(node.kind in ("job", "keyed", "hurry") for node in _own_parts(program.root.parts[0]))
 
 
 def as_code(program, skills, *, is_rewritten=False):
@@ -51,7 +50,7 @@ def _version(world):
     version = open_tries = 0
     for _, _, event, *words in world.log:
         open_tries += event == "SEND"
-        if event == "HEARD" and words[1].startswith('{"ok":false') and not _NO_END.search(words[1]):
+        if event == "HEARD" and _FAILURE.match(words[1]) and not _NO_END.search(words[1]):
             open_tries -= 1
             version += not open_tries
     return version
@@ -69,6 +68,10 @@ def _function(node):
     kind, parts = node.kind, [f"part{part.number}" for part in node.parts]
     if kind == "read":
         lines = ["await toss()"]
+    elif kind == "put":
+        lines = [f"await put({node.number})"]
+    elif kind == "think":
+        lines = ["await asyncio.sleep(0.03)", f"await {parts[0]}()"]
     elif kind == "with_id":
         lines = [f"told.append(await {node.parts[0].kind}({node.parts[0].tag!r}, await fresh_id()))"]
     elif kind == "gather":
