@@ -125,8 +125,8 @@ async def test_a_failure_in_a_gather_stops_the_writes_behind_it_and_says_so():
     [
         ({"compute": 0.2}, "while True: pass", "timeout", "0.2 seconds"),
         ({"timeout": 2}, "import asyncio\nawait asyncio.sleep(60)", "timeout", "2 seconds"),
-        ({"memory": 10_000_000}, "x = 'a' * 20_000_000", "too_large", "10,000,000 bytes"),
-        ({"memory": 5_000_000}, "while True: await note('a' * 200_000)", "too_large", "send and get"),
+        ({"memory": 20_000_000}, "x = 'a' * 30_000_000", "too_large", "20,000,000 bytes"),
+        ({"memory": 20_000_000}, "while True: await note('a' * 900_000)", "too_large", "send and get"),
         ({"calls": 5}, "while True: await balance()", "too_large", "5 calls"),
         ({"output": 1000}, "'a' * 1001", "too_large", "1,000 characters"),
         ({"output": 1000}, "x = [1]\nfor _ in range(60): x = [x, x]\nx", "too_large", "1,000 characters"),

@@ -48,7 +48,8 @@ class CodeMode:
     Args:
         timeout: Seconds that a program may take, with its calls.
         compute: Seconds of those that its own code may take.
-        memory: Bytes that it may use, and the characters of all its calls' arguments and results.
+        memory: Bytes that it may use, and the characters of all its calls' arguments and results. Checking the
+            types of a program that writes takes up to 10 MB of it.
         calls: How many calls it may make.
         output: The characters of its result or of one call's arguments, and the bytes that it may print.
         search_above: With more skills than this, the model finds the functions with `search_skills`.
