@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -64,7 +64,7 @@ class Host:
     submit: Callable[[Route], Stage]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Route:
     """A skill in a set.
 
@@ -73,6 +73,7 @@ class Route:
         memory: What its stages remember between calls. It goes with the skill into any set that it is merged into.
         chains: Its stages for each path, composed at the first call on it.
         is_tracked: Whether its set has an untrusted skill, so that it matters where its arguments came from.
+        holds_secrets: Whether its handler is given anything that could hold one. A plain function is not.
     """
 
     skill: Skill
@@ -81,23 +82,24 @@ class Route:
     memory: dict[str, Any] = field(default_factory=dict)
     chains: dict[str, Stage] = field(default_factory=dict)
     is_tracked: bool = False
+    holds_secrets: bool = field(init=False)
+    _reader: Reader | None = field(init=False, default=None)
 
-    @cached_property
+    def __post_init__(self) -> None:
+        handler = self.skill.handler
+        self.holds_secrets = bool(handler.injected or handler.contexts or handler.owner is not None)
+
+    @property
     def reader(self) -> Reader:
-        return Reader(self.skill, self.host.limits)
+        self._reader = self._reader or Reader(self.skill, self.host.limits)
+        return self._reader
 
-    @cached_property
+    @property
     def is_sensitive(self) -> bool:
         """Whether any of its arguments is."""
         from surehand.arguments.masking import has_sensitive
 
         return has_sensitive(self.reader.shape)
-
-    @cached_property
-    def holds_secrets(self) -> bool:
-        """Whether its handler is given anything that could hold one. A plain function is not."""
-        handler = self.skill.handler
-        return bool(handler.injected or handler.contexts or handler.owner is not None)
 
     @property
     def identity(self) -> object:
@@ -128,14 +130,15 @@ class _Ids:
         after_fork(self.reset)
 
     def reset(self) -> None:
-        self.coming: Iterator[str] = map(f"{os.urandom(6).hex()}-%d".__mod__, count(1))
+        self.prefix = os.urandom(6).hex()
+        self.numbers = count(1)
 
 
 _ids = _Ids()
 
 
 def new_call_id() -> str:
-    return next(_ids.coming)
+    return f"{_ids.prefix}-{next(_ids.numbers)}"
 
 
 class Call:
@@ -158,7 +161,7 @@ class Call:
     inputs: Any  # What the handler takes.
     values: dict[str, Any] | None = None
     is_large = False
-    spent = 0.0  # The seconds that reading large arguments took, which count against the deadline.
+    spent: float  # The seconds that reading large arguments took, which count against the deadline.
     ends = math.inf
     ended = False
     error: BaseException | None = None
@@ -170,10 +173,10 @@ class Call:
     sources: frozenset[str] = frozenset()  # The skills whose untrusted text has reached it.
     submitted = 0  # How many jobs its handler has submitted.
 
-    claim: Claim | None = None  # Its entry in the ledger.
+    claim: Claim | None  # Its entry in the ledger.
     run: Steps | None = None  # If it is a workflow.
-    replay: Result | None = None  # What a step answers with, in place of running.
-    proceeded: Result | None = None  # Its result before middleware.
+    replay: Result | None  # What a step answers with, in place of running.
+    proceeded: Result | None  # Its result before middleware.
     late: Future[Result | None] | None = None  # Set if its thread runs on after it has ended.
     is_abandoned = False  # Its caller has left, and will not get the result.
     is_rehearsing = False  # Its handler is being run on made-up answers, so a crash is none.
@@ -186,7 +189,7 @@ class Call:
     def __init__(
         self, enter: Enter, name: str, arguments: Any, context: Context, key: str | None, terms: Terms
     ) -> None:
-        self.id = next(_ids.coming)
+        self.id = f"{_ids.prefix}-{next(_ids.numbers)}"
         self.enter = enter
         self.name = name
         self.arguments = arguments
@@ -194,7 +197,9 @@ class Call:
         self.key = key
         self.terms = terms
         self.parent: Call | None = context.running  # type: ignore[assignment]
-        self.repairs: list[Repair] = [*terms.repairs]
+        self.repairs: list[Repair] = [*terms.repairs] if terms.repairs else []
+        self.claim = self.replay = self.proceeded = None  # Every call reads these, and a class's default reads slowly.
+        self.spent = 0.0
 
     @property
     def skill(self) -> Skill:

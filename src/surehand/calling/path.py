@@ -20,8 +20,7 @@ from surehand.calling.stages.cache import cache
 from surehand.calling.stages.check import check
 from surehand.calling.stages.deadline import deadline
 from surehand.calling.stages.importing import importing
-from surehand.calling.stages.masked_writes import refuse_masked_writes
-from surehand.calling.stages.middleware import middleware, own_stages
+from surehand.calling.stages.middleware import door_stages, middleware, own_stages
 from surehand.calling.stages.once import once
 from surehand.calling.stages.rate import rate
 from surehand.calling.stages.retry import retry
@@ -37,21 +36,21 @@ def compose(call: Call) -> Stage:
     """Build a skill's chain, at its first call. A stage that the skill does not use leaves itself out."""
     learn_surroundings(call)
     route = call.route
+    own: list[Builder] = [door_stages, own_stages] if call.terms.stages else [own_stages]
     stages: list[Builder]  # The outermost first.
     if route.skill.deferred:
         stages, chain = [authorise], importing(route, compose)
     elif call.terms.path == "prepare":
-        stages, chain = [authorise, check, guard, refuse_masked_writes], ready(route)
+        stages, chain = [authorise, check, guard], ready(route)
     elif call.submits:  # The rest runs when the job is due.
-        stages, chain = [authorise, check, guard, refuse_masked_writes, own_stages], route.host.submit(route)
+        stages, chain = [authorise, check, guard, *own], route.host.submit(route)
     else:
         stages = [
             authorise,
             middleware,
             check,
             guard,
-            refuse_masked_writes,
-            own_stages,
+            *own,
             once,
             approval,
             cache,
@@ -63,7 +62,7 @@ def compose(call: Call) -> Stage:
         chain = run(route)
     for stage in reversed(stages):
         chain = stage(route, chain)
-    route.chains[call.terms.path] = chain
+    route.chains[call.terms._chain] = chain
     return chain
 
 
@@ -80,9 +79,10 @@ def enter(
     call = Call(enter, name, arguments, context, key, terms)
     route = routes.get(name) if isinstance(name, str) else None
     if route is not None:
-        if route.skill.forwards is not None and (target := _forwarded(route, arguments, context)):
-            return enter(target[0], route.host, target[1], target[2], context, key, terms)
-        call.route, call.name, host = route, route.skill.name, route.host
+        skill, host = route.skill, route.host
+        if skill.forwards is not None and (target := _forwarded(route, arguments, context)):
+            return enter(target[0], host, target[1], target[2], context, key, terms)
+        call.route, call.name = route, skill.name
         if terms is PLAIN and not (call.parent or route.holds_secrets or context.provide or is_watched(host)):
             return _answer(call, route, routes, host)  # None of what follows applies.
     if terms._claim:
@@ -125,14 +125,14 @@ async def _answer(call: Call, route: Route | None, routes: Mapping[str, Route], 
         elif call.parent and call.depth > host.limits.nesting:
             result = call.fail("too_large", f"Skills call one another more than {host.limits.nesting} levels deep.")
         else:
-            result = await (route.chains.get(call.terms.path) or compose(call))(call)
+            result = await (route.chains.get(call.terms._chain) or compose(call))(call)
     except BaseException as error:
         if must_propagate(error):
             call.ended = True
             await conclude_cancelled(call, can_wait=not isinstance(error, GeneratorExit))
             raise
         result = fault(call, error)
-    if route and call.route.is_tracked:
+    if route is not None and call.route.is_tracked:
         result = await _noted(call, result)
     call.ended = True
     if not result.ok or call.claim or call.parent or call.proceeded:

@@ -1,7 +1,7 @@
 """What a door adds to one call."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -56,6 +56,10 @@ class Terms:
     _step: str | None = None  # The name of a step that a file lists.
     _turn: int = 1  # Which call of its skill a step is. Store format 1 knew steps by that.
     _may_fail: bool = True  # Whether the workflow may go on after the step's failure.
+    _chain: str = field(init=False, repr=False)  # Which of a skill's chains of stages serves such a call.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_chain", f"{self.path}, with stages" if self.stages else self.path)
 
     def nested(self, **own: Any) -> "Terms":
         """The terms of a call that this one makes."""

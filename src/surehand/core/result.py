@@ -81,17 +81,11 @@ class Result:
         replayed: Whether this is an earlier call's outcome, by key or from the cache, and nothing ran.
     """
 
-    repairs: tuple[Repair, ...] = ()
-    message: str | None = None
-    skill = ""
     replayed = False
-    summary_json: str | None = None
     whole_json: str | None = None  # The value before redaction, if that changed it. Only a workflow's steps get it.
     replayed_json: str | None = None  # The JSON of a value that was rebuilt from the store.
     said: str | None = None  # The message as the skill gave it, before any middleware.
     media: tuple[Media, ...] = ()
-    continued: Continued | None = None
-    budget = 16_000
 
     def __init__(self, call_id: str, value: Any = None, value_json: str = "null", error: Failure | None = None) -> None:
         self.ok = error is None
@@ -100,6 +94,12 @@ class Result:
         self.call_id = call_id
         self.value_json = value_json
         self.created = time()
+        self.skill = ""
+        self.repairs: tuple[Repair, ...] = ()
+        self.message: str | None = None
+        self.summary_json: str | None = None
+        self.continued: Continued | None = None
+        self.budget = 16_000
 
     @property
     def timestamp(self) -> datetime:

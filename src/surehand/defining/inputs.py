@@ -97,7 +97,7 @@ def _unless_exact(kinds: dict[str, type], converter: Callable[[], Convert]) -> C
         for name in values:
             if type(values[name]) is not kinds[name]:
                 return converter()(values)
-        return {**values}
+        return values.copy()
 
     return convert
 

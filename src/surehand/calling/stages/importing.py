@@ -34,6 +34,6 @@ def importing(route: Route, compose: Callable[[Call], Stage]) -> Stage:
                 track(reachable([route]))
             runnable = runnable or Route(skill, route.host, route.scope, route.memory, is_tracked=route.is_tracked)
         call.route = runnable
-        return await (runnable.chains.get(call.terms.path) or compose(call))(call)
+        return await (runnable.chains.get(call.terms._chain) or compose(call))(call)
 
     return stage

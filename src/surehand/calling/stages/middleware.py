@@ -1,8 +1,7 @@
 """The two places for stages of the host's own: around the checks, and after them."""
 
-from collections.abc import Coroutine, Iterable
+from collections.abc import Iterable
 from copy import copy
-from typing import Any
 
 from surehand.calling.call import Call, Middleware, Route, Stage
 from surehand.core.outcome import refresh
@@ -25,13 +24,13 @@ def middleware(route: Route, inner: Stage) -> Stage:
 
 
 def own_stages(route: Route, inner: Stage) -> Stage:
-    """The `stages` of the door's terms and of the set, which see only valid arguments that the guards allow."""
-    inner = _stack(route.host.stages, inner)
+    """The `stages` of the set, which see only valid arguments that the guards allow."""
+    return _stack(route.host.stages, inner)
 
-    def stage(call: Call) -> Coroutine[Any, Any, Result]:
-        return _stack(call.terms.stages, inner)(call) if call.terms.stages else inner(call)
 
-    return stage
+def door_stages(route: Route, inner: Stage) -> Stage:
+    """The `stages` of the call's terms, which stand just outside those of the set."""
+    return lambda call: _stack(call.terms.stages, inner)(call)
 
 
 def _if_tried_before(call: Call) -> Result | None:
