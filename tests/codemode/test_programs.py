@@ -10,7 +10,7 @@ from typing import Annotated
 import pytest
 from codemode.shop import Shop
 from pydantic import BaseModel
-from support import echo, write
+from support import echo, python, write
 
 from surehand import CodeMode, Context, Jobs, Media, Sensitive, Skill, SkillSet, skill
 from surehand.store.records import Filter
@@ -169,6 +169,25 @@ async def test_a_program_has_no_files_network_or_environment(tmp_path, monkeypat
 async def test_a_manifest_skill_has_its_result_type():
     sales = SkillSet.load("surehand.bundled").select(lambda each: each.name == "sales_trend_query")
     assert "-> Trend:" in description(CodeMode(sales).tools())
+
+
+def test_a_fork_after_a_program_is_told_why_it_cannot_run_one_and_spares_its_parent():
+    script = """
+        import os
+        from surehand import CodeMode, SkillSet
+
+        def run():
+            print(CodeMode(SkillSet()).tools().call_sync("run_code", {"code": "1"}).text, flush=True)
+
+        for _ in range(2):
+            if not os.fork():
+                run()
+                os._exit(0)
+            os.wait()
+            run()
+    """
+    lines = python(write({"main.py": script}, ".") + "/main.py").stdout.splitlines()
+    assert [json.loads(line)["ok"] for line in lines] == [True, True, False, True] and "forked" in lines[2]
 
 
 async def test_the_clock_is_the_callers():

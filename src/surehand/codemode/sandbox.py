@@ -6,6 +6,7 @@ and its random seed are fixed, and it gets its answers in the order of its calls
 
 import asyncio
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +22,6 @@ from surehand.core.media import Media
 from surehand.core.result import Result
 from surehand.core.values import plain_json, with_media
 from surehand.errors import ErrorCode, SkillError
-from surehand.runtime.forks import after_fork
 from surehand.text import clip, listing
 from surehand.workflow.mending import Origin
 
@@ -35,23 +35,18 @@ _CANNOT_BE_CAUGHT = ("approval_required", "outcome_unknown")
 _COROUTINE = re.compile(r'"<(coroutine|gather)[ (][^"<>]*>"')
 _NEEDS_AWAIT = "The result holds a call that was not awaited. Put await before it."
 
-_pools: list[monty.AsyncMonty] = []
-_inherited: list[monty.AsyncMonty] = []
+_FORKED = "This process was forked after it had run a program, so it can run none. Fork first, or spawn processes."
 
-
-def _forget_pool() -> None:
-    _inherited.extend(_pools)  # Collecting it would stop the parent's workers.
-    _pools.clear()
-
-
-after_fork(_forget_pool)
+_pools: dict[int, monty.AsyncMonty] = {}  # By the id of the process that made it.
 
 
 async def _pool() -> monty.AsyncMonty:
     """The process's one pool, for every loop. Its workers start on demand, and end with the process."""
     if not _pools:
-        _pools.append(await monty.AsyncMonty(min_processes=0, max_processes=MOST_WORKERS).__aenter__())
-    return _pools[0]
+        _pools[os.getpid()] = await monty.AsyncMonty(min_processes=0, max_processes=MOST_WORKERS).__aenter__()
+    if os.getpid() not in _pools:  # The library's threads are gone, and using it would hang the parent too.
+        raise SkillError(_FORKED, "unavailable", retryable=False)
+    return _pools[os.getpid()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,9 +201,8 @@ class Execution:
         self._carry(arguments, line)
         pending = _Pending(function, arguments, line)
         if state.allow_eager_await and not self._pending:  # It is awaited at once, which saves a round trip.
-            self._eager = self._outcome(
-                pending, await (self._call(pending) if pending.writes else self._start(pending))
-            )
+            result = await (self._call(pending) if pending.writes else self._start(pending))
+            self._eager = self._outcome(pending, result)
             return await state.resume_auto()
         self._pending[state.call_id] = pending
         return await state.resume({"future": ...})
@@ -240,7 +234,8 @@ class Execution:
             write = self._pending.pop(id)
             return {id: self._outcome(write, await self._call(write))}
         await asyncio.wait([self._start(pending) for pending in batch.values()])
-        return {id: self._outcome(self._pending.pop(id), self._start(each).result()) for id, each in batch.items()}
+        results = {id: self._start(pending).result() for id, pending in batch.items()}
+        return {id: self._outcome(self._pending.pop(id), result) for id, result in results.items()}
 
     async def _read(self, pending: _Pending) -> Result:
         if pending.function is None:
