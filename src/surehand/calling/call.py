@@ -73,6 +73,7 @@ class Route:
         memory: What its stages remember between calls. It goes with the skill into any set that it is merged into.
         chains: Its stages for each path, composed at the first call on it.
         is_tracked: Whether its set has an untrusted skill, so that it matters where its arguments came from.
+        owner: What holds its handler's state, if anything does.
         holds_secrets: Whether its handler is given anything that could hold one. A plain function is not.
     """
 
@@ -82,12 +83,14 @@ class Route:
     memory: dict[str, Any] = field(default_factory=dict)
     chains: dict[str, Stage] = field(default_factory=dict)
     is_tracked: bool = False
+    owner: object = field(init=False)
     holds_secrets: bool = field(init=False)
     _reader: Reader | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         handler = self.skill.handler
-        self.holds_secrets = bool(handler.injected or handler.contexts or handler.owner is not None)
+        self.owner = handler.owner
+        self.holds_secrets = bool(handler.injected or handler.contexts or self.owner is not None)
 
     @property
     def reader(self) -> Reader:

@@ -167,7 +167,7 @@ _watches_lock = threading.Lock()
 
 def watch_of(route: Route) -> Watch | None:
     """The watch on the object that the skill is a method of. All its skills share one, for as long as they last."""
-    target = route.skill.handler.owner
+    target = route.owner
     if target is None:
         return None
     watch: Watch | None = route.memory.get("watch")

@@ -11,7 +11,6 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping
-from contextlib import suppress
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
@@ -199,8 +198,10 @@ class holding:
 
     def __exit__(self, *error: object) -> None:
         self.is_open = False
-        with suppress(ValueError):  # A coroutine that is dropped unfinished is closed in some other context.
+        try:
             _held.reset(self._token)
+        except ValueError:  # A coroutine that is dropped unfinished is closed in some other context.
+            return
 
 
 _held: ContextVar[holding | None] = ContextVar("surehand_secrets", default=None)
