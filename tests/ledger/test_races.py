@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 
 from surehand import Context, Jobs, SkillError, SkillSet, skill
 from surehand.calling.terms import Terms
+from surehand.ledger import machine
 from surehand.ledger.entry import LEASE, Entry
 from surehand.ledger.machine import is_surely_alive
 from surehand.store import StoreError
@@ -227,3 +229,14 @@ def test_a_lease_taken_at_the_very_moment_of_asking_is_no_sign_of_life():
     elsewhere = SimpleNamespace(whereabouts=lambda call_id: "elsewhere")
     assert not is_surely_alive(elsewhere, twin, since=100)
     assert is_surely_alive(elsewhere, twin, since=99.9)
+
+
+def test_a_repeat_waits_to_see_whether_a_run_has_died_before_it_goes_on_with_an_older_one():
+    def run(id, **fields):
+        return Entry(id=id, call_id=id, run=id, skill="order", kind="workflow", said="", meant="", **fields)
+
+    now = time.time()
+    twins = [run("stopped", state="failed"), run("just killed", lease=now + LEASE - 1)]
+    entries = SimpleNamespace(get=lambda id: None, twins=lambda *_: twins, whereabouts=lambda call_id: "elsewhere")
+    request = machine.Request(run("repeat"), now, doubt=900, keep=900, has_own_key=False, stands_alone=True)
+    assert machine.claim(entries, request) == machine.Verdict("wait", twins[1])

@@ -141,18 +141,22 @@ def _meet_twins(entries: Entries, request: Request, now: float) -> Verdict | Non
     twins = [twin for twin in twins if (twin.kind == "submission") == (new.kind == "submission")]
     twins.sort(key=_likelihood, reverse=True)
     states = [state_of(entries, twin, now) for twin in twins]
+    may_be_dead = [
+        twin
+        for twin, state in zip(twins, states, strict=True)
+        if state in LIVE and not is_surely_alive(entries, twin, request.asked)
+    ]
     for twin, state in zip(twins, states, strict=True):
         if state == "unknown" and not request.stands_alone:
             return Verdict("blocked", twin)
+        if state == "failed" and may_be_dead:  # That one may turn out to be the request that is meant.
+            continue
         if request.stands_alone and _is_sent_again(request, twin, state):
             _tie(entries, new, twin)
             if state == "failed":
                 return _resume(entries, request, replace(twin, id=new.id), now)
             return _report(entries, request, twin, state, now)
-    for twin, state in zip(twins, states, strict=True):
-        if state in LIVE and not is_surely_alive(entries, twin, request.asked):
-            return Verdict("wait", twin)
-    return None
+    return Verdict("wait", may_be_dead[0]) if may_be_dead else None
 
 
 def _likelihood(twin: Entry) -> tuple[bool, float]:

@@ -25,7 +25,7 @@ from surehand.calling.faults import fault
 from surehand.calling.identity import entry_for, is_private, kind_of, read_outcome, restore_reading, write_outcome
 from surehand.calling.stages.check import read_values
 from surehand.core.result import Result
-from surehand.errors import SkillError
+from surehand.errors import UNSETTLED, SkillError
 from surehand.ledger import machine
 from surehand.ledger.entry import Blinded, Entries, Entry, Kind
 from surehand.ledger.memory import memory
@@ -309,7 +309,8 @@ class Run:
             del self._steps[step.id]
         elif step and result.error and result.error.nothing_ran:
             self._put(step.id, None)
-        if call.terms._may_fail:
+        is_unsettled = result.error is not None and result.error.code in UNSETTLED
+        if call.terms._may_fail and (is_in_a_branch(new) or not is_unsettled):  # A file never passes over those.
             # A handler's later steps may depend on it. It stands where it ended.
             failed = replace(new, id=f"{call.id}/failure", call_id=f"{call.id}/failure", state="failed", key=None)
             failed.outcome, failed.position = write_outcome(call, result), next(self._positions)

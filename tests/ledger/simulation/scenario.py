@@ -144,6 +144,8 @@ class Scenario:
             if not self.moves:
                 return None
             await self._pause(rng.choice([0, 0, 0.05, 1.5, 6]))
+            if not self.moves:
+                return None
             if rng.random() < 0.7:
                 self._operate()
             if rng.random() < 0.05 and all(each.key and each.key == self.attempts[0].key for each in self.attempts):
@@ -278,6 +280,8 @@ class Scenario:
                     has_worked |= self.operator.keys.settle(
                         call.call_id, happened=happened, value=found and found.value
                     )
+                    if happened and self.program.root.kind in WRITES:  # The next commit may be that of its replay.
+                        world.root_ends.append((True, world.commits))
                     world.note("SETTLED", call.call_id, call.skill, happened)
         return has_worked
 
