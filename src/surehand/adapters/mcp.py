@@ -7,7 +7,8 @@ from typing import Any, Unpack
 from surehand.core.context import Context
 from surehand.core.options import Options, check_options
 from surehand.errors import DefinitionError
-from surehand.remote.mcp.tools import Headers, load_tools
+from surehand.remote import Headers
+from surehand.remote.mcp.tools import load_tools
 from surehand.skillset import SkillSet
 from surehand.text import did_you_mean
 

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 
 from surehand.calling.faults import logger
 from surehand.core.options import Options
-from surehand.remote import behind_search_if_many
-from surehand.remote.openapi.loading import Headers, load_operations
+from surehand.remote import Headers, behind_search_if_many
+from surehand.remote.openapi.loading import load_operations
 from surehand.skillset import SkillSet
 
 

@@ -15,6 +15,7 @@ from surehand.folders.documents import Document, read_text
 from surehand.folders.problems import FileProblem
 from surehand.gateway.rules import ToolRule, read_rule
 from surehand.inject.sources import SettingSources
+from surehand.remote import is_url
 from surehand.secrets.redaction import learn_from, learn_url, learn_variables
 from surehand.store import Store
 from surehand.text import did_you_mean, show
@@ -65,7 +66,7 @@ class ApiEntry:
     @property
     def is_fetched(self) -> bool:
         """Whether the document is at a URL."""
-        return _is_url(self.source)
+        return is_url(self.source)
 
 
 class GatewayFile:
@@ -160,7 +161,7 @@ class GatewayFile:
             raise DefinitionError("It needs either a command or a url.")
         if not url:
             return ServerEntry(name, line, **self._command(entry), **common)
-        if not _is_url(url):
+        if not is_url(url):
             raise DefinitionError("Its url must begin with http:// or https://.")
         is_sse = "sse" in (entry.get("type"), entry.get("transport"))
         return ServerEntry(name, line, url=url, headers=self._mapping(entry, "headers"), is_sse=is_sse, **common)
@@ -198,7 +199,7 @@ class GatewayFile:
         if len(sources) != 1:
             raise DefinitionError("It needs one source: the path or URL of an OpenAPI document.")
         (source,) = sources
-        if not _is_url(source):
+        if not is_url(source):
             source = str(self._folder / Path(source).expanduser())
         base_url = self._text(entry, "base_url") or self._text(entry, "baseUrl")
         return ApiEntry(name, line, source, base_url, self._mapping(entry, "headers"))
@@ -280,10 +281,6 @@ def _without_comments(text: str) -> str:
         return found["text"] or " " + "\n" * found[0].count("\n")
 
     return _LAST_COMMA.sub(kept, _COMMENT.sub(kept, text))
-
-
-def _is_url(text: str) -> bool:
-    return text.lower().startswith(("http://", "https://"))
 
 
 def _stem(key: str) -> str:

@@ -5,11 +5,9 @@ import logging
 import os
 import re
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import partial
-from inspect import isawaitable, iscoroutinefunction
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -21,7 +19,8 @@ from surehand.core.result import failed_midway
 from surehand.core.skill import Skill, without_defaults
 from surehand.defining.foreign import is_mcp_server
 from surehand.errors import DefinitionError, SkillError
-from surehand.runtime.threads import in_thread
+from surehand.remote import Headers, is_url
+from surehand.runtime.threads import answer_of
 from surehand.secrets.redaction import hold_from, learn_url, learn_variables, redact_json
 
 with needs_extra("mcp", "Loading an MCP server"):
@@ -31,7 +30,6 @@ with needs_extra("mcp", "Loading an MCP server"):
     from surehand.remote.mcp.content import text_of, value_and_message
     from surehand.remote.mcp.transport import Credentials, LocalServer, Target, cause_of
 
-Headers = Mapping[str, str] | Callable[[Context], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
 logger = logging.getLogger("surehand")
 
@@ -122,10 +120,8 @@ def credentials_from(headers: Headers, list_as: Context | None = None) -> FindCr
     async def find(context: Context | None) -> Credentials:
         found: Any = headers
         if callable(headers):
-            ask = partial(headers, context or list_as or Context())
             try:
-                found = ask() if iscoroutinefunction(headers) else await in_thread(ask)
-                found = await found if isawaitable(found) else found
+                found = await answer_of(headers, context or list_as or Context())
             except SkillError:
                 if context or list_as:
                     raise
@@ -144,7 +140,7 @@ def credentials_from(headers: Headers, list_as: Context | None = None) -> FindCr
 def _target(server: Any, env: Mapping[str, str]) -> Target:
     if is_mcp_server(server):
         return LocalServer(server)
-    if isinstance(server, str) and server.lower().startswith(("http://", "https://")):
+    if isinstance(server, str) and is_url(server):
         learn_url(server)
         return server
     words = shlex.split(server, posix=os.name == "posix") if isinstance(server, str) else list(map(str, server))

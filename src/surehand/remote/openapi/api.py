@@ -1,9 +1,8 @@
 """One API as its host has set it up: its address and credentials, and the skill for each of its operations."""
 
-import inspect
 import re
 import uuid
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 from urllib.parse import unquote, urljoin
@@ -17,17 +16,16 @@ from surehand.core.handler import Convert, Handler
 from surehand.core.hidden import class_names
 from surehand.core.skill import Skill, build
 from surehand.errors import DefinitionError, SkillError
+from surehand.remote import Headers
 from surehand.remote.openapi import client
 from surehand.remote.openapi.document import Node, OpenApiDocument, as_list, as_mapping, as_text, is_true
 from surehand.remote.openapi.encoding import NO_BODY, Parts, body_of, encode, escape, refuse
 from surehand.remote.openapi.operations import EFFECTS, PLACEHOLDER, Operation, OperationReader
-from surehand.runtime.threads import in_thread
+from surehand.runtime.threads import answer_of
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import hold, hold_from, redact
 
 LARGEST_SCHEMA = 200_000  # Characters of one skill's schema. What lies deeper is enforced, but not shown.
-
-Headers = Mapping[str, str] | Callable[[Context], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
 
 class Api:
@@ -176,9 +174,7 @@ class Api:
         if not callable(source):
             return {name.lower(): value for name, value in source.items()}
         try:
-            is_async = inspect.iscoroutinefunction(source)
-            headers = source(context) if is_async else await in_thread(lambda: source(context))
-            return read_headers(await headers if inspect.isawaitable(headers) else headers)
+            return read_headers(await answer_of(source, context))
         except SkillError:
             raise
         except Exception as error:  # Left alone, it would put a write in doubt that was never sent.

@@ -14,6 +14,7 @@ from surehand.core.options import Options, check_options
 from surehand.core.skill import LONGEST_NAME, Skill
 from surehand.errors import DefinitionError
 from surehand.folders.problems import FileProblem
+from surehand.remote import Headers, is_url
 from surehand.runtime.loops import wait_for
 from surehand.secrets.redaction import learn_from, learn_url, redact
 from surehand.text import clip, did_you_mean, listing
@@ -21,12 +22,11 @@ from surehand.text import clip, did_you_mean, listing
 with needs_extra("openapi", "Loading an OpenAPI document"):
     import httpx2
 
-    from surehand.remote.openapi.api import Api, Headers, check_address, read_headers
+    from surehand.remote.openapi.api import Api, check_address, read_headers
     from surehand.remote.openapi.client import Connections, exchange, is_same_origin
     from surehand.remote.openapi.document import LARGEST_DOCUMENT, TOO_LARGE, Node, OpenApiDocument, as_mapping, parse
     from surehand.remote.openapi.operations import EFFECTS, PLACEHOLDER
 
-__all__ = ["Headers", "load_operations"]
 
 _FETCH_SECONDS = 60
 
@@ -44,7 +44,7 @@ def load_operations(
     if base_url:
         learn_url(base_url)
         check_address(base_url, "base_url must be an address such as https://api.example.com/v1.")
-    location = source if isinstance(source, str) and re.match("https?://", source, re.IGNORECASE) else ""
+    location = source if isinstance(source, str) and is_url(source) else ""
     learn_url(location)
     label = redact(os.fspath(source)) if isinstance(source, str | os.PathLike) else "The OpenAPI document"
     try:
