@@ -36,7 +36,8 @@ def command(
     # The SDK's import makes many lasting objects and no garbage, so the collector would only slow it.
     gc.disable()
     with needs_extra("mcp", "MCP"):
-        from surehand.remote.mcp.client import serving_client, take_connection_loop
+        from surehand.remote.mcp.client import serving_client
+        from surehand.remote.mcp.connection import take_connection_loop
         from surehand.serve.mcp.menu import Menu
         from surehand.serve.mcp.stdio import capabilities_on, serve
 

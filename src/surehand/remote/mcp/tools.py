@@ -26,7 +26,8 @@ from surehand.secrets.redaction import hold_from, learn_url, learn_variables, re
 with needs_extra("mcp", "Loading an MCP server"):
     from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, types
 
-    from surehand.remote.mcp.client import Ask, FindCredentials, Offer, RemoteServer, answerable
+    from surehand.remote.mcp.client import FindCredentials, RemoteServer, answerable
+    from surehand.remote.mcp.connection import Ask, ServerOffer
     from surehand.remote.mcp.content import text_of, value_and_message
     from surehand.remote.mcp.transport import Credentials, LocalServer, Target, cause_of
 
@@ -154,7 +155,7 @@ def remote_tool(skill: Skill) -> RemoteTool | None:
     return getattr(skill.handler.function, "remote_tool", None)
 
 
-def skills_of(server: RemoteServer, offer: Offer, *, trust_hints: bool) -> tuple[list[Skill], dict[str, str]]:
+def skills_of(server: RemoteServer, offer: ServerOffer, *, trust_hints: bool) -> tuple[list[Skill], dict[str, str]]:
     """The server's tools under their own names, and for each that cannot be a skill the cause."""
     skills, causes = [], dict.fromkeys(offer.malformed, "Its definition is malformed.")
     for name, definition in offer.tools.items():

@@ -11,7 +11,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from surehand.core.context import Context
-from surehand.remote.mcp.client import Ask, on_loop, unanswered
+from surehand.remote.mcp.connection import Ask, on_loop, unanswered
 from surehand.secrets.redaction import redact_data
 from surehand.serve.mcp.request import Request
 

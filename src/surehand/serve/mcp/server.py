@@ -12,7 +12,7 @@ from mcp.server import Server, apply_extensions
 from surehand.core.context import Context
 from surehand.core.limits import Limits
 from surehand.core.result import Result
-from surehand.remote.mcp.client import Ask
+from surehand.remote.mcp.connection import Ask
 from surehand.remote.mcp.tools import Relay, relay, remote_tool
 from surehand.serve.mcp.approval import can_ask, with_approval
 from surehand.serve.mcp.catalog import Catalogs

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from surehand.core.context import Context
 from surehand.errors import SkillError
-from surehand.remote.mcp.client import MOST_PAGES, Ask, RemoteServer
+from surehand.remote.mcp.client import RemoteServer
+from surehand.remote.mcp.connection import MOST_PAGES, Ask
 from surehand.remote.mcp.tools import remote_tool
 from surehand.remote.mcp.transport import cause_of
 from surehand.secrets.redaction import redact, redact_data, redact_json
