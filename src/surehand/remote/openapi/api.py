@@ -20,7 +20,8 @@ from surehand.remote import Headers
 from surehand.remote.openapi import client
 from surehand.remote.openapi.document import Node, OpenApiDocument, as_list, as_mapping, as_text, is_true
 from surehand.remote.openapi.encoding import NO_BODY, Parts, body_of, encode, escape, refuse
-from surehand.remote.openapi.operations import EFFECTS, PLACEHOLDER, Operation, OperationReader
+from surehand.remote.openapi.operations import EFFECTS, PLACEHOLDER, Operation
+from surehand.remote.openapi.reader import OperationReader
 from surehand.runtime.threads import answer_of
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import hold, hold_from, redact
