@@ -1,4 +1,4 @@
-"""Which skills fit a request."""
+"""Which skills fit a request, and the tools through which a model searches a large catalogue."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from surehand.calling.paging import read_result
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.skill import Skill
+from surehand.dialects import get_dialect
 from surehand.skillset import SkillSet
 
 with needs_extra("search", "Search"):
@@ -33,6 +36,26 @@ _CLOSE = 0.88
 _LEAST, _LEAST_WITH_MODEL = 0.12, 0.2
 _DEPRECATED = 0.8
 _NOTHING = 1e-12
+
+_SEARCH = {
+    "properties": {
+        "query": {"type": "string", "maxLength": LONGEST_QUERY, "description": "What the user wants done."},
+        "limit": {"type": "integer", "minimum": 1, "maximum": 10, "default": 5, "description": "The most to list."},
+    },
+    "required": ["query"],
+}
+_CALL = {
+    "properties": {
+        "name": {"type": "string", "description": "A name that search_skills gave."},
+        "arguments": {
+            "type": ["object", "string"],
+            "default": {},
+            "x-sensitive": True,  # Only the skill knows which of its arguments a record may hold.
+            "description": "An object that fits its parameters.",
+        },
+    },
+    "required": ["name"],
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,9 +168,7 @@ class Router:
 
     def tools(self) -> SkillSet:
         """`search_skills`, `call_skill` and `read_result`: the whole set, behind a tool list that never changes."""
-        from surehand.routing.front import front
-
-        return front(self)
+        return _search_tools(self)
 
     def _index(self) -> _Index:
         if self._built.revision != self.skills.revision:
@@ -155,6 +176,44 @@ class Router:
                 if self._built.revision != self.skills.revision:
                     self._built = _Index(self.skills, self._semantic)
         return self._built
+
+
+def _search_tools(router: Router) -> SkillSet:
+    """A call through `call_skill` is the skill's own call: its key, approval, errors, text and record."""
+    skills = router.skills.with_read_result()
+
+    searcher = Skill.from_schema(
+        name="search_skills",
+        description="Find the skills that can do something, with their parameters. Search before you say that it "
+        "cannot be done. If none fits, try other words, or Chinese for English and the reverse.",
+        parameters=_SEARCH,
+        handler=partial(_search, router=router),
+        effect="read",
+    )
+    caller = Skill.from_schema(
+        name="call_skill",
+        description="Run a skill that search_skills found. Some skills change things.",
+        parameters=_CALL,
+        handler=lambda name, arguments: None,  # The skill that it names is called in its place.
+    )
+    tools = SkillSet([searcher], skills.store, limits=skills.limits)
+    tools.add(replace(caller, forwards=skills), calling=skills)
+    tools.add(read_result)
+    return tools
+
+
+def _search(query: str, limit: int, context: Context, router: Router) -> list[dict[str, Any]]:
+    found = [match.skill for match in router.search(query, limit, context=context)]
+    tools = [tool["function"] for tool in get_dialect("openai").tools(found, strict=False)]
+    return [
+        {
+            "name": skill.name,
+            "description": tool["description"],
+            "effect": skill.effect,
+            "parameters": tool["parameters"],
+        }
+        for skill, tool in zip(found, tools, strict=True)
+    ]
 
 
 def _groups(found: re.Match[str] | None) -> dict[str, str]:
