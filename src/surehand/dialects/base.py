@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Self
 from surehand.core.names import wire_name
 from surehand.core.result import Repair, Result
 from surehand.core.skill import Skill
-from surehand.dialects import DIALECTS, get_dialect
 from surehand.dialects.media import with_text_files
 from surehand.dialects.replies import assign, finish_reason, words
 
@@ -83,7 +82,11 @@ Answers = Sequence[tuple[ToolCall, Result]]
 
 
 class Dialect(ABC):
-    """Translates between skills and one provider's API."""
+    """Translates between skills and one provider's API.
+
+    Args:
+        providers: Gives the dialects to try on a reply that has no calls in this one, to tell a mix-up from an answer.
+    """
 
     name: ClassVar[str]
     expects: ClassVar[str]
@@ -94,6 +97,9 @@ class Dialect(ABC):
     text_type: ClassVar[str] = "text"
     needs_ids: ClassVar[bool] = True
     """Whether a result must name its call."""
+
+    def __init__(self, providers: Callable[[], Iterable["Dialect"]]) -> None:
+        self._providers = providers
 
     @abstractmethod
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> Any:
@@ -135,9 +141,9 @@ class Dialect(ABC):
         if calls:
             return Reply(calls)
         # Providers' messages look alike, and "no calls" would end the caller's loop as if the model were done.
-        for other in DIALECTS:
-            if other not in (self.name, "prompt") and get_dialect(other)._find_calls(reply):
-                raise ValueError(f"This reply holds tool calls in the {other!r} dialect, not in {self.name!r}.")
+        for other in self._providers():
+            if other.name != self.name and other._find_calls(reply):
+                raise ValueError(f"This reply holds tool calls in the {other.name!r} dialect, not in {self.name!r}.")
         if calls is None:
             raise ValueError(f"The {self.name!r} dialect reads {self.expects}; this {type(reply).__name__} is not one.")
         reasoning: list[str] = []

@@ -19,7 +19,7 @@ class Broken(Exception):
     """The text begins like a call, but is cut off or does not go on like one."""
 
 
-class Parameter(NamedTuple):
+class WrittenParameter(NamedTuple):
     """An argument without quotes. Unless its format says that it `is_text`, only the schema can tell its type."""
 
     name: str
@@ -36,7 +36,7 @@ class WrittenCall:
     """
 
     name: str
-    arguments: str | list[Parameter] | None
+    arguments: str | list[WrittenParameter] | None
 
 
 Read = tuple[list[WrittenCall], int]
@@ -199,7 +199,7 @@ def _tagged(parameter: str, call_ends: str) -> Callable[[str, re.Match[str]], Re
             if _PARAMETER_BEGINS.search(found["value"]):  # It was left open, and what closed it is another's tag.
                 raise Broken
             is_text = found.groupdict().get("string") == "true"
-            parameters.append(Parameter(found["key"].strip(), found["value"], is_text))
+            parameters.append(WrittenParameter(found["key"].strip(), found["value"], is_text))
             position = found.end()
         closed = closing.match(text, position)
         if closed is None:

@@ -31,7 +31,7 @@ from surehand.schema.shape import Shape, kind_of
 from surehand.text import clip, did_you_mean, dumps
 
 if TYPE_CHECKING:
-    from surehand.dialects.formats import Parameter, WrittenCall
+    from surehand.dialects.formats import WrittenCall, WrittenParameter
 
 REPEATED = (
     "This call is the same as an earlier one in the same reply, so it was not run again. See that one's result. "
@@ -321,7 +321,7 @@ def _objects(text: str) -> list[str]:
     return objects if position == len(text) else []
 
 
-def _typed(parameter: "Parameter", shape: Shape) -> str:
+def _typed(parameter: "WrittenParameter", shape: Shape) -> str:
     """A value without quotes as JSON text. It is a string unless the schema takes what it spells."""
     kinds = set[str]().union(*(member.kinds for member in _members(shape, parameter.name)))
     if parameter.is_text or kinds == {"string"}:

@@ -100,7 +100,7 @@ class Tools(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class TextReading:
     """What a reply's text comes to.
 
     Attributes:
@@ -116,7 +116,7 @@ class Reading:
 
 def read_text(
     text: str, tools: Tools, *, reasoning: str = "", prompted: bool = False, cut_off: bool = False
-) -> Reading:
+) -> TextReading:
     """Read a reply that has no tool calls of the provider's own.
 
     Args:
@@ -126,12 +126,12 @@ def read_text(
         cut_off: Whether the model was stopped, so that the slightest beginning of markup counts.
     """
     if not _ANY_SIGN.search(text) and not reasoning:
-        return Reading(text)
+        return TextReading(text)
     scanner = _Scanner(text, tools, prompted, cut_off=cut_off)
     reading = scanner.read()
     is_empty = skip_space(text, scanner.answer) == len(text)
     if is_empty and any(map(scanner.holds_call, [reasoning, *scanner.thoughts])):
-        return Reading("", problem=ONLY_THOUGHT)
+        return TextReading("", problem=ONLY_THOUGHT)
     if text.lstrip().startswith(_HARMONY_BEGINS):
         return replace(reading, prose=_HARMONY_FRAME.sub("", reading.prose))
     return reading
@@ -143,13 +143,13 @@ class _Scanner:
         self.cut_off = cut_off
         self.thoughts: list[str] = []
         self.answer = 0  # Where the message begins, after the thoughts.
-        self.meant: Reading | None = None
-        self.refused: Reading | None = None
+        self.meant: TextReading | None = None
+        self.refused: TextReading | None = None
         self.is_lost = False  # Something never closed, so all that follows may be inside one of its values.
         self.is_call_open = False  # That was a marked call, or began the message.
         self.ends_like_call = _ENDS_WITH_TAG.search(text[-100:]) is not None
 
-    def read(self) -> Reading:
+    def read(self) -> TextReading:
         position = self._begin(0)
         while self.meant is None and (mark := _MARK.search(self.text, position)):
             match mark.lastgroup:
@@ -169,7 +169,7 @@ class _Scanner:
                     position = mark.end()
                 case kind:
                     position = self._calls(mark.start(), mark.end(), marked=kind == "marked")
-        return self.refused or self.meant or self._cut_before_name() or Reading(self.text)
+        return self.refused or self.meant or self._cut_before_name() or TextReading(self.text)
 
     def holds_call(self, text: str) -> bool:
         """Whether a thought or a quotation has anything like a call in it."""
@@ -280,7 +280,7 @@ class _Scanner:
         is_clear = all(call.arguments is not None for call in calls)
         if may_run and ends_message:
             if is_clear:
-                self.meant = Reading(self.text[:start], calls)
+                self.meant = TextReading(self.text[:start], calls)
             else:
                 self._refuse(start, UNCLEAR)
         elif self.text[start].isalnum() and not _MARK.match(self.text, start):
@@ -297,20 +297,20 @@ class _Scanner:
         return is_first and _ENDS_BEFORE_NAME.match(beginning) is not None
 
     def _refuse(self, start: int, problem: str) -> None:
-        self.refused = self.refused or Reading(self.text[:start], problem=problem)
+        self.refused = self.refused or TextReading(self.text[:start], problem=problem)
 
     def _refuse_if_call(self, start: int, inside: str) -> None:
         if self.holds_call(inside):
             self._refuse(start, MISPLACED)
 
-    def _cut_before_name(self) -> Reading | None:
+    def _cut_before_name(self) -> TextReading | None:
         python = _CUT_PYTHON.match(self.text, self.answer)
         if python and self.tools.knows_beginning(python["name"]):
-            return Reading(self.text[: self.answer], problem=CUT_OFF)
+            return TextReading(self.text[: self.answer], problem=CUT_OFF)
         begun = _begun_marker(self.text)
         if len(begun) < (1 if self.cut_off else 5) or begun[0].isalpha():
             return None
-        return Reading(self.text.removesuffix(begun), problem=CUT_OFF)
+        return TextReading(self.text.removesuffix(begun), problem=CUT_OFF)
 
 
 def _fence_ends(text: str, fence: str, position: int) -> int:
