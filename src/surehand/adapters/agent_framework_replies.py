@@ -20,7 +20,15 @@ from agent_framework import (
     normalize_tools,
 )
 
-from surehand.adapters.replies import MOST_TRIES, keep_note, mend_reply, note_on, warn_of_giving_up, with_cut_off
+from surehand.adapters.replies import (
+    MOST_TRIES,
+    by_source,
+    keep_note,
+    mend_reply,
+    note_on,
+    warn_of_giving_up,
+    with_cut_off,
+)
 from surehand.dialects.base import Reply, ToolCall
 from surehand.dialects.text import ProseStream
 from surehand.skillset import SkillSet
@@ -91,9 +99,7 @@ class Mending(ChatMiddleware):
         if not mended.calls:
             return mended.problem
 
-        calls_of: dict[int, list[Content]] = {}
-        for call in mended.calls:
-            calls_of.setdefault(id(call.source), []).append(_content(call))
+        calls_of = by_source(mended.calls, _content)
         prose = mended.prose.rstrip()
         for message in response.messages:
             contents = []

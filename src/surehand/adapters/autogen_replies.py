@@ -26,7 +26,6 @@ from surehand.adapters.replies import (
 )
 from surehand.dialects.base import Reply, ToolCall
 from surehand.skillset import SkillSet
-from surehand.text import dumps
 
 said: ContextVar[Sequence[Any]] = ContextVar("said", default=())
 """The user's messages in the last request to the model, for the tools that its reply calls."""
@@ -124,5 +123,4 @@ def _function_call(call: ToolCall) -> FunctionCall:
     if note := note_on(call):
         call_id = new_call_id()  # The id is all that the tool is told.
         keep_note(call_id, note)
-    arguments = call.arguments if isinstance(call.arguments, str) else dumps(call.arguments)
-    return FunctionCall(call_id, arguments, call.name)
+    return FunctionCall(call_id, call.arguments_text, call.name)

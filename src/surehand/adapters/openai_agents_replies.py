@@ -9,6 +9,7 @@ from openai.types.responses import ResponseFunctionToolCall, ResponseOutputText
 
 from surehand.adapters.replies import (
     MOST_TRIES,
+    by_source,
     keep_note,
     mend_reply,
     new_call_id,
@@ -19,7 +20,6 @@ from surehand.adapters.replies import (
 from surehand.dialects.base import Reply, ToolCall
 from surehand.dialects.replies import words
 from surehand.skillset import SkillSet
-from surehand.text import dumps
 
 
 class MendingModel(Model):
@@ -135,9 +135,7 @@ class _Turn:
 
     def _rewritten(self, output: list[Any], calls: list[ToolCall], prose: str | None) -> list[Any]:
         """The items with these calls, and with `prose`, if it is given, in place of their text."""
-        calls_of: dict[int, list[Any]] = {}
-        for call in calls:
-            calls_of.setdefault(id(call.source), []).append(self._item(call))
+        calls_of = by_source(calls, self._item)
         items: list[Any] = []
         for item in output:
             if item.type != "message" or prose is None:
@@ -159,5 +157,4 @@ class _Turn:
             call_id = new_call_id()
         if note:
             keep_note(call_id, note)
-        arguments = call.arguments if isinstance(call.arguments, str) else dumps(call.arguments)
-        return item.model_copy(update={"call_id": call_id, "name": call.name, "arguments": arguments})
+        return item.model_copy(update={"call_id": call_id, "name": call.name, "arguments": call.arguments_text})

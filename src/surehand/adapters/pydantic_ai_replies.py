@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_ai import ModelMessage, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models import ModelRequestParameters
 
-from surehand.adapters.replies import NOTES, Note, mend_reply, notes_on, with_cut_off
+from surehand.adapters.replies import NOTES, Note, by_source, mend_reply, notes_on, with_cut_off
 from surehand.dialects.base import Reply, ToolCall
 from surehand.dialects.mending import Mended, ReplyMender
 from surehand.skillset import SkillSet
@@ -25,9 +25,7 @@ def mend_response(
     if mended.problem or (not mended.calls and mended.prose == reply.text):
         return response, mended
 
-    calls_of: dict[int, list[ToolCallPart]] = {}
-    for call in mended.calls:
-        calls_of.setdefault(id(call.source), []).append(_part(call))
+    calls_of = by_source(mended.calls, _part)
     parts: list[Any] = []
     prose = mended.prose.rstrip()
     for part in response.parts:

@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Coroutine, Iterable
 from dataclasses import astuple, replace
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from cachetools import LRUCache
 
@@ -21,6 +21,8 @@ from surehand.core.result import Repair, Result
 from surehand.dialects.base import Reply, ToolCall
 from surehand.dialects.mending import REPEATED, Mended, ReplyMender
 from surehand.skillset import SkillSet
+
+T = TypeVar("T")
 
 NOTES = "surehand_notes"
 """The key under which a reply's metadata keeps its notes, by each call's id."""
@@ -65,6 +67,17 @@ def mend_reply(
     calls = [replace(c, name=wire_name(skills[c.name].name)) if c.name in skills else c for c in mended.calls]
     prose = mender.prose(reply.text) if reply.calls and reply.text else mended.prose
     return replace(mended, calls=calls, prose=prose)
+
+
+def by_source(calls: Iterable[ToolCall], convert: Callable[[ToolCall], T]) -> dict[int, list[T]]:
+    """The calls in a framework's own form, by the `id` of the object that each replaces.
+
+    One object may have held several calls. Those that were read from the text are under `id(None)`.
+    """
+    converted: dict[int, list[T]] = {}
+    for call in calls:
+        converted.setdefault(id(call.source), []).append(convert(call))
+    return converted
 
 
 def note_on(call: ToolCall) -> Note:

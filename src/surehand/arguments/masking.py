@@ -4,7 +4,7 @@ from itertools import chain
 from typing import Any
 
 from surehand.schema.shape import Shape
-from surehand.secrets.redaction import is_secret_name
+from surehand.secrets.credentials import is_secret_name
 
 MASKED = "[masked]"
 

@@ -21,7 +21,8 @@ from surehand.core.outcome import CANNOT_BE_SHOWN
 from surehand.core.result import Result
 from surehand.errors import DefinitionError, SkillError
 from surehand.runtime.threads import in_thread
-from surehand.secrets.redaction import is_secret_name, redact, redact_data
+from surehand.secrets.credentials import is_secret_name
+from surehand.secrets.redaction import redact, redact_data
 from surehand.text import clip
 
 calls = logging.getLogger("surehand.calls")

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, SchemaSerializer
 
+from surehand.core.hidden import class_names
 from surehand.core.media import NOTE, Media, attach
 
 _to_json = SchemaSerializer({"type": "any"}, {"ser_json_inf_nan": "strings"}).to_json
@@ -200,8 +201,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 @lru_cache(maxsize=1024)
 def converter_of(cls: type) -> Callable[[Any], Any] | None:
     """The function that makes a plain value of an instance, if the class is one of those above."""
-    for base in cls.__mro__:
-        library = base.__module__.partition(".")[0]
-        if converter := _CONVERTERS.get(f"{library}.{base.__name__}"):
-            return converter
+    for name in class_names(cls):
+        if name in _CONVERTERS:
+            return _CONVERTERS[name]
     return _from_mapped if hasattr(cls, "__mapper__") else None

@@ -20,7 +20,8 @@ from surehand.core.hidden import why_hidden
 from surehand.defining.generator import Generator
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema, map_subschemas
-from surehand.secrets.redaction import is_secret_name, learn_from, redact
+from surehand.secrets.credentials import is_secret_name
+from surehand.secrets.redaction import learn_from, redact
 
 _SCALARS = (str, int, float, bool, NoneType)
 _PLAIN = (*_SCALARS, date, datetime, time, timedelta, list, dict, Any)

@@ -14,6 +14,7 @@ from surehand.core.result import Repair, Result
 from surehand.core.skill import Skill
 from surehand.dialects.media import with_text_files
 from surehand.dialects.replies import assign, finish_reason, words
+from surehand.text import dumps
 
 MOST_TOOLS = 128
 CUT_OFF_REASONS = frozenset(
@@ -49,6 +50,11 @@ class ToolCall:
         elif not isinstance(arguments, str | Mapping):
             arguments = json.dumps(arguments, default=repr)
         return cls(None if id is None else str(id), name if isinstance(name, str) else "", arguments, cut_off, source)
+
+    @property
+    def arguments_text(self) -> str:
+        """The arguments as JSON text, for a framework that carries no mapping."""
+        return self.arguments if isinstance(self.arguments, str) else dumps(self.arguments)
 
 
 @dataclass(frozen=True, slots=True)

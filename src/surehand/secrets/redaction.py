@@ -16,7 +16,6 @@ from functools import cached_property
 from typing import Any
 
 from surehand.secrets.credentials import Span, credentials_in_urls, is_no_secret, secrets_in, secrets_in_text
-from surehand.secrets.credentials import is_secret_name as is_secret_name
 from surehand.text import dumps
 
 MASK = "[redacted]"

@@ -1,6 +1,5 @@
 """Skills as `SKILL.md` folders, which tell a coding agent how to use them through `surehand call`."""
 
-import hashlib
 import json
 import os
 import re
@@ -21,6 +20,7 @@ from surehand.folders.documents import read_text
 from surehand.folders.instructions import is_instructions
 from surehand.folders.problems import FileProblem
 from surehand.schema.canonical import DEFS, Schema
+from surehand.sharing.archive import checksum
 from surehand.text import clip
 
 _CHECKSUM = re.compile(r'^  surehand-checksum: "(\w*)"$', re.MULTILINE)
@@ -188,7 +188,7 @@ def _sample(schema: Any, root: Schema, followed: tuple[str, ...] = ()) -> Any:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return checksum(text.encode())[:16]
 
 
 def _signed(text: str) -> str:

@@ -23,7 +23,7 @@ from surehand.text import clip, field_name
 _SECTION = "skills"
 
 
-class Pin(BaseModel):
+class SourcePin(BaseModel):
     """One use of `surehand add`, less the files that later ones have replaced.
 
     Attributes:
@@ -41,7 +41,7 @@ class Pin(BaseModel):
     files: dict[str, str]
 
 
-_Pins = dict[str, list[Pin]]  # By the target's path from the lock's folder.
+_Pins = dict[str, list[SourcePin]]  # By the target's path from the lock's folder.
 _PINS = TypeAdapter(_Pins)
 
 
@@ -63,7 +63,7 @@ def add_and_lock(fetched: Fetched, names: list[str], target: Path, lock: Path) -
     """Add or upgrade, and record that in the lock."""
     archive = fetched.archive
     files = {path: file.sha256 for path, file in archive.files.items()}
-    pin = Pin(
+    pin = SourcePin(
         name=archive.name,
         source=fetched.source,
         commit=fetched.commit,
@@ -136,7 +136,7 @@ def _target(project: Path, place: str) -> Path:
     return target
 
 
-def _restored(pins: list[Pin], target: Path, project: Path) -> Archive:
+def _restored(pins: list[SourcePin], target: Path, project: Path) -> Archive:
     """The pinned files of one source: from the target where it still has them, and else fetched."""
     files: dict[str, File] = {}
     for pin in pins:
@@ -152,11 +152,11 @@ def _restored(pins: list[Pin], target: Path, project: Path) -> Archive:
     return Archive(pins[0].name, [folder for pin in pins for folder in pin.folders or ()], files)
 
 
-def _first_difference(pin: Pin, files: dict[str, File]) -> str | None:
+def _first_difference(pin: SourcePin, files: dict[str, File]) -> str | None:
     return next((path for path, sha256 in pin.files.items() if path not in files or files[path].sha256 != sha256), None)
 
 
-def _at_commit(pin: Pin) -> str:
+def _at_commit(pin: SourcePin) -> str:
     if pin.commit is None:
         return pin.source
     return f"git+{Repository.parse(pin.source).url}@{pin.commit}"

@@ -1,6 +1,5 @@
 """Make the folder of a new skill. In its files, `$name` is its name, and `$module` that name as Python spells it."""
 
-import hashlib
 import re
 from pathlib import Path
 from string import Template
@@ -8,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from surehand.core.names import wire_name
 from surehand.sharing.adding import check_target, described_in
+from surehand.sharing.archive import checksum
 from surehand.sharing.paths import SharingError, folded, why_left_out, why_unsafe
 
 MANIFEST = """\
@@ -161,4 +161,4 @@ def scaffold(name: str, source: Path) -> list[Path]:
 def _module(name: str) -> str:
     """pytest cannot collect two test files of one name, so `a.b`, `a-b` and `a_b` must stay apart."""
     plain = re.sub(r"\W", "_", name)
-    return name if plain == name else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:4]}"
+    return name if plain == name else f"{plain}_{checksum(name.encode())[:4]}"

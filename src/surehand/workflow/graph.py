@@ -13,7 +13,7 @@ from surehand.core.skill import Skill, build, defining, read_parameters
 from surehand.errors import DefinitionError
 from surehand.schema.canonical import Schema
 from surehand.schema.shape import Shape
-from surehand.secrets.redaction import is_secret_name
+from surehand.secrets.credentials import is_secret_name
 from surehand.text import did_you_mean, listing, show
 from surehand.workflow.expressions import Expression, Reference, Template
 

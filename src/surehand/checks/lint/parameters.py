@@ -7,6 +7,7 @@ from typing import Any
 from surehand.checks.lint.rules import Finding
 from surehand.checks.lint.subject import Subject
 from surehand.core.examples import pieces
+from surehand.core.names import wire_keys
 from surehand.dialects.flatten import flatten, is_open, merge, ref_name
 from surehand.dialects.walker import types_of
 from surehand.schema.canonical import Schema, map_subschemas
@@ -24,7 +25,6 @@ _CREDENTIAL = re.compile(
     r"auth|access|api|bearer|session|login|secret|credential|jwt|令牌|认证|鉴权|凭证", re.IGNORECASE
 )
 _PASSWORD = re.compile(r"pass|pwd|密码", re.IGNORECASE)
-_PORTABLE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 def about_parameters(subject: Subject) -> Iterator[Finding]:
@@ -35,8 +35,8 @@ def about_parameters(subject: Subject) -> Iterator[Finding]:
     bare = [name for name, part in fields.items() if not _is_explained(name, part, defs, skill.description)]
     if bare and not skill.hidden:
         yield subject.finding("SH203", f"Nothing describes {listing(bare, 8)}.", "parameters", bare[0])
-    for name in fields:
-        if not _PORTABLE.fullmatch(name) and not skill.hidden:
+    if not skill.hidden:
+        for name in wire_keys(fields):
             yield subject.finding(
                 "SH402", f"Anthropic refuses the name {show(name)} from MCP or a framework.", "parameters", name
             )

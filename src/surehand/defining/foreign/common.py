@@ -80,6 +80,12 @@ def dependencies_of(function: Any, context_class: type) -> dict[str, Any]:
     return {} if kind in (None, type(None), Any, object) or isinstance(kind, TypeVar) else {"deps": kind}
 
 
+def dependencies_at_hand(needs: Mapping[str, Any], context: Context) -> Any:
+    """A tool's `deps` before anything is injected: the context, what the caller provides, or else None."""
+    kind = needs.get("deps")
+    return context if kind is Context else (context.provide or {}).get(kind)
+
+
 def invalid_arguments(error: Exception) -> SkillError:
     """The refusal for what a tool's own validators did not accept."""
     if not isinstance(error, ValidationError):

@@ -30,6 +30,7 @@ from surehand.core.policies import Approval
 from surehand.core.result import failed_midway
 from surehand.core.skill import Skill
 from surehand.defining.foreign.common import (
+    dependencies_at_hand,
     dependencies_of,
     effect_in,
     foreign_skill,
@@ -78,7 +79,7 @@ def from_openai_agents(tool: FunctionTool, options: Mapping[str, Any]) -> Skill:
 
     async def needs_approval(arguments: Mapping[str, Any], context: Context) -> bool:
         """The tool's own test. Nothing is injected yet, so if its context is not at hand, a person is asked."""
-        deps = context if needs.get("deps") is Context else (context.provide or {}).get(needs.get("deps"))
+        deps = dependencies_at_hand(needs, context)
         if (needs and deps is None) or not callable(tool.needs_approval):
             return True
         return bool(await settled(tool.needs_approval(RunContextWrapper(deps), dict(arguments), context.call_id or "")))

@@ -25,6 +25,7 @@ from surehand.core.policies import Approval
 from surehand.core.result import failed_midway
 from surehand.core.skill import Skill
 from surehand.defining.foreign.common import (
+    dependencies_at_hand,
     dependencies_of,
     effect_in,
     foreign_skill,
@@ -77,7 +78,7 @@ def _skill(
 
     async def needs_approval(arguments: Mapping[str, Any], context: Context) -> bool:
         """Whether the toolset's wrappers would ask for approval. They are tried around tools that do nothing."""
-        deps = context if needs.get("deps") is Context else (context.provide or {}).get(needs.get("deps"))
+        deps = dependencies_at_hand(needs, context)
         if needs and deps is None:  # Nothing is injected yet, so only a person can tell.
             return True
         try:
