@@ -1,6 +1,5 @@
 """For models without tool calling: a catalogue in the system prompt, and calls written as JSON in the reply."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +8,7 @@ from surehand.core.skill import Skill
 from surehand.dialects.base import Answers, Dialect, ToolCall
 from surehand.dialects.replies import words
 from surehand.dialects.walker import Walker
+from surehand.text import dumps
 
 _INSTRUCTIONS = """\
 You can use the skills below. To use one, reply with this JSON and wait for the result:
@@ -27,7 +27,7 @@ class Prompt(Dialect):
 
     def tools(self, skills: Sequence[Skill[..., Any]], *, strict: bool) -> str:
         entries = ({**self._heading(skill), "schema": Walker(skill.schema).export()} for skill in skills)
-        catalogue = "\n".join(json.dumps(entry, ensure_ascii=False, separators=(",", ":")) for entry in entries)
+        catalogue = "\n".join(map(dumps, entries))
         return _INSTRUCTIONS + catalogue if catalogue else ""
 
     def _find_calls(self, reply: Any) -> list[ToolCall] | None:

@@ -10,7 +10,7 @@ from surehand.adapters.pydantic_ai_replies import mend_response
 from surehand.agent.agent import Agent
 from surehand.arguments.fingerprint import digest
 from surehand.checks.evals.recording import AGAIN, RecordedReply, Recording
-from surehand.checks.evals.sandbox import Attempt, Watch
+from surehand.checks.evals.sandbox import Attempt, TrialWatch
 from surehand.checks.evals.targets import Response, wanted_reads
 from surehand.core.extras import needs_extra
 from surehand.dialects.walker import FunctionWalker
@@ -42,7 +42,7 @@ class _ModelTrial:
         made_up: Calls of tools that do not exist, which are no abstention.
     """
 
-    watch: Watch
+    watch: TrialWatch
     model: Model | None
     recorded: list[RecordedReply]
     is_last_turn: bool = False
@@ -88,7 +88,7 @@ class ModelTarget:
             "instructions": digest(settings.get("instructions", ""))[:16],
         }
 
-    async def respond(self, case: Case, trial: int, watch: Watch) -> Response:
+    async def respond(self, case: Case, trial: int, watch: TrialWatch) -> Response:
         model = await self._model.current() if isinstance(self._model, NamedModel) else self._model
         state = _ModelTrial(watch, model, self._recording.get(case, trial) if self._recording and not model else [])
         token, answer = _trial.set(state), None

@@ -29,7 +29,7 @@ class Attempt:
 
 
 @dataclass
-class Watch:
+class TrialWatch:
     """What the calls of one trial may do, and what they did.
 
     Attributes:
@@ -42,13 +42,13 @@ class Watch:
     hidden: list[str] = field(default_factory=list)
 
 
-_watch: ContextVar[Watch] = ContextVar("watch")
+_watch: ContextVar[TrialWatch] = ContextVar("watch")
 
 
 @contextmanager
-def watching() -> Iterator[Watch]:
+def watching() -> Iterator[TrialWatch]:
     """Note the calls that this task makes inside the block."""
-    token = _watch.set(watch := Watch())
+    token = _watch.set(watch := TrialWatch())
     try:
         yield watch
     finally:

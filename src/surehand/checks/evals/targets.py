@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from surehand.checks.evals.sandbox import Attempt, Watch
+from surehand.checks.evals.sandbox import Attempt, TrialWatch
 from surehand.folders.evals import ANY, Case
 from surehand.schema.shape import Shape
 from surehand.skillset import SkillSet
@@ -35,7 +35,7 @@ class Target(Protocol):
 
     about: dict[str, Any]
 
-    async def respond(self, case: Case, trial: int, watch: Watch) -> Response: ...
+    async def respond(self, case: Case, trial: int, watch: TrialWatch) -> Response: ...
 
 
 def wanted_reads(case: Case) -> set[str]:
@@ -52,7 +52,7 @@ class DialogueTarget:
         self._dialogue = Dialogue(box, embed)
         self.about: dict[str, Any] = {"kind": "dialogue", "model": None, "embed": embed and str(embed)}
 
-    async def respond(self, case: Case, trial: int, watch: Watch) -> Response:
+    async def respond(self, case: Case, trial: int, watch: TrialWatch) -> Response:
         context = replace(case.context, session_id=os.urandom(8).hex())
         *earlier, last = case.turns
         for text in earlier:

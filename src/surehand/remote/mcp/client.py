@@ -25,13 +25,7 @@ from surehand.remote.mcp.connection import (
     open_connections,
     submit,
 )
-from surehand.remote.mcp.transport import (
-    Credentials,
-    Refused,
-    Target,
-    cause_of,
-    ways_to,
-)
+from surehand.remote.mcp.transport import Credentials, Refused, Target, cause_of, ways_to
 
 T = TypeVar("T")
 FindCredentials = Callable[[Context | None], Awaitable[Credentials]]

@@ -21,14 +21,7 @@ from mcp import Client, MCPError, types
 from mcp.client.oauth import OAuthError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from surehand.remote.mcp.transport import (
-    MALFORMED,
-    Credentials,
-    Way,
-    cause_of,
-    innermost,
-    transport,
-)
+from surehand.remote.mcp.transport import MALFORMED, Credentials, Way, cause_of, innermost, transport
 from surehand.runtime.forks import after_fork
 
 if TYPE_CHECKING:
