@@ -17,7 +17,7 @@ from support import write
 from surehand import DefinitionError, SkillSet
 from surehand.adapters.mcp import mcp_skills
 from surehand.calling.terms import Terms
-from surehand.remote.mcp.client import _connections
+from surehand.remote.mcp.connection import open_connections
 
 SERVER = '''
 import os
@@ -57,7 +57,7 @@ async def test_a_command_is_pooled_restarted_and_closed_with_the_set():
         assert heard[0].total == 2
 
         os.kill(pid, signal.SIGKILL)  # While it is idle, so the next write is in no doubt.
-        await until(lambda: not is_running(pid) and not _connections)
+        await until(lambda: not is_running(pid) and not open_connections)
         assert (await skills.call("pay", {"amount": 5})).value == {"result": 5}
 
         for _ in range(2):
