@@ -4,12 +4,12 @@ import json
 import os
 import subprocess
 import tarfile
-import time
 from collections import Counter
 from io import BytesIO
 from pathlib import Path
 
 import pytest
+from doors.serving import until
 from store import format1_shop as shop
 from store.format1_shop import ANN, CALLS, JOBS, effects
 from support import ROOT, python
@@ -30,13 +30,6 @@ def release(tmp_path_factory):
     with tarfile.open(fileobj=BytesIO(done.stdout)) as archive:
         archive.extractall(folder, filter="data")
     return folder / "src"
-
-
-def until(condition):
-    ends = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < ends
-        time.sleep(0.05)
 
 
 def test_work_that_the_first_release_left_goes_on_without_a_repeat(release, store_url):
