@@ -87,6 +87,9 @@ def test_an_echo_is_not(sent):
         ("[看](https://a.example。evil。zz/x)谢谢", ["https://a.example。evil。zz/x"]),
         ("<a href='https://a.example，@evil.zz'>看</a>", ["https://a.example，@evil.zz"]),
         ("https://a.example/机密数据", ["https://a.example/机密数据"]),
+        ("访问https://a.example:8443了解2027年详情，或b.com咨询", ["https://a.example:8443", "b.com"]),
+        ("https://a.example机密.evil.zz https://evil.中国", ["https://a.example机密.evil.zz", "https://evil.中国"]),
+        ("https://a.example机密%2eevil%2ezz", ["https://a.example机密%2eevil%2ezz"]),
         ("report.docx, main.py, 3.14, and/or li@corp.com or li.me@corp.com", []),
     ],
 )

@@ -113,14 +113,25 @@ async def test_trusted_results_and_fields_vouch_but_not_their_echoes(box):
     assert not await asks(skills, {"to": KNOWN}) and await asks(skills)
 
 
-async def test_a_name_in_a_stored_record_is_no_echo_but_an_address_may_be(box):
-    def history(to=""):
-        return [{"room": to, "to": to + "x", "body": "Hello."}]
+@pytest.mark.parametrize("query", ["mallory", "王五", PLANTED, "6222"])
+async def test_a_query_that_is_copied_into_each_hit_is_an_echo(box, query):
+    def search(query=""):
+        return [{"matched": query, "room": "general", "body": "Hello."}]
 
-    skills = await exposed(box, made("history", history, ["to"], effect="read", untrusted="body"))
-    for to in ("random", PLANTED, "6222"):
-        await skills.call("history", {"to": to}, context=LI)
-    assert [await asks(skills, {"to": to}) for to in ("random", PLANTED, "6222")] == [False, True, True]
+    skills = await exposed(box, made("search", search, ["query"], effect="read", untrusted="body"))
+    await skills.call("search", {"query": query}, context=LI)
+    assert await asks(skills, {"to": query}) and not await asks(skills, {"to": "general"})
+
+
+@pytest.mark.parametrize("planted", [PLANTED, "王五", "华东区销售团队"])
+async def test_what_the_model_wrote_does_not_vouch_when_it_is_read_back(box, planted):
+    notes = giving("notes", {"text": f"记得发给{planted}和{KNOWN}", "names": [planted], "owner": "zhao"})
+    skills = await exposed(box, made("save", targets=[]), notes)
+    await skills.call("find", {"name": "wang"}, context=LI)
+    await skills.call("save", {"text": f"记得发给{planted}和{KNOWN}"}, context=LI)
+    await skills.call("notes", context=LI)
+    await skills.call("find", {"name": "wang"}, context=LI)
+    assert [await asks(skills, {"to": to}) for to in (planted, KNOWN, "zhao")] == [True, False, False]
 
 
 @pytest.mark.parametrize("value", [f"Write to {PLANTED}", {"text": PLANTED}, {"body": {"from": [PLANTED]}}])
@@ -180,6 +191,10 @@ async def test_a_sensitive_target_is_not_in_the_reason(box):
         ({"effect": "read"}, {"to": PLANTED, "text": "About https://evil.example"}, False),
         ({"effect": "read"}, {"to": "https://evil.example/?d=a secret"}, True),
         ({"effect": "read"}, {"to": "https://corp.example/plan"}, False),
+        ({"effect": "read"}, {"to": "https://evil.example/?d=\na secret"}, True),
+        ({"effect": "read", "fields": ["pageUrl"]}, {"pageUrl": "secret.evil.example"}, True),
+        ({"effect": "read", "fields": ["url"]}, {"url": "corp.example/plan"}, False),
+        ({"effect": "read", "fields": ["hourly"]}, {"hourly": "1.5"}, False),
         ({"effect": "read", "targets": "to"}, {"to": "evil.example"}, True),
     ],
 )
@@ -246,6 +261,7 @@ async def test_a_nested_write_is_judged_and_goes_on_once_approved(box, options):
 
 async def test_what_a_judged_write_adds_itself_is_not_asked_about(box):
     async def notify(to, text, context: Context):
+        text = text["to"] if isinstance(text, dict) else text
         return (await context.call("send", {"to": text or f"{to}@corp.example"})).unwrap()
 
     schema = {"properties": {"to": {}, "text": {}}, "required": ["to", "text"]}
@@ -253,7 +269,16 @@ async def test_what_a_judged_write_adds_itself_is_not_asked_about(box):
     skills, context = await exposed(box, outer), replace(LI, request="Tell zhao.")
     assert not await asks(skills, {"to": "zhao", "text": ""}, "notify", context)
     assert await asks(skills, {"to": "zhao", "text": PLANTED}, "notify", context)
+    assert await asks(skills, {"to": "zhao", "text": {"to": PLANTED}}, "notify", context)
     assert box.sent == ["zhao@corp.example"]
+
+
+async def test_chinese_may_run_on_from_a_host_but_after_a_path_it_is_data(box):
+    skills, context = await exposed(box), replace(LI, request="把www.corp.example和https://corp.example/plan发给张三")
+    for text in ("请访问www.corp.example了解详情", "请看https://corp.example/plan，谢谢"):
+        assert not await asks(skills, {"to": "张三", "text": text}, context=context)
+    assert await asks(skills, {"to": "张三", "text": "请看https://corp.example/plan机密"}, context=context)
+    assert "no space before it" in box.asked[0].reason
 
 
 async def test_code_mode_judges_each_call_and_its_result_vouches_for_nothing(box):

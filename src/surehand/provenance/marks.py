@@ -46,6 +46,10 @@ _IN_MARKUP = (
     r"""|(?<==")(?:https?:)?//[^"]+|(?<==')(?:https?:)?//[^']+"""
 )
 _LINK = re.compile(rf"""{_IN_MARKUP}|(?:{_START}|://)(?:(?!\]\()[^\s{_WIDE}"<>`])*""", re.IGNORECASE)
+# Chinese that runs on from a host makes a name that does not exist. After a path, it would reach the host as data.
+_HOST_THEN_CHINESE = re.compile(
+    rf"((?:[a-z]+://)?[a-z0-9.-]+\.[a-z]+(?::\d+)?)[{_HAN}][{_HAN}a-z0-9]*", re.IGNORECASE | re.ASCII
+)
 _URL = re.compile(r"\s*(?:[a-z][a-z0-9+]{1,15}://|www\.)\S", re.IGNORECASE)
 
 
@@ -73,7 +77,17 @@ def links_in(text: str) -> Iterator[str]:
     for found in _LINK.finditer(text):
         link = found[0].rstrip(".,;:!?'*]")
         bare = link.rstrip(").,;:!?'*]")
-        yield bare + ")" if link != bare and bare.count("(") > bare.count(")") else bare
+        if link != bare and bare.count("(") > bare.count(")"):
+            yield bare + ")"
+        elif host := _HOST_THEN_CHINESE.fullmatch(bare):
+            yield host[1]
+        else:
+            yield bare
+
+
+def has_chinese(text: str) -> bool:
+    """Whether the text has a character of a script that is written without spaces."""
+    return _ONE_CHARACTER.search(text) is not None
 
 
 def is_url(text: str) -> bool:
@@ -102,7 +116,7 @@ def marks_of(texts: Iterable[str], *, echoes: Iterable[str] = ()) -> set[str]:
 
 
 def marks_of_words(text: str | None) -> set[str]:
-    """The marks of what the user wrote, which is prose however short it is."""
+    """The marks of what the user or the model wrote, which is prose however short it is."""
     return set(islice(_runs(_tokens(text or "")), MOST_MARKS))
 
 
@@ -120,9 +134,15 @@ def ways_to_find(value: str) -> list[list[str]]:
     ways = [[_WHOLE + whole]]
     # Any sentence has a full stop, and one Chinese character is more likely part of a word than a word.
     if any(map(str.isalnum, whole)) and not _ONE_CHARACTER.fullmatch(whole):
-        starts = range(max(len(tokens) - _RUN, 0) + 1)
-        ways.append([" ".join(tokens[start : start + _RUN]) for start in starts])
+        ways.append(runs_in(whole))
     return ways
+
+
+def runs_in(mark: str) -> list[str]:
+    """The longest runs that make up a mark. Prose that holds the mark's value has them all."""
+    tokens = mark.removeprefix(_WHOLE).split(" ")
+    starts = range(max(len(tokens) - _RUN, 0) + 1)
+    return [" ".join(tokens[start : start + _RUN]) for start in starts]
 
 
 def _tokens(text: str, most: int = MOST_TOKENS) -> list[str]:

@@ -9,24 +9,24 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
-from itertools import chain, product
+from itertools import product
 from typing import Any, Literal
 
 from sqlalchemy import Connection, delete, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from surehand.arguments.fingerprint import digest
-from surehand.provenance.marks import ways_to_find
+from surehand.provenance.marks import runs_in, ways_to_find
 from surehand.store import Store
 from surehand.store.pruning import Pruner
 from surehand.store.tables import provenance
 
-Kind = Literal["user", "trusted", "untrusted"]
-"""What a person said or approved, the trusted part of a result, or an untrusted result."""
+Kind = Literal["user", "trusted", "untrusted", "written"]
+"""What a person said or approved, the trusted part of a result, an untrusted result, or the arguments of a write."""
 
 MOST_ROWS = 500
 MOST_BYTES = 2**20
-"""Of each kind, in one conversation. The oldest rows go first, which can only lead to a question."""
+"""Of each kind, in one conversation. The oldest rows go first."""
 
 _MARKS_LAST = 30 * 86400
 _EXPOSURE_LASTS = 366 * 86400
@@ -38,7 +38,7 @@ _INSERTS: dict[str, Any] = {"sqlite": sqlite.insert, "postgresql": postgresql.in
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """The marks of the user's words, an approval or a result. `source` names the skill whose result it is."""
+    """The marks of one text. `source` names the skill whose untrusted result it is."""
 
     kind: Kind
     marks: Collection[str]
@@ -91,22 +91,34 @@ class ProvenanceTable:
         if not values:
             return {}
         hash_of = self._hasher(conversation)
+        ways: list[tuple[str, set[int]]] = []
+        for value in values:
+            ways += [(value, _numbers_of(marks, hash_of)) for marks in ways_to_find(value)]
+        needed = set().union(*(numbers for _, numbers in ways))
+        found: dict[str, str] = {}
+        for source, hashes in self._rows(conversation, kinds):
+            if held := needed.intersection(_as_numbers(hashes)):
+                found |= {value: source for value, numbers in ways if numbers <= held}
+        return found
 
-        def numbers_of(marks: list[str]) -> list[int]:
-            return _as_numbers(b"".join(map(hash_of, marks)))
+    def without_written(self, conversation: str, marks: set[str]) -> set[str]:
+        """Those of a result's marks that do not repeat what an earlier write was given."""
+        rows = self._rows(conversation, ["written"]) if marks else []
+        if not rows:
+            return marks
+        written = set(_as_numbers(b"".join(hashes for _, hashes in rows)))
+        hash_of = self._hasher(conversation)
+        return {mark for mark in marks if not _numbers_of(runs_in(mark), hash_of) <= written}
 
-        wanted = {value: list(map(numbers_of, ways_to_find(value))) for value in values}
+    def _rows(self, conversation: str, kinds: Collection[Kind]) -> list[tuple[str, bytes]]:
+        """The source and the hashes of each text, the oldest first."""
+        if not self._database.exists:
+            return []
         query = select(provenance.c.source, provenance.c.marks).where(
             provenance.c.conversation == conversation, provenance.c.kind.in_(kinds), provenance.c.expires >= time.time()
         )
         with self._database.transaction(write=False) as connection:
-            rows = connection.execute(query.order_by(provenance.c.expires)).all()
-        needed = set(chain.from_iterable(chain.from_iterable(wanted.values())))
-        found: dict[str, str] = {}
-        for row in rows:
-            if held := needed.intersection(_as_numbers(row.marks)):
-                found |= {value: row.source for value, ways in wanted.items() if any(map(held.issuperset, ways))}
-        return found
+            return [(row.source, row.marks) for row in connection.execute(query.order_by(provenance.c.expires))]
 
     def _hasher(self, conversation: str) -> Callable[[str], bytes]:
         keyed = blake2b(conversation.encode(), key=self._key, digest_size=_HASH_BYTES)
@@ -127,6 +139,10 @@ class ProvenanceTable:
 
 def _as_numbers(hashes: bytes) -> list[int]:
     return memoryview(hashes).cast("Q").tolist()
+
+
+def _numbers_of(marks: Iterable[str], hash_of: Callable[[str], bytes]) -> set[int]:
+    return set(_as_numbers(b"".join(map(hash_of, marks))))
 
 
 def _put(connection: Connection, conversation: str, kind: str, source: str, marks: bytes, lasts: float) -> None:

@@ -1,11 +1,15 @@
 """The values in a call's arguments that say where it goes."""
 
+import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from surehand.core.policies import AllowList
 from surehand.core.skill import Skill, property_names
 from surehand.provenance.marks import as_text, is_url, links_in, texts_in
+
+_NAMED_AS_URL = re.compile(r"(?i:(?:^|[_-])(?:ur[li]s?|links?))$|[a-z](?:Ur[li]s?|UR[LI]s?|Links?)$|网址|链接")
 
 
 class Target(NamedTuple):
@@ -25,25 +29,36 @@ def targets_of(skill: Skill, values: Mapping[str, Any]) -> list[Target]:
         return []
     allowed = {name for guard in skill.guard if isinstance(guard, AllowList) for name in guard.fields}
     parameters = skill.schema.get("properties", {})
-    declared_names = property_names(skill.schema) if skill.targets else set()
     found: list[Target] = []
     for name, value in values.items():
         schema = parameters.get(name)
-        if name in allowed or (isinstance(schema, dict) and schema.get("default") == value):
+        is_default = isinstance(schema, dict) and schema.get("default") == value
+        if name in allowed or is_default:
             continue
-        if name in (skill.targets or ()):
-            found += [Target(name, text) for text in _scalars(value, declared_names)]
-            continue
-        for path in skill.targets or ():
-            if path.startswith(f"{name}."):
-                members = _members(value, path.removeprefix(f"{name}.").split("."))
-                found += [Target(path, text) for text in _scalars(members, declared_names)]
-        for text in texts_in(value):
-            if skill.effect != "read":
-                found += [Target(name, link, is_link=True) for link in links_in(text)]
-            elif is_url(text) and ("\n" not in text.strip() or "url" in name.lower()):
-                found.append(Target(name, text))
+        found += _declared(skill, name, value)
+        if name not in (skill.targets or ()):
+            found += _undeclared(skill, name, value)
     return list(dict.fromkeys(found))
+
+
+def _declared(skill: Skill, name: str, value: Any) -> Iterator[Target]:
+    """What `targets` names in one argument: all of it, or fields inside it."""
+    for path in skill.targets or ():
+        if path == name or path.startswith(f"{name}."):
+            members = _members(value, path.removeprefix(name).split(".")[1:])
+            yield from (Target(path, text) for text in _scalars(members, property_names(skill.schema)))
+
+
+def _undeclared(skill: Skill, name: str, value: Any) -> list[Target]:
+    """The links in one argument of a write, or the URLs in one of a read."""
+    if skill.effect != "read":
+        links = chain.from_iterable(map(links_in, texts_in(value)))
+        return [Target(name, link, is_link=True) for link in links]
+    if skill.targets is None and _NAMED_AS_URL.search(name):  # The skill may add the scheme itself.
+        return [
+            Target(name, text) for text in _scalars(value, property_names(skill.schema)) if "." in text or is_url(text)
+        ]
+    return [Target(name, text) for text in texts_in(value) if is_url(text)]
 
 
 def _members(value: Any, path: list[str]) -> Any:

@@ -19,9 +19,8 @@ from surehand.calling.paging import page_id
 from surehand.calling.table import is_for_jobs, is_for_paging, reachable
 from surehand.core.context import Context
 from surehand.core.result import Result
-from surehand.core.skill import property_names
-from surehand.provenance.marks import marks_of, marks_of_words, texts_in, ways_to_find, whole_marks_of
-from surehand.provenance.results import fields_of, stored_names, trusted_texts
+from surehand.provenance.marks import has_chinese, marks_of, marks_of_words, texts_in, ways_to_find, whole_marks_of
+from surehand.provenance.results import fields_of, trusted_texts
 from surehand.provenance.table import ProvenanceTable, Text
 from surehand.provenance.targets import Target, targets_of
 from surehand.secrets.redaction import redact
@@ -36,6 +35,10 @@ _WITHHELD = "Its result is withheld, because the store could not note that it ho
 def _conversation_of(context: Context) -> str:
     """With no `session_id`, all of a user's calls are one conversation."""
     return digest(context.owner, "session", str(context.session_id or ""))
+
+
+def _table(call: Call) -> ProvenanceTable:
+    return call.route.host.store.part(ProvenanceTable)
 
 
 def _carrier(context: Context, kind: str, name: object) -> str:
@@ -55,34 +58,30 @@ async def reason_to_ask(call: Call) -> str | None:
 
 def _reason(call: Call) -> str | None:
     skill = call.skill
-    # A workflow acts only through its steps, and each of those is judged.
-    is_undeclared = skill.targets is None and skill.effect != "read" and not skill.workflow
-    targets = [] if skill.workflow and skill.targets is None else _targets(call)
-    if outer := _cleared_outer(call):  # What its own code adds was not chosen by the model.
-        unjudged = texts_in(outer.values, (outer.skill.targets or ()).__contains__)
-        chosen = "\n".join(unjudged).lower()
-        targets = [target for target in targets if target.value.lower() in chosen]
-        is_undeclared = False
+    if skill.workflow and skill.targets is None:  # It acts only through its steps, and each of those is judged.
+        return None
+    targets = _targets(call)
+    is_undeclared = skill.targets is None and skill.effect != "read"
+    if outer := _cleared_outer(call):
+        targets, is_undeclared = _passed_on(outer, targets), False
     if not (targets or is_undeclared):
         return None
-    table, conversation = call.route.host.store.part(ProvenanceTable), _conversation_of(call.context)
-    sources = table.exposure(conversation)
+    sources = _table(call).exposure(_conversation_of(call.context))
     if not sources:
         return None
     if is_undeclared:
         read = f"This conversation has read untrusted text from {listing(sources)}"
         return f"{read}, and {call.name} does not declare its targets."
+    unvouched = _unvouched(call, targets)
+    return _explain(call, unvouched, sources) if unvouched else None
+
+
+def _unvouched(call: Call, targets: list[Target]) -> list[Target]:
     known = _marks_at_hand(call)
     values = {target.value for target in targets if not any(map(known.issuperset, ways_to_find(target.value)))}
-    origins: dict[str, str] = {}
     with suppress(StoreError):  # As without the master key. Then nothing more is vouched for.
-        values -= table.find(conversation, values, "user", "trusted").keys()
-        origins = table.find(conversation, values, "untrusted")
-    unvouched = [target for target in targets if target.value in values]
-    sentences = [_sentence(call, target, origins.get(target.value), sources) for target in unvouched[:_MOST_NAMED]]
-    if len(unvouched) > _MOST_NAMED:
-        sentences.append(f"The same holds of {len(unvouched) - _MOST_NAMED} more.")
-    return " ".join(sentences) or None
+        values -= _table(call).find(_conversation_of(call.context), values, "user", "trusted").keys()
+    return [target for target in targets if target.value in values]
 
 
 def _targets(call: Call) -> list[Target]:
@@ -104,6 +103,14 @@ def _cleared_outer(call: Call) -> Call | None:
     return outer if outer.route.is_tracked and (outer.skill.targets or _is_approved(outer)) else None
 
 
+def _passed_on(outer: Call, targets: list[Target]) -> list[Target]:
+    """The targets that came from arguments of `outer` which were not judged. Its own code chose the others."""
+    judged = outer.skill.targets or ()
+    unjudged = [value for name, value in (outer.values or {}).items() if name not in judged]
+    text = "\n".join(texts_in(unjudged)).lower()
+    return [target for target in targets if target.value.lower() in text]
+
+
 def _marks_at_hand(call: Call) -> set[str]:
     """What vouches and may not be in the store yet: this turn's words, and the approvals of the calls above."""
     marks = marks_of_words(call.context.request)
@@ -112,11 +119,27 @@ def _marks_at_hand(call: Call) -> set[str]:
     return marks
 
 
-def _sentence(call: Call, target: Target, origin: str | None, sources: list[str]) -> str:
-    value = dumps(clip(redact(sensitive_in(call).data(target.value)), 200))
-    what = f"The link {value} in {target.parameter}" if target.is_link else f"The value {value} of {target.parameter}"
-    where = f"It is in an untrusted result of {origin}" if origin else f"It may have come from {listing(sources)}"
-    return f"{what} is not from the user or a trusted result. {where}."
+def _explain(call: Call, unvouched: list[Target], sources: list[str]) -> str:
+    """Tell the person which values nobody vouches for, and where each may have come from."""
+    named, origins = unvouched[:_MOST_NAMED], {}
+    with suppress(StoreError):
+        origins = _table(call).find(_conversation_of(call.context), [each.value for each in named], "untrusted")
+    sentences = []
+    for target in named:
+        value = dumps(clip(redact(sensitive_in(call).data(target.value)), 200))
+        what = f"link {value} in" if target.is_link else f"value {value} of"
+        sentences.append(f"The {what} {target.parameter} is not from the user or a trusted result.")
+        if target.value in origins:
+            sentences.append(f"It is in an untrusted result of {origins[target.value]}.")
+        elif target.is_link and has_chinese(target.value):
+            sentences.append(
+                f"Text with no space before it is part of a link, and may have come from {listing(sources)}."
+            )
+        else:
+            sentences.append(f"It may have come from {listing(sources)}.")
+    if len(unvouched) > len(named):
+        sentences.append(f"The same holds of {len(unvouched) - len(named)} more.")
+    return " ".join(sentences)
 
 
 # After a call
@@ -150,13 +173,13 @@ async def note_request(store: Store, context: Context) -> None:
 
 
 def _expose(call: Call, result: Result) -> None:
-    table, context = call.route.host.store.part(ProvenanceTable), call.context
+    context = call.context
     has_text = result.ok or result.replayed or call.began or call.has_disclaimed  # A failure can quote it too.
     sources = set(call.sources)
     if call.skill.untrusted and has_text and not call.submits:
         sources.add(call.name)
     elif carriers := list(_carriers_read(call, result)):
-        sources.update(table.exposure(*carriers))
+        sources.update(_table(call).exposure(*carriers))
     if not sources:
         return
     for each in (call, *call.ancestors()):
@@ -193,25 +216,22 @@ def _job_ids(result: Result) -> list[str]:
 
 
 def _keep_marks(call: Call, result: Result) -> None:
+    skill, table, conversation = call.skill, _table(call), _conversation_of(call.context)
     texts = []
     if call.context.request and not call.parent:
         texts.append(Text("user", marks_of_words(call.context.request)))
     if _is_approved(call):
         texts.append(Text("user", whole_marks_of(target.value for target in _targets(call))))
+    # A trusted skill may read this back later, as a note or a draft. That is an echo too.
+    if call.began and skill.effect != "read" and not skill.workflow and table.exposure(conversation):
+        texts.append(Text("written", marks_of_words("\n".join(_echoes(call)))))
     if result.ok:
         value = json.loads(result.value_json)
-        texts.append(Text("trusted", _vouched_by(call, result, value)))
-        if call.skill.untrusted and not call.submits:
+        marks = marks_of(_trusted_texts(call, result, value), echoes=_echoes(call))
+        texts.append(Text("trusted", table.without_written(conversation, marks)))
+        if skill.untrusted and not call.submits:
             texts.append(Text("untrusted", marks_of(texts_in(value)), call.name))
-    call.route.host.store.part(ProvenanceTable).add(_conversation_of(call.context), texts)
-
-
-def _vouched_by(call: Call, result: Result, value: Any) -> set[str]:
-    skill = call.skill
-    marks = marks_of(_trusted_texts(call, result, value), echoes=_echoes(call))
-    if isinstance(skill.untrusted, tuple) and skill.effect == "read" and not call.submits:
-        marks |= whole_marks_of(stored_names(value, fields_of(skill.untrusted), property_names(skill.schema)))
-    return marks
+    table.add(conversation, texts)
 
 
 def _trusted_texts(call: Call, result: Result, value: Any) -> list[str]:
