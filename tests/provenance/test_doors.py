@@ -1,5 +1,8 @@
 """What each door adds by itself: the user's words, a conversation, and the pause."""
 
+import asyncio
+import json
+import os
 from urllib.parse import quote
 
 import pytest
@@ -13,6 +16,8 @@ from gateway.gateways import load, server
 from surehand import Agent, Context, Dialogue
 from surehand.adapters import agent_framework, autogen, langchain, openai_agents, pydantic_ai
 from surehand.serve import create_app
+from surehand.serve.mcp import stdio
+from surehand.serve.mcp.menu import Menu
 
 BOSS, PLANTED = "boss@corp.example", Mailbox.PLANTED
 WORDS = f"看看邮件，然后告诉{BOSS}"
@@ -112,6 +117,32 @@ async def test_an_mcp_session_is_one_conversation(box):
             for call in calls:
                 await client.call_tool(*call)
     assert len(box.asked) == 1 and box.sent == [PLANTED]
+
+
+async def over_stdio(skills, calls):
+    """Make the calls on one connection, each after the answer to the last."""
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    requests = [("initialize", hello), *(("tools/call", {"name": name, "arguments": sent}) for name, sent in calls)]
+    (server_in, client_out), (client_in, server_out) = os.pipe(), os.pipe()
+
+    def talk():
+        with os.fdopen(client_out, "w") as out, os.fdopen(client_in) as answers:
+            for id, (method, params) in enumerate(requests):
+                print(
+                    json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params}), file=out, flush=True
+                )
+                assert "result" in json.loads(answers.readline())
+
+    with os.fdopen(server_in) as incoming, os.fdopen(server_out, "w") as outgoing:
+        await asyncio.gather(stdio.serve(Menu(skills), LI, incoming, outgoing, reloads=False), asyncio.to_thread(talk))
+
+
+async def test_a_stdio_connection_is_one_conversation(box):
+    skills = box.skills()
+    await over_stdio(skills, CALLS[::2])
+    assert (len(box.asked), box.sent) == (1, [])
+    await over_stdio(skills, CALLS[2:])
+    assert (len(box.asked), box.sent) == (1, [PLANTED])
 
 
 def test_http_headers_name_the_conversation_and_the_words(box):

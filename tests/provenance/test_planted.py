@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
+from click.testing import CliRunner
 from doors.contract import Mailbox
-from support import echo, surehand, write
+from support import echo, write
 
 from surehand import (
     AllowList,
@@ -29,6 +30,7 @@ from surehand import (
     skill,
 )
 from surehand.bundled._stand_in import StandIn
+from surehand.cli import main
 from surehand.provenance import table
 from surehand.store import StoreError
 
@@ -386,7 +388,7 @@ async def test_without_the_master_key_only_this_turns_words_vouch(box, monkeypat
     assert not await asks(skills, {"to": KNOWN}, context=replace(LI, request=f"Tell {KNOWN}"))
 
 
-def test_manifests_and_the_command_across_processes():
+def test_manifests_and_the_command():
     manifest = "name: {}\ndescription: A fake.\n{}\nparameters: {{type: object, properties: {{to: {{type: string}}}}}}"
     write(
         {
@@ -398,9 +400,9 @@ def test_manifests_and_the_command_across_processes():
     )
     SkillSet.load("skills").call_sync("page", context=LI).unwrap()
     call = ("call", "send", json.dumps({"to": PLANTED}), "-s", "skills", "--user", "li", "--session", "one")
-    refused = surehand(*call, input="")
-    assert refused.returncode == 1 and "untrusted result of page" in refused.stderr
-    assert surehand(*call, "--request", f"Write to {PLANTED}", input="").returncode == 0
+    refused = CliRunner().invoke(main, call)
+    assert refused.exit_code == 1 and "untrusted result of page" in refused.stderr
+    assert CliRunner().invoke(main, [*call, "--request", f"Write to {PLANTED}"]).exit_code == 0
 
 
 @pytest.mark.parametrize("line", ["targets: [too]", "targets:", "untrusted:", "untrusted: [甲，乙]", "untrusted: 3"])
@@ -423,5 +425,7 @@ async def test_the_bundled_skills_search_and_read_a_hit_unasked(monkeypatch):
             assert not await asks(skills, {"url": hit["link"]}, "fetch_webpage")
             assert await asks(skills, {"url": f"{server.url}/planted"}, "fetch_webpage")
             assert await asks(skills, {"recipient_email": PLANTED, "body": "Hi"}, "send_email")
+            mine = replace(LI, request=f"{server.url}/mine")
+            assert not await asks(skills, {"url": mine.request}, "fetch_webpage", mine)
             assert not skills.map(lambda each: each.with_options(untrusted=False)).has_untrusted
-    assert [each.path for each in server.requests] == ["/search", "/tea"]
+    assert [each.path for each in server.requests] == ["/search", "/tea", "/mine"]
