@@ -95,6 +95,47 @@ def test_reload_keeps_the_last_good_version():
     assert (skills.reload(), skills.problems) == (False, [])
 
 
+def returning(name, value, imports=""):
+    return f"from surehand import skill\n{imports}\n@skill(effect='read')\ndef {name}():\n 'Probe.'\n return {value}"
+
+
+@pytest.mark.parametrize(
+    ("broken", "blamed"),
+    [
+        ({"a.py": "def ("}, ["a.py"]),
+        ({"a.py": "import no_such_library"}, ["a.py"]),
+        ({"_data.py": "N = ("}, ["_data.py"]),
+        ({"new.py": "def ("}, ["new.py"]),
+        ({"a.py": returning("a", 5, "import _new"), "_new.py": "def ("}, ["_new.py"]),
+        ({"a.py": returning("a", "zz.N", "import zz"), "zz.py": "def ("}, ["zz.py"]),
+        ({"a.py": "def (", "new.py": "1 / 0"}, ["a.py", "new.py"]),
+    ],
+)
+def test_a_broken_python_file_does_not_hold_back_its_neighbours(broken, blamed):
+    good = {"a.py": returning("a", "N", "from _data import N"), "_data.py": "N = 1", "z.py": returning("z", 0)}
+    skills = SkillSet.load(write(good))
+    write(broken)
+    for value in (1, 2):
+        write({"z.py": returning("z", value)})
+        assert skills.reload()
+        assert (skills.call_sync("a").value, skills.call_sync("z").value) == (1, value)
+        assert [Path(each.file).name for each in skills.problems] == blamed
+    write(dict.fromkeys(broken, "") | good | {"_data.py": "N = 3"})
+    assert skills.reload()
+    assert (skills.call_sync("a").value, skills.problems) == (3, [])
+
+
+def test_a_broken_edit_alone_keeps_the_state_and_a_broken_rename_keeps_the_set():
+    app = "from surehand import SkillSet\nfrom a import a\nskills = SkillSet([a])"
+    counting = returning("a", "next(N)", "N = iter(range(9))")
+    skills = SkillSet.load(write({"a.py": counting, "app.py": app}))
+    assert skills.call_sync("a").value == 0
+    write({"app.py": "def ("})
+    assert (skills.reload(), skills.call_sync("a").value) == (True, 1)
+    Path("skills/app.py").rename("skills/renamed.py")
+    assert (skills.reload(), skills.call_sync("a").value, len(skills.problems)) == (True, 2, 1)
+
+
 def test_watch_reloads_python_files_too():
     code = "from surehand import skill\nfrom _data import N\n@skill\ndef n():\n 'N.'\n return N"
     skills = SkillSet.load(write({"n.py": code, "_data.py": "N = 1"}))

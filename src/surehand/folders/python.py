@@ -6,7 +6,7 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial, reduce
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -32,11 +32,19 @@ class Package:
 
     Two folders can so each have a `main.py` and a `helpers.py`. A plain `import helpers` finds the neighbour, as it
     would in a script, yet nothing is added to `sys.path`.
+
+    Attributes:
+        stand_ins: By path, the texts to run in place of what is on the disk.
+        texts: By path, the text of each file that it has read.
+        failed: The files whose import failed, each before the one that imported it.
     """
 
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(self, folder: str | Path, stand_ins: Mapping[str, bytes] | None = None) -> None:
         self.name = f"{_PREFIX}{next(_numbers)}"
-        spec = ModuleSpec(self.name, None, is_package=True)
+        self.stand_ins = stand_ins or {}
+        self.texts: dict[str, bytes] = {}
+        self.failed: list[str] = []
+        spec = ModuleSpec(self.name, None, is_package=True, loader_state=self)
         location = os.path.realpath(folder)
         spec.submodule_search_locations = [location]
         sys.modules[self.name] = module_from_spec(spec)
@@ -68,9 +76,17 @@ class _Finder:
 
 
 class _Loader(SourceFileLoader):
+    @property
+    def _package(self) -> Package:
+        spec = sys.modules[self.name.partition(".")[0]].__spec__
+        assert spec is not None
+        package: Package = spec.loader_state
+        return package
+
     def get_code(self, fullname: str) -> CodeType:
         # Cached bytecode is matched by size and by the second, so it can hide a quick edit.
-        source = self.get_data(self.path)
+        stand_in = self._package.stand_ins.get(self.path)
+        source = self._package.texts[self.path] = self.get_data(self.path) if stand_in is None else stand_in
         if b"\0" in source:  # Python's own error names no file.
             cause = "The file holds null bytes, as one in UTF-16 does. Save it as UTF-8."
             raise SyntaxError(cause, (self.path, 1, None, None))
@@ -92,7 +108,11 @@ class _Loader(SourceFileLoader):
             return found if fromlist else sys.modules[f"{package}.{top}"]
 
         module.__dict__["__builtins__"] = vars(builtins) | {"__import__": find}
-        super().exec_module(module)
+        try:
+            super().exec_module(module)
+        except BaseException:
+            self._package.failed.append(self.path)
+            raise
 
 
 def _holds(folder: Path, name: str) -> bool:
@@ -118,18 +138,71 @@ def import_named(name: str) -> ModuleType:
         raise
 
 
-def modules_of(source: Path | ModuleType, without: Collection[str]) -> list[ModuleType]:
-    """Import a file, a folder's files, or the members of a package, but not those at the paths `without`."""
-    if isinstance(source, ModuleType):
-        members = [(folder, each) for folder in getattr(source, "__path__", []) for each in iter_modules([folder])]
-        paths = {each.name: str(Path(folder, each.name + ("" if each.ispkg else ".py"))) for folder, each in members}
-        names = [name for name, path in paths.items() if _is_public(name) and path not in without]
-        return [source, *(import_named(f"{source.__name__}.{name}") for name in names)]
+class Importer:
+    """Imports one source's Python, and again after each edit.
+
+    A broken edit costs only its own file. That file's last good text is run in its place, and a new file is left out.
+
+    Attributes:
+        problems: Why the last import did without some files' edits.
+    """
+
+    def __init__(self, source: Path | ModuleType) -> None:
+        self._source = source
+        self._good_texts: dict[str, bytes] | None = None
+        self._modules: list[ModuleType] = []
+        self.problems: list[FileProblem] = []
+
+    def modules(self, without: Collection[str]) -> list[ModuleType]:
+        """Import a file, a folder's files, or the members of a package, but not those at the paths `without`."""
+        source, self.problems = self._source, []
+        if isinstance(source, ModuleType):
+            return _members_of(source, without)
+        stand_ins: dict[str, bytes] = {}
+        left_out = set(without)
+        while True:
+            package = Package(source.parent if source.is_file() else source, stand_ins)
+            try:
+                modules = _files_of(source, package, left_out)
+                break
+            except FileProblem as problem:
+                if not self._set_aside(package, stand_ins, left_out):
+                    raise
+                self.problems.append(problem)
+        if not (self.problems and package.texts == self._good_texts):  # Else the old modules stay, with their state.
+            self._modules, self._good_texts = modules, package.texts
+        return self._modules
+
+    def _set_aside(self, package: Package, stand_ins: dict[str, bytes], left_out: set[str]) -> bool:
+        """Undo the edit that an import failed in. Returns False if there is none, and all must stay as it was."""
+        good = self._good_texts
+        if good is None or not package.failed:
+            return False
+        for file in package.failed:
+            if file in good and file not in stand_ins and package.texts.get(file) != good[file]:
+                stand_ins[file] = good[file]
+                return True
+        outermost = package.failed[-1]
+        listed = str(Path(str(self._source), Path(outermost).name))
+        # A new file that is an old one renamed may hold the middleware of the others, which must not run without it.
+        if outermost in good or listed in left_out or not all(map(os.path.exists, good)):
+            return False
+        left_out.add(listed)
+        return True
+
+
+def _members_of(package: ModuleType, without: Collection[str]) -> list[ModuleType]:
+    members = [(folder, each) for folder in getattr(package, "__path__", []) for each in iter_modules([folder])]
+    paths = {each.name: str(Path(folder, each.name + ("" if each.ispkg else ".py"))) for folder, each in members}
+    names = [name for name, path in paths.items() if _is_public(name) and path not in without]
+    return [package, *(import_named(f"{package.__name__}.{name}") for name in names)]
+
+
+def _files_of(source: Path, package: Package, without: Collection[str]) -> list[ModuleType]:
     if source.is_file():
         if source.suffix != ".py" or "." in source.stem:
             raise DefinitionError(f"{source} cannot be imported. A file of skills has a name such as skills.py.")
-        return [imported(str(source), partial(Package(source.parent).load, source.stem))]
-    package = Package(source)
+        return [imported(str(source), partial(package.load, source.stem))]
     files = [f for f in sorted(source.glob("*.py")) if _is_public(f.stem) and str(f) not in without]
     return [imported(str(source), package.start), *(imported(str(f), partial(package.load, f.stem)) for f in files)]
 

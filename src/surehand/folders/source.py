@@ -16,7 +16,7 @@ from surehand.errors import DefinitionError
 from surehand.folders.collecting import Found, S, Upstream, collect
 from surehand.folders.discovery import Manifest, find_manifests, is_whole_folder, manifest_at
 from surehand.folders.problems import FileProblem
-from surehand.folders.python import MissingSource, import_named, modules_of
+from surehand.folders.python import Importer, MissingSource, import_named
 
 Source = str | os.PathLike[str] | ModuleType
 PLUGINS = "surehand.skills"
@@ -62,6 +62,7 @@ class Sources:
         self._named = list(dict.fromkeys(map(_located, sources)))
         self._gateway_files = [each for each in self._named if isinstance(each, Path) and is_gateway_file(each)]
         self._sources = [each for each in self._named if each not in self._gateway_files]
+        self._importers = {each: Importer(each) for each in self._sources}
         self.gateways: list[OpenGateway] = []
         self._scripts = [scripts] if isinstance(scripts, str) else scripts
         self._parts: dict[object, _Part] = {}
@@ -109,10 +110,13 @@ class Sources:
             self._manifests[source] = manifests
             problems += [each for each in found if isinstance(each, FileProblem)]
             files = partial(_python_files, source, manifests)
-            modules += self._part(source, before, partial(_modules, source, manifests), files)
+            importer = self._importers[source]
+            modules += self._part(source, before, partial(_modules, importer, source, manifests), files)
+            problems += importer.problems
             for manifest in manifests:
                 skills += self._part(manifest, before, partial(self._skills, manifest), partial(_files, manifest))
         problems += [part.problem for part in self._parts.values() if part.problem]
+        problems = list({str(each): each for each in problems}.values())  # Each importer of a file reports it.
         has_changed = (modules, skills, list(map(str, problems))) != (
             self.modules,
             self.skills,
@@ -246,14 +250,14 @@ def _still_there(before: list[Manifest], found: list[Manifest]) -> list[Manifest
     return [each for each, file in files.items() if file.is_file() and homes.isdisjoint(file.parents)]
 
 
-def _modules(source: Path | ModuleType, manifests: list[Manifest]) -> list[ModuleType]:
+def _modules(importer: Importer, source: Path | ModuleType, manifests: list[Manifest]) -> list[ModuleType]:
     """The Python that belongs to a manifest is left for that skill's first call."""
     folders = {str(Path(each.file).parent) for each in manifests if is_whole_folder(each)}
     if str(source) in folders or any(each.file == str(source) for each in manifests):
         return []
     beside = [Path(each.file) for each in manifests if not is_whole_folder(each)]
     taken = {str(file.with_name(name)) for file in beside for name in (f"{file.stem}.py", "main.py")}
-    return modules_of(source, without=folders | taken | {str(file.parent) for file in beside})
+    return importer.modules(without=folders | taken | {str(file.parent) for file in beside})
 
 
 def _python_files(source: Path | ModuleType, manifests: list[Manifest]) -> Iterator[str]:
