@@ -237,8 +237,6 @@ def test_the_playground_keeps_form_key_and_outcome(browser):
         page.reload()
         expect(page.get_by_text("It may have run")).to_be_visible()
         Path("go").touch()
-        until(lambda: page.client.get("traces", headers=page.boss).json())
-        press(page, "Send it again")
         expect(page.get_by_text("Replayed")).to_be_visible()
 
         write({"a.py": source.replace("Pay.", "Pay the rent.")})

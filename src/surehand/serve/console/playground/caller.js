@@ -1,6 +1,6 @@
 // The arguments of one skill, as a form or as raw text, and the sending of them.
 
-import { call, parse } from "../api.js";
+import { call, get, parse } from "../api.js";
 import { fill, h } from "../dom.js";
 import { t } from "../language.js";
 import { badge, block, button, confirmed, empty, notice, spelt, switcher } from "../parts.js";
@@ -8,6 +8,9 @@ import { link, refresh, session } from "../session.js";
 import { draftOf, holdsSecret, newKey, save } from "./drafts.js";
 import { formOf } from "./fields.js";
 import { resultView } from "./result.js";
+
+const RECOVER_MS = 5 * 60_000;
+const LOOK_MS = 1000;
 
 export function caller(skill) {
   const draft = draftOf(skill);
@@ -66,7 +69,7 @@ export function caller(skill) {
   }
 
   async function send(body) {
-    change({ sent: body, isBusy: true, outcome: { lost: true } }); // What a reload finds, if it comes before the reply.
+    change({ sent: body, isBusy: true, outcome: { lost: true, at: Date.now() } }); // What a reload finds before the reply.
     let ended;
     try {
       ended = { result: await call(skill.name, body, writes ? draft.key : undefined) };
@@ -76,6 +79,19 @@ export function caller(skill) {
       ended = error.status < 500 ? { refusal: error.message } : { lost: true };
     }
     change({ isBusy: false, outcome: ended });
+  }
+
+  /** After a reload, wait for the write's record. Only a success is asked for again, since that is sure to be replayed. */
+  async function recover(awaited) {
+    const isAwaited = () => draft.outcome === awaited && draft.sent !== undefined && Date.now() - awaited.at < RECOVER_MS;
+    while (isAwaited()) {
+      const traces = await get("traces", { skill: skill.name, user: session.me.user }).catch(() => []);
+      const records = traces.flatMap((trace) => trace.records);
+      const hasSucceeded = records.some(({ key, outcome }) => key === draft.key && outcome === "ok");
+      if (!outcome.isConnected) return;
+      if (hasSucceeded && isAwaited()) return send(draft.sent);
+      await new Promise((resolve) => setTimeout(resolve, LOOK_MS));
+    }
   }
 
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
@@ -91,6 +107,7 @@ export function caller(skill) {
     h("div.line.run", h("button.primary", { title: "Ctrl + Enter" }, t("run")), writes && badge(t("writeNotice"), "warn")),
   );
   change();
+  if (writes && draft.outcome?.lost && !draft.isBusy) recover(draft.outcome);
   return { form, outcome };
 }
 

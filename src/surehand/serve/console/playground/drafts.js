@@ -10,7 +10,8 @@ const nameOf = (skill) => `draft ${JSON.stringify([session.me.tenant, session.me
 
 /**
  * A draft has `mode`, the JSON text of the `form`, the `raw` text, the `key`, and the text that was `sent` under it.
- * Its `outcome` has the `result`, or `lost` if no reply was seen, or `callId` if the result was too large to keep.
+ * Its `outcome` has the `result`, or `lost` if no reply was seen to what was sent `at` a time, or `callId` if the
+ * result was too large to keep.
  */
 export function draftOf(skill) {
   if (!drafts.has(skill.name)) {
