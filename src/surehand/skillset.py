@@ -219,6 +219,15 @@ class SkillSet:
         """Whether one of the skills, or one that they can call, is `untrusted`."""
         return is_tracked(self._routes)
 
+    def unprovided(self) -> dict[str, list[Any]]:
+        """By skill, the `Inject` types that only a `Context` could supply. A folder's code is not imported for this."""
+        missing: dict[str, list[Any]] = {}
+        for route in self._each():
+            for kind in route.skill.handler.injected.values():
+                for need in route.host.resources.unprovided(kind):
+                    missing.setdefault(route.skill.name, []).append(need)
+        return missing
+
     def add(self, skill: Any, *, calling: SkillSet | None = None) -> Skill:
         """Register a skill, and return it as a `Skill`.
 

@@ -19,7 +19,7 @@ from sqlalchemy import create_engine, func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, scoped_session, sessionmaker
-from support import write
+from support import surehand, write
 
 from surehand import Context, DefinitionError, Inject, Jobs, PerCall, Retry, SkillError, SkillSet, Worker, skill
 from surehand.testing.fakes import injected_as
@@ -691,3 +691,29 @@ class TestErrors:
         manifest = f"name: find\ndescription: Find.\nparameters: {{}}\nentrypoint: main:run\nerrors: {errors}"
         error = SkillSet.load(write({"find/skill.yaml": manifest, "find/main.py": source})).call_sync("find").error
         assert (error.code, error.message) == ("not_found", "No order 7.")
+
+
+def test_what_nothing_provides_is_named_before_any_call():
+    source = """
+        from typing import NewType
+        from sqlalchemy.orm import Session
+        from surehand import Inject, PerCall, SkillSet, skill
+
+        Token = NewType("Token", str)
+        class Client: ...
+        class Clock: ...
+        def connect(token: Inject[Token]): return Client()
+
+        @skill
+        def refund(db: Inject[Session], client: Inject[Client]): "Refund."
+        @skill
+        def tick(clock: Inject[Clock]): "Tick."
+        skills = SkillSet([refund, tick], provide={Client: PerCall(connect)})
+    """
+    skills = SkillSet.load(write({"shop.py": source}))
+    assert {name: [kind.__name__ for kind in kinds] for name, kinds in skills.unprovided().items()} == {
+        "refund": ["Session", "Token"]
+    }
+    started = surehand("mcp", input="")
+    assert "Skill refund: Nothing provides Inject[Session]" in started.stderr
+    assert "as PerCall(get_db)" in started.stderr

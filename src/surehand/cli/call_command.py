@@ -43,6 +43,8 @@ def command(
         print_json(result.to_dict())
     else:
         print_result(result)
+        if result.error and result.error.code == "approval_required":
+            click.echo(f"To approve it: surehand approvals approve {result.error.approval_id}", err=True)
     sys.exit(0 if result.ok else 1)
 
 

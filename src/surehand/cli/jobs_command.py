@@ -89,7 +89,8 @@ def list_(
         print_json([job.to_dict() for job in found[:limit]])
     else:
         rows = [(j.id, j.state, j.due, caller_name(j.tenant, j.user), j.skill, _note(j)) for j in found[:limit]]
-        print_table(("Id", "State", "Due", "User", "Skill", "Note"), rows, "There are no jobs.")
+        none = "No job matches." if state or skill or schedule or before or tenant else "There are no jobs."
+        print_table(("Id", "State", "Due", "User", "Skill", "Note"), rows, none)
     if len(found) > limit or len(found) == 1000:
         click.echo(f"For older jobs, add --before {found[limit - 1].id}.", err=True)
 

@@ -1,5 +1,6 @@
 """The skills and the store that a subcommand works on."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from surehand.core.project import project_root, project_settings, project_source
 from surehand.errors import DefinitionError
 from surehand.folders.python import MissingSource
 from surehand.folders.source import is_gateway_file
+from surehand.inject.resources import how_to_provide
 from surehand.skillset import SkillSet
 from surehand.store import Store
 
@@ -59,6 +61,13 @@ def loaded(source: Source, store: str | None = None) -> Iterator[SkillSet]:
             raise click.UsageError(f"{error} Say where the skills are with -s SOURCE.") from None
         with skills:
             yield skills
+
+
+def warn_of_unprovided(skills: SkillSet) -> None:
+    """Say at a server's start which skills would fail at each call, since its callers bring no objects of their own."""
+    for name, kinds in skills.unprovided().items():
+        for kind in dict.fromkeys(kinds):
+            logging.getLogger("surehand").warning("Skill %s: %s", name, how_to_provide(kind))
 
 
 def gateway_files(source: Source) -> list[Path]:

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import click
 
-from surehand.cli.loading import has_only_gateways, loaded
+from surehand.cli.loading import has_only_gateways, loaded, warn_of_unprovided
 from surehand.cli.options import Source, caller_options, embed_option, source_option, store_option
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -47,6 +47,7 @@ def command(
         # The servers behind the skills are told what this client can answer, as if it had started them itself.
         with serving_client(cache(partial(capabilities_on, incoming))):
             skills = stack.enter_context(loaded(source, store))
+        warn_of_unprovided(skills)
         if reload:
             stack.enter_context(skills.watch())
         menu = Menu(skills, search=search, code=code, embed=embed)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from surehand.cli.loading import loaded
+from surehand.cli.loading import loaded, warn_of_unprovided
 from surehand.cli.options import Source, source_option, store_option
 from surehand.skillset import SkillSet
 
@@ -132,7 +132,9 @@ def serving(options: Options) -> Iterator[SkillSet]:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     _share_one_heap()
     with _held:
-        yield _held.enter_context(loaded(options.source, options.store))
+        skills = _held.enter_context(loaded(options.source, options.store))
+        warn_of_unprovided(skills)
+        yield skills
 
 
 def server_settings(skills: SkillSet) -> dict[str, Any]:

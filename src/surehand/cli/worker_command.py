@@ -6,7 +6,7 @@ import threading
 
 import click
 
-from surehand.cli.loading import loaded
+from surehand.cli.loading import loaded, warn_of_unprovided
 from surehand.cli.options import Source, source_option, store_option
 from surehand.errors import SkillError
 from surehand.jobs.run import Roles
@@ -35,6 +35,7 @@ def command(
         stopping.set()
 
     with loaded(source, store) as skills:
+        warn_of_unprovided(skills)
         worker = Worker(skills, concurrency=concurrency, grace=grace, timeout=timeout, drain=drain, roles=_find(roles))
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)

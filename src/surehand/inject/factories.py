@@ -92,15 +92,19 @@ def _dependency_of(signature: Signature, parameter: inspect.Parameter) -> Callab
     return function if depends[-1].use_cache else partial(function)
 
 
+def is_session(thing: Any) -> bool:
+    """Whether this is a SQLAlchemy session, or the class of one."""
+    classes = (thing if isinstance(thing, type) else type(thing)).__mro__
+    return any(cls.__module__.startswith("sqlalchemy.") and cls.__name__ in _SESSIONS for cls in classes)
+
+
 def refuse_shared_session(kind: Any, thing: Any = None) -> None:
     """A database session holds one transaction, so calls that shared it would commit and roll back each other."""
-    for each in (kind, thing):
-        for cls in getattr(each if isinstance(each, type) else type(each), "__mro__", ()):
-            if cls.__module__.startswith("sqlalchemy.") and cls.__name__ in _SESSIONS:
-                raise DefinitionError(
-                    f"A SQLAlchemy {cls.__name__} cannot be shared between calls. "
-                    f"Provide it as PerCall(get_db), with a generator that yields one and commits."
-                )
+    if is_session(kind) or is_session(thing):
+        raise DefinitionError(
+            "A SQLAlchemy session cannot be shared between calls. "
+            "Provide it as PerCall(get_db), with a generator that yields one and commits."
+        )
 
 
 def closer_of(value: Any) -> Callable[[], Any]:

@@ -16,6 +16,7 @@ from surehand.errors import DefinitionError
 from surehand.inject.factories import (
     is_async,
     is_factory,
+    is_session,
     needs_of,
     open_async,
     open_sync,
@@ -125,6 +126,22 @@ class Resources:
         if recipe := self.per_call(kind):
             for need in recipe.needs.values():
                 self._check_per_call(need, (*above, kind))
+
+    def unprovided(self, kind: Any) -> list[Any]:
+        """What this type needs, itself included, that only a caller's `Context.provide` could supply."""
+        if isinstance(kind, Dependency):
+            kind = self.listed_for(kind)
+        if per_call := self.per_call(kind):
+            needs = per_call.needs
+        elif kind in self._factories:
+            needs = self._recipe(kind).needs
+        elif kind in self._given:
+            return []
+        elif self.outer and self.outer.provides(kind):
+            return self.outer.unprovided(kind)
+        else:
+            return [] if _makes_itself(kind) else [kind]
+        return [missing for need in needs.values() for missing in self.unprovided(need)]
 
     async def get(self, kind: Any) -> Any:
         """The resource of this type. Concurrent first uses make it once, and a failure is not remembered."""
@@ -253,7 +270,8 @@ class Resources:
             raise DefinitionError(f"The factory of {kind!r} needs its own result.")
         if above and self.per_call(kind):
             raise DefinitionError(f"{above[-1]!r} needs {kind!r}, which is made for each call. Wrap it in PerCall too.")
-        refuse_shared_session(kind)
+        if above:
+            refuse_shared_session(kind)
         is_own_settings = self._is_own_settings(kind)
         factory = partial(self._build_settings, kind) if is_own_settings else self._factories.get(kind, kind)
         needs = needs_of(kind, factory) if kind in self._factories else {}
@@ -266,10 +284,8 @@ class Resources:
         """Make a resource and hand it to those who wait. Returns the key that it is held under."""
         kind, recipe = key[0], self._recipes[key[0]]
         if kind not in self._factories and not _makes_itself(kind):
-            raise DefinitionError(
-                f"Nothing provides Inject[{getattr(kind, '__name__', kind)}]. Pass it to SkillSet in provide=. "
-                "A caller's own goes in Context(provide=), which a job does not keep."
-            )
+            own = "A caller's own goes in Context(provide=), which a job does not keep."
+            raise DefinitionError(f"{how_to_provide(kind)} {own}")
         make = partial(recipe.factory, **{name: await self.get(need) for name, need in recipe.needs.items()})
         with explain_settings():
             if recipe.per_loop:
@@ -298,9 +314,15 @@ class Resources:
                 del self._held[key]
 
 
+def how_to_provide(kind: Any) -> str:
+    """The message for a type that nothing provides."""
+    form = ", as PerCall(get_db)" if is_session(kind) else ""
+    return f"Nothing provides Inject[{getattr(kind, '__name__', kind)}]. Pass it to SkillSet in provide={form}."
+
+
 def _makes_itself(kind: Any) -> bool:
-    """An empty `Token()` or `dict()` is not what a skill asked for."""
-    if isinstance(kind, NewType) or getattr(kind, "__module__", "") == "builtins":
+    """An empty `Token()` or `dict()`, or a session with no database, is not what a skill asked for."""
+    if isinstance(kind, NewType) or getattr(kind, "__module__", "") == "builtins" or is_session(kind):
         return False
     return not isinstance(kind, type) or (takes_nothing(kind) and not issubclass(kind, str))
 
