@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -12,7 +13,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, cast
 
 from surehand.calling.call import Host, Middleware, Route, Stage
-from surehand.calling.faults import logger
 from surehand.calling.path import drain, enter
 from surehand.calling.table import (
     Table,
@@ -50,6 +50,8 @@ if TYPE_CHECKING:
     from surehand.folders.collecting import Found, Upstream
     from surehand.folders.problems import FileProblem
     from surehand.folders.source import OpenGateway, Source, Sources
+
+logger = logging.getLogger("surehand")
 
 _NOBODY = Context()
 

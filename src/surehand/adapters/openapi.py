@@ -1,14 +1,16 @@
 """The operations of an HTTP API, as a set of skills."""
 
+import logging
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Unpack
 
-from surehand.calling.faults import logger
 from surehand.core.options import Options
 from surehand.remote import Headers, behind_search_if_many
 from surehand.remote.openapi.loading import load_operations
 from surehand.skillset import SkillSet
+
+logger = logging.getLogger("surehand")
 
 
 def openapi_skills(

@@ -1,6 +1,7 @@
 """A model that uses a set of skills."""
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from surehand.arguments.masking import has_sensitive
-from surehand.calling.faults import logger
 from surehand.calling.terms import Terms
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
@@ -33,6 +33,8 @@ with needs_extra("agent", "The agent"):
 
 if TYPE_CHECKING:
     from surehand.codemode import CodeMode
+
+logger = logging.getLogger("surehand")
 
 State = Literal["done", "waiting", "stopped", "failed"]
 

@@ -1,6 +1,7 @@
 """What a conversation remembers."""
 
 import json
+import logging
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -17,10 +18,11 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from surehand.calling.faults import logger
 from surehand.core.context import Context
 from surehand.store import Store, StoreError
 from surehand.store.base import in_store
+
+logger = logging.getLogger("surehand")
 
 STILL_WAITING = "Nothing ran. This call still waits for a person's approval. Send it again once they have given it."
 _CUT_OFF = "This call was interrupted. If it changes anything, it may have taken effect: tell the user, who can check."

@@ -12,7 +12,7 @@ from surehand.text import field_name, listing
 
 
 def read_baseline(file: Path) -> EvalReport:
-    """Raises `Problem`."""
+    """Raises `FileProblem`."""
     return read_saved(file, EvalReport, "--save-baseline")
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from surehand.arguments.masking import mask
 from surehand.checks.evals.outcome import Outcome, judge, why_not_runnable
 from surehand.checks.evals.sandbox import sandbox, watching
-from surehand.checks.evals.targets import DialogueTarget, Response, Target
+from surehand.checks.evals.targets import DialogueTarget, EvalTarget, Response
 from surehand.folders.evals import Case
 from surehand.schema.shape import Shape
 from surehand.skillset import SkillSet
@@ -31,7 +31,7 @@ class Runner:
 
     def __init__(self, skills: SkillSet, recording: "Recording | None" = None, **settings: Any) -> None:
         self.skills = skills
-        self.target: Target
+        self.target: EvalTarget
         if settings.get("model") or recording:
             from surehand.checks.evals.model_target import ModelTarget
 

@@ -26,7 +26,7 @@ class Response:
     output_tokens: int = 0
 
 
-class Target(Protocol):
+class EvalTarget(Protocol):
     """Chooses skills.
 
     Attributes:

@@ -1,5 +1,6 @@
 """One API as its host has set it up: its address and credentials, and the skill for each of its operations."""
 
+import logging
 import re
 import uuid
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,6 @@ from urllib.parse import unquote, urljoin
 import httpx2
 
 from surehand.arguments.refusal import Refusal
-from surehand.calling.faults import logger
 from surehand.core.context import Context
 from surehand.core.handler import Convert, Handler
 from surehand.core.hidden import class_names
@@ -25,6 +25,8 @@ from surehand.remote.openapi.reader import OperationReader
 from surehand.runtime.threads import answer_of
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import hold, hold_from, redact
+
+logger = logging.getLogger("surehand")
 
 LARGEST_SCHEMA = 200_000  # Characters of one skill's schema. What lies deeper is enforced, but not shown.
 

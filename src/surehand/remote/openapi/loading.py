@@ -1,13 +1,13 @@
 """Fetch or read an OpenAPI document, and make a named skill of each of its operations."""
 
 import asyncio
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from surehand.calling.faults import logger
 from surehand.core.extras import needs_extra
 from surehand.core.names import wire_name
 from surehand.core.options import Options, check_options
@@ -27,6 +27,7 @@ with needs_extra("openapi", "Loading an OpenAPI document"):
     from surehand.remote.openapi.document import LARGEST_DOCUMENT, TOO_LARGE, Node, OpenApiDocument, as_mapping, parse
     from surehand.remote.openapi.operations import EFFECTS, PLACEHOLDER
 
+logger = logging.getLogger("surehand")
 
 _FETCH_SECONDS = 60
 
