@@ -19,7 +19,7 @@ def _is_sensitive(shape: Shape) -> bool:
 
 def _takes_any_key(shape: Shape) -> bool:
     """Whether a value here, or an item of it, can be an object with keys that the schema does not name."""
-    if "object" in shape.kinds and (shape.member("\0") is not None or shape.get("patternProperties")):
+    if "object" in shape.kinds and (shape.any_member is not None or shape.get("patternProperties")):
         return True
     parts = [*shape.properties.values(), *shape.branches]
     if "array" in shape.kinds:

@@ -32,7 +32,7 @@ class Reader:
         self._convert = skill.handler.converter() if skill.handler.converter else None
         self._keys = {sent: name for name, sent in wire_keys(self.shape.properties).items()}
         self._exact = self.shape.reaches(lambda shape: shape.get("x-exact", False))
-        members = [*self.shape.properties.values(), self.shape.member("\0")]
+        members = [*self.shape.properties.values(), self.shape.any_member]
         self._nests = any(member and not member.kinds.isdisjoint(("array", "object")) for member in members)
         self._fills = skill.handler.unsent_defaults is None
         self._settles = (self._convert is None or skill.handler.settles) and needs_settling(self.shape)

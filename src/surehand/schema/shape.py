@@ -130,6 +130,11 @@ class Shape:
             return self.properties[name]
         return next((shape for matches, shape in self._patterns if matches(name)), self._extras)
 
+    @property
+    def any_member(self) -> Shape | None:
+        """The shape of a member under a key of the caller's choice, or None if the object takes no such key."""
+        return self.member("\0")  # No schema lists this key.
+
     @cached_property
     def _items(self) -> tuple[list[Shape], Shape]:
         return [self._shape(schema) for schema in self.get("prefixItems", ())], self._shape(self.get("items", True))

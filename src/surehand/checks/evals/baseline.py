@@ -118,8 +118,8 @@ class _Walk:
             else:
                 yield f"{field_name((*path, key))} is gone"
         yield from (f"{field_name((*path, key))} is now required" for key in new.required if key not in old.required)
-        if not old.properties and (others := old.member("\0")):  # A mapping with keys of the caller's choice.
-            if now := new.member("\0"):
+        if not old.properties and (others := old.any_member):  # A mapping with keys of the caller's choice.
+            if now := new.any_member:
                 yield from self.between(others, now, (*path, "*"))
             elif path:
                 yield f"{field_name(path)} no longer takes any key"
