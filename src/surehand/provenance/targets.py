@@ -55,9 +55,8 @@ def _undeclared(skill: Skill, name: str, value: Any) -> list[Target]:
         links = chain.from_iterable(map(links_in, texts_in(value)))
         return [Target(name, link, is_link=True) for link in links]
     if skill.targets is None and _NAMED_AS_URL.search(name):  # The skill may add the scheme itself.
-        return [
-            Target(name, text) for text in _scalars(value, property_names(skill.schema)) if "." in text or is_url(text)
-        ]
+        texts = _scalars(value, property_names(skill.schema))
+        return [Target(name, text) for text in texts if "." in text or is_url(text)]
     return [Target(name, text) for text in texts_in(value) if is_url(text)]
 
 
