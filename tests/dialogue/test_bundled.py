@@ -110,3 +110,42 @@ def test_an_excluded_channel_is_asked_about(say, text):
 )
 def test_reminders_are_listed_and_cancelled_by_that_name(say, text, skill):
     assert say(text).skill == skill
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "把明天下午3点的会议从日历里删掉",
+        "从日历里移除明天上午10点的周会",
+        "把日历里明天下午3点的周会推迟到4点",
+        "撤回给张三发的邮件",
+        "删除上个月的销售报告",
+        "delete the event called review tomorrow at 3pm",
+        "张三给我发邮件了吗",
+        "明天下午3点的周会加到日历了吗",
+        "明天下午3点有安排会议没",
+        "上个月的销售报告生成了吗",
+        "did you email Bob that the build is fixed",
+        "is there a meeting on my calendar tomorrow at 3pm",
+    ],
+)
+def test_no_write_begins_from_a_question_about_it_or_a_request_to_undo_it(say, text):
+    assert say(text).state == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("明天下午3点安排一个取消订单的讨论会", "取消订单的讨论会"),
+        ("明天上午9点提醒张三把文件删掉", "把文件删掉"),
+        ("给张三发邮件让他把文件删掉", "把文件删掉"),
+        ("给张三发邮件说你到了吗", "你到了吗"),
+        ("能给张三发邮件说开会吗", "开会"),
+        ("别忘了明天上午9点提醒张三开会", "开会"),
+        ("add cancel gym membership to my calendar tomorrow at 3pm", "cancel gym membership"),
+        ("取消任务 abc123", "abc123"),
+    ],
+)
+def test_such_words_may_be_in_a_note_or_be_what_the_skill_does(say, text, value):
+    turn = say(text)
+    assert turn.state == "confirming" and value in turn.slots.values()

@@ -21,6 +21,7 @@ from surehand.dialogue.typed import take_typed
 from surehand.schema.shape import Shape
 from surehand.secrets.redaction import redact_data
 
+_COULD_YOU = re.compile(r"^(你?(?:能|可以)[^问]*[^问了好])吗\W*$")  # This 吗 ends the request, and not the note in it.
 _AND = r"(?:[,.;。] ?(?:and )?| and |并且?|然后|同时)(?:then |also |please |再|也|顺便)*"
 _ADDING_ON = re.compile(rf"{_AND}(?:(?:b?cc|attach|invite|copy in)\b|抄送|密送|附上|邀请|带上附件)")
 _PASSING_ON = re.compile(
@@ -62,6 +63,8 @@ class Form:
     def read(self, text: str, given: dict[str, str] | None = None) -> Found:
         """A whole request. `given` has the groups of the pattern that it matched."""
         text, baseline = self._without_baseline(text)
+        if self.quotes.field:
+            text = _COULD_YOU.sub(r"\1", text)
         found = self._read_with_quote(text, given)
         cut = None if given else self._second_request(text, found)
         if cut is not None:

@@ -1,15 +1,17 @@
 """Which skill a message is for: the router's ranking, checked against each skill's own wording."""
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from surehand.core.context import Context
+from surehand.core.skill import Skill
 from surehand.dialogue import moves
 from surehand.dialogue.form import Form
 from surehand.dialogue.message import Found
-from surehand.dialogue.tokens import has_han
+from surehand.dialogue.tokens import fold, has_han
 from surehand.routing.router import Match, Router
 
 SURE = 0.5
@@ -110,6 +112,7 @@ class Intents:
             is_by_meaning = self.has_model and read and not read[0].found.cues
             if not is_by_meaning:
                 read = [each for each in _best_accounting(read, reach) if _is_meant(text, each)]
+        read = [each for each in read if not _is_other_action(text, each.form.skill)]
         return read[0]._replace(rivals=tuple(each.match for each in read[1:])) if read else None
 
     def _read(self, text: str, match: Match, form: Form) -> Intent:
@@ -147,6 +150,20 @@ def _highest(intents: list[Intent], measure: Callable[[Intent], int]) -> list[In
     """Those that measure most, and among them those of the highest priority."""
     best = max(((measure(each), each.match.skill.priority) for each in intents), default=None)
     return [each for each in intents if (measure(each), each.match.skill.priority) == best]
+
+
+def _is_other_action(text: str, skill: Skill) -> bool:
+    """Whether the message has a write's words, but asks if it was done or to have it undone.
+
+    A skill whose own name or examples do the same is there for that.
+    """
+    if skill.effect == "read":
+        return False
+    if moves.asks_whether_done(text):
+        return not any(map(moves.asks_whether_done, skill.examples))
+    about = fold(f"{skill.name.replace('_', ' ')} {skill.description} {' '.join(skill.use_when)}")
+    undoes = re.search(moves.UNDOING, about) or any(map(moves.asks_to_undo, skill.examples))
+    return moves.asks_to_undo(text) and not undoes
 
 
 def _is_meant(text: str, intent: Intent) -> bool:

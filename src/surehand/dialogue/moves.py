@@ -9,7 +9,10 @@ from surehand.phrases.unclear import Unclear
 
 _MARKS = " \t\r\n,.!?;:~。、…，！？；：～"
 _THANKS = r"thanks(?: a lot)?|thank you(?: very much)?|thx|谢谢[你您]?|多谢|感谢|谢[啦了]|辛苦了"
-_GREETING = r"hi|hello|hey|good (?:morning|evening)|help|what can you do|[你您]好|早上好|在吗|你[能会]做什么"
+_GREETING = (
+    r"(?:hi|hello|hey)(?: there| all| everyone)?|good (?:morning|afternoon|evening)|help|what can you do"
+    r"|[你您]好|早上好|在吗|你[能会]做什么"
+)
 _POLITE = rf"{_THANKS}|please|oh|well|then|actually|sorry|麻烦你?了?|请|那就?|还是|[吧啊呀了啦哦的]"
 _YES = (
     r"yes|yeah|yep|yup|y|ok|okay|sure|confirm(?:ed)?|correct|right|exactly|absolutely|definitely|of course|all ?right"
@@ -42,7 +45,7 @@ _GIVING_UP = re.compile(
 _PLEASANTRIES = re.compile(
     rf"(?:(?:{_THANKS}|hi|hello|hey|ok|okay|great|perfect|cool|nice|awesome|got it|by the way|btw"
     r"|(?:one more|another|one last|last|quick) (?:thing|question|one)"
-    r"|[你您]好|好的|对了|不错|明白了|知道了|收到|再问一个|还有一?个问题) ?[,.!:;。] *)+(?=[\w(])"
+    r"|[你您]好|好的|对了|不错|明白了|知道了|收到|再问一个|还有一?个问题) ?[,.!:;。] *|don't forget to |别忘[了记])+(?=[\w(])"
 )
 _OPENING = re.compile(
     r"(?:(?:no|nope|oh|oops|sorry|wait|actually|yes|yeah|ok|okay|but|hmm|um)(?![a-z'])[ ,.!]*"
@@ -103,6 +106,15 @@ _INQUIRY = re.compile(
     r"^(?:please )?(?:what(?! about)|when|which|who|do i|did|any|check|show|list|read|don't|do not)\b"
     r"|^(?:帮我|请)?(?:查|看|不[要用]|别)|^[^,:说]*(?:有什么|有哪些|有没有|(?:几点|什么时候)\W*$)"
 )
+# In Chinese, what follows one of these words is a note or a title, and says nothing of the request itself.
+_BEFORE_ANY_NOTE = r"^(?:(?![,:说问让叫]|提醒|告诉|通知|添加|能|可以).)*"
+_WHETHER_DONE = re.compile(
+    r"^(?:has|(?:did|have|was|were) (?:you|i|we|it|the|my)|(?:is|are) there|how (?:do i|can i|to))\b"
+    rf"|{_BEFORE_ANY_NOTE}(?:是否已|[了过][^,:说问]{{0,20}}(?:吗|没有?)\W*$|有[^,:说问]{{0,20}}没有?\W*$)"
+)
+UNDOING = r"\b(?:delet|remov|cancel|undo|unsend|reschedul|postpon)|删了?|[移清]除|去掉|取消|撤[回销]|推迟|[改挪]期"
+_UNDOING_FIRST = rf"^(?:please |(?:can|could) you |i (?:want|need) to |请|帮我|我[想要])*(?:从\w{{1,6}})?(?:{UNDOING})"
+_UNDOING_LAST = rf"{_BEFORE_ANY_NOTE}(?=[{HAN}])(?:{UNDOING}|[改挪](?=到))(?:到.*|(?:[除吧]|掉了?|一下)*)\W*$"
 _POINTING_BACK = re.compile(r"\b(?:it|that|this|these|those|them|same)\b|[这那][个些份]|它|刚才|上面|同样")
 _THERE = re.compile(r"(?<!\bis )(?<!\bare )\bthere\b(?! be| is)|那[边里儿]|当地")
 _RANKS = {"fir": 1, "former": 1, "前者": 1, "seco": 2, "latter": 2, "后者": 2, "thi": 3, "four": 4, "fif": 5}
@@ -170,6 +182,16 @@ def is_remark(text: str) -> bool:
 def is_inquiry(text: str) -> bool:
     """Whether it asks to be told or shown something, or that something not be done."""
     return _INQUIRY.search(fold(text)) is not None
+
+
+def asks_whether_done(text: str) -> bool:
+    """Whether it asks about an action, as "did you email Bob" and 报告生成了吗 do, and not for one."""
+    return _WHETHER_DONE.search(fold(text)) is not None
+
+
+def asks_to_undo(text: str) -> bool:
+    """Whether its main verb takes something back: "delete the event", 把周会从日历里删掉."""
+    return re.search(f"{_UNDOING_FIRST}|{_UNDOING_LAST}", fold(text)) is not None
 
 
 def points_back(text: str) -> bool:
