@@ -149,3 +149,17 @@ def test_no_write_begins_from_a_question_about_it_or_a_request_to_undo_it(say, t
 def test_such_words_may_be_in_a_note_or_be_what_the_skill_does(say, text, value):
     turn = say(text)
     assert turn.state == "confirming" and value in turn.slots.values()
+
+
+@pytest.mark.parametrize(
+    ("change", "title", "start"),
+    [
+        ("把评审会改到周五下午3点", "评审会", at(12, 15)),
+        ("move 评审会 to Friday at 4pm", "评审会", at(12, 16)),
+        ("把评审会改成周会", "周会", at(11, 15)),
+        ("标题改成周五下午3点", "周五下午3点", at(11, 15)),
+    ],
+)
+def test_a_thing_that_is_changed_to_a_time_is_moved(say, change, title, start):
+    say("明天下午3点安排一个评审会")
+    assert say(change).slots == {"title": title, "start": start}

@@ -71,11 +71,10 @@ class Conversation:
             return None
         is_yes, asked = moves.is_yes(text), request.asked
         if asked and asked.kind == "boolean" and (is_yes or moves.is_no(text)) and not _GIVING_UP.search(fold(text)):
-            request.set(asked, is_yes)
-            return request.advance()
+            return request.answer(asked, is_yes)
         if is_yes and self.frame.key:
             self.frame.state, self.frame.unused, self.frame.guessed = "done", [], None
-            if request.form.skill.effect == "read":
+            if request.form.is_read:
                 self.frame.key = None
             return request.turn()
         return None
@@ -104,10 +103,7 @@ class Conversation:
         elif place is None and fields[options[0][0]].kind == "text" and len(part := fold(moves.bare(text))) > 1:
             holding = [at for at, (_, value) in enumerate(options) if any_of([part]).search(fold(value))]  # "Illinois"
             place = holding[0] if len(holding) == 1 else None
-        if place is None:
-            return None
-        request.set(fields[options[place][0]], options[place][1])
-        return request.advance()
+        return None if place is None else request.answer(fields[options[place][0]], options[place][1])
 
     def _choose(self, text: str) -> Turn | None:
         """One of the skills of a close call, by its number or by words that only it has."""
@@ -129,10 +125,8 @@ class Conversation:
         self.request = Request(form, self.frame, self.context)
         found, more = form.read(frame.request, frame.options[place][1]), form.read(text)
         if more.wording:  # The choice was made by a whole request, whose values go first.
-            said = {slot.name for slot, _ in more.values}
-            found = replace(
-                found, values=[*(each for each in found.values if each.slot.name not in said), *more.values]
-            )
+            kept = [value for value in found.values if value.slot.name not in more.names]
+            found = replace(found, values=[*kept, *more.values])
         return self.request.take(found)
 
     def _begin(self, intent: Intent, text: str) -> Turn:
@@ -144,17 +138,15 @@ class Conversation:
             return self._offer()
         self.frame = Frame(language, skill=intent.match.name)
         self.request = Request(intent.form, self.frame, self.context)
-        if before and before.form.skill.effect == "read":
+        if before and before.form.is_read:
             self._carry(before, intent, text)
         return self.request.take(found)
 
     def _carry(self, before: Request, intent: Intent, text: str) -> None:
         """A request keeps the last one's values where it points back to that, or cannot stand without them."""
-        found, fields = intent.found, intent.form.fields
-        said = {value.slot.name for value in found.values}
+        found, fields, said = intent.found, intent.form.fields, intent.found.names
         if before.form is intent.form:
-            is_short = any(field.required and name not in said for name, field in fields.items())
-            points_back = is_short or not (said or intent.form.templates.stands_alone)
+            points_back = bool(intent.form.required - said) or not (said or intent.form.templates.stands_alone)
         else:
             points_back = not said or moves.points_back(found.rest)
         goes_on = bool(moves.change_in(text).kind)

@@ -37,6 +37,8 @@ class Form:
         self.shape = Shape(skill.schema)
         self.fields = fields_of(self.shape)
         self.texts = [field for field in self.fields.values() if field.kind == "text" and not field.time_kind]
+        self.required = {name for name, field in self.fields.items() if field.required}
+        self.is_read = skill.effect == "read"
         self.templates = Templates(skill, self.fields)
         self.spotter = Spotter(list(self.fields.values()), self.templates)
         self.quotes = Quotes(list(self.fields.values()), self.templates.examples)
@@ -81,7 +83,7 @@ class Form:
 
     def _second_request(self, text: str, found: Found) -> int | None:
         """Where a value that can be any words runs on into something else to do: "..., and cc Bob"."""
-        asking = _PASSING_ON if self.skill.effect == "read" else _ADDING_ON
+        asking = _PASSING_ON if self.is_read else _ADDING_ON
         for slot, said in found.values:
             is_in_quotes = said != slot.text and unquoted(slot.text) == said
             second = asking.search(fold(text), slot.start + 1, slot.end)
@@ -96,7 +98,7 @@ class Form:
         for head, start, end in self.quotes.spans(text, found):
             # In "remind me to buy that book tomorrow", the note began before "that", which then quotes nothing.
             before = self._read(text[:head], {})
-            if before.cues and all(value.slot.name != field.name for value in before.values):
+            if before.cues and field.name not in before.names:
                 return replace(self._read(text, given or {}, (field, start, end)), quote=start)
         return found
 

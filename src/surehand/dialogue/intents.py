@@ -41,14 +41,12 @@ class Intent(NamedTuple):
     @property
     def is_lookup(self) -> bool:
         """Whether it only reads, and has no value that could have swallowed the words of another request."""
-        fields = (self.form.fields[slot.name] for slot, _ in self.found.values)
-        return self.form.skill.effect == "read" and not any(field.is_prose for field in fields)
+        return self.form.is_read and not any(self.form.fields[name].is_prose for name in self.found.names)
 
     @property
     def filled(self) -> int:
         """How many fields the message fills, or nought if it leaves out a required one."""
-        said = {value.slot.name for value in self.found.values}
-        return len(said) if all(name in said for name, field in self.form.fields.items() if field.required) else 0
+        return len(self.found.names) if self.form.required <= self.found.names else 0
 
 
 class Intents:
@@ -173,7 +171,7 @@ def _is_meant(text: str, intent: Intent) -> bool:
         return True
     if intent.is_lookup:
         return signs >= (1 if found.values else max(1, len(found.unused)))
-    if intent.form.skill.effect == "read":
+    if intent.form.is_read:
         return signs > 1 or bool(signs and found.wording)
     numbers = sum(intent.form.fields[slot.name].kind == "number" for slot, _ in found.values)
     return not moves.is_inquiry(text) and (signs + numbers > 1 or not found.unused)

@@ -55,6 +55,11 @@ class Found:
     quote: int | None = None
     baseline: str = ""
 
+    @property
+    def names(self) -> set[str]:
+        """The fields that it gives a value."""
+        return {value.slot.name for value in self.values}
+
 
 class Message:
     """One message, while its words are being shared out among the fields. A word is known by its place, `at`.

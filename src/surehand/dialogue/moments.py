@@ -188,10 +188,9 @@ def _kind(text: str) -> str | None:
 
 def day_in(text: str, now: datetime, prefer: str | None) -> str | None:
     """The one day of a phrase that may also name an hour, as ISO 8601."""
-    with suppress(ValueError, OverflowError):
-        if (phrase := _phrase(text, now, prefer)) and not phrase.elapsed:
-            if phrase.days is None:
-                return None
+    phrase = _phrase(text, now, prefer)
+    if phrase and phrase.days and not phrase.elapsed:
+        with suppress(ValueError, OverflowError):
             spans = days.readings(phrase.days, Now(now, prefer))
             return spans[0].start.isoformat() if len(spans) == 1 and spans[0].start == spans[0].end else None
     return None

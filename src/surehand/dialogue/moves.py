@@ -45,7 +45,8 @@ _GIVING_UP = re.compile(
 _PLEASANTRIES = re.compile(
     rf"(?:(?:{_THANKS}|hi|hello|hey|ok|okay|great|perfect|cool|nice|awesome|got it|by the way|btw"
     r"|(?:one more|another|one last|last|quick) (?:thing|question|one)"
-    r"|[你您]好|好的|对了|不错|明白了|知道了|收到|再问一个|还有一?个问题) ?[,.!:;。] *|don't forget to |别忘[了记])+(?=[\w(])"
+    r"|[你您]好|好的|对了|不错|明白了|知道了|收到|再问一个|还有一?个问题) ?[,.!:;。] *"
+    r"|don't forget to |别忘[了记])+(?=[\w(])"
 )
 _OPENING = re.compile(
     r"(?:(?:no|nope|oh|oops|sorry|wait|actually|yes|yeah|ok|okay|but|hmm|um)(?![a-z'])[ ,.!]*"

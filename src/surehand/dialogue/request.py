@@ -46,6 +46,10 @@ class Request:
             self.frame.guessed = None
         self.frame.fill(field, list(said), self.context, add=add)
 
+    def answer(self, field: Field, *said: Any) -> Turn:
+        self.set(field, *said)
+        return self.advance()
+
     def fill(self, found: Found, *, add: bool = False) -> None:
         said: dict[str, list[Any]] = defaultdict(list)
         for value in found.values:
@@ -56,8 +60,7 @@ class Request:
     def take(self, found: Found, *, add: bool = False, guessed: str | None = None) -> Turn:
         """Take a whole message. What it leaves unplaced or unused is asked about."""
         self.fill(found, add=add)
-        said = {value.slot.name for value in found.values}
-        self.frame.doubts |= {s.field.name: "" for s in found.unplaced if s.field and s.field.name not in said}
+        self.frame.doubts |= {s.field.name: "" for s in found.unplaced if s.field and s.field.name not in found.names}
         period = self.frame.values.get(self.form.compared or "")
         unused = list(found.unused)
         if found.baseline and not is_usual_baseline(found.baseline, period, self.context.local_now()):
@@ -95,7 +98,7 @@ class Request:
         frame.options, frame.key = [], None
         if frame.asked:
             frame.state = "asking"
-        elif form.skill.effect != "read":
+        elif not form.is_read:
             frame.state, frame.key = "confirming", os.urandom(12).hex()
         elif frame.unused or frame.guessed in frame.values:
             frame.state, frame.key = "asking", os.urandom(12).hex()
@@ -139,7 +142,7 @@ class Request:
 
     def _read_back(self) -> str:
         frame, language = self.frame, self.frame.language
-        if frame.guessed in frame.values and self.form.skill.effect == "read" and not frame.unused:
+        if frame.guessed in frame.values and self.form.is_read and not frame.unused:
             field = self.form.fields[frame.guessed]
             return say(language, "guess", shown(field, frame.values[field.name], language), field.label(language))
         lines = [

@@ -41,7 +41,7 @@ def take_typed(message: Message, asked: Field | None, *, is_brief: bool) -> None
             continue
         if not _is_meant(message, candidate, candidates, is_brief):
             continue
-        if any(each.spot[:2] == spot[:2] and each.score == score and each.field is not field for each in waiting):
+        if any(each.spot.span == spot.span and each.score == score and each.field is not field for each in waiting):
             message.unplaced.append(spot)
             continue
         is_listed = not field.many and any(_are_listed(message, candidate, each) for each in waiting)

@@ -17,7 +17,6 @@ examples:
   - "打开{url}看看"
   - "抓取{url}的正文"
   - "这个链接写了什么 {url}"
-  - "看看{url}写了什么"
   - "帮我读一下{url}"
   - "fetch [https://example.org/post/1](url)"
   - "read the page at {url}"
