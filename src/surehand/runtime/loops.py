@@ -12,14 +12,13 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from surehand.runtime.forks import after_fork
-from surehand.runtime.threads import serving, start
+from surehand.runtime.threads import serving, spawn, start
 
 T = TypeVar("T")
 
 _loops: list[asyncio.AbstractEventLoop] = []
 _inherited: list[asyncio.AbstractEventLoop] = []
 _lock = threading.Lock()
-_thread = threading.local()
 
 
 def _forget_loops() -> None:
@@ -56,8 +55,7 @@ def _keep_loops_to_their_greenlets() -> None:
     previous = greenlet.settrace(switch)
 
 
-def _serve(loop: asyncio.AbstractEventLoop, level: int) -> None:
-    _thread.level = level + 1
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
     while not loop.is_closed():
         try:
             loop.run_forever()
@@ -67,16 +65,22 @@ def _serve(loop: asyncio.AbstractEventLoop, level: int) -> None:
 
 def _background_loop() -> asyncio.AbstractEventLoop:
     # A background loop that waited for itself would wait for ever, so it is served by the next one.
-    level: int = getattr(_thread, "level", 0)
+    running = asyncio._get_running_loop()
+    level = _loops.index(running) + 1 if running in _loops else 0
     with _lock:
-        while len(_loops) <= level:
-            if "gevent.monkey" in sys.modules and sys.modules["gevent.monkey"].is_module_patched("threading"):
-                _keep_loops_to_their_greenlets()
-            loop = asyncio.new_event_loop()
-            loop.set_default_executor(_DaemonExecutor())
-            threading.Thread(target=_serve, args=(loop, len(_loops)), name="surehand-loop", daemon=True).start()
-            _loops.append(loop)
-        return _loops[level]
+        if level < len(_loops):
+            return _loops[level]
+        if "gevent.monkey" in sys.modules and sys.modules["gevent.monkey"].is_module_patched("threading"):
+            _keep_loops_to_their_greenlets()
+        loop = asyncio.new_event_loop()
+        loop.set_default_executor(_DaemonExecutor())
+        _loops.append(loop)
+    try:
+        spawn(partial(_serve, loop), "surehand-loop")
+    except RuntimeError:  # No thread is to be had, so the next call must try again.
+        _loops.remove(loop)
+        raise
+    return loop
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

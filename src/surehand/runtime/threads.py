@@ -2,17 +2,20 @@
 
 A `ThreadPoolExecutor` will not do: stuck work fills its fixed size, and the interpreter waits for it at exit. These
 are daemon threads, and one more is started whenever none is idle.
+
+gevent may patch the standard library after this module is imported, as under `gunicorn --preload`. So queues and thread
+ids are looked up when they are used, and no lock is held while a thread starts.
 """
 
 import asyncio
 import contextvars
+import queue
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from inspect import isawaitable, iscoroutinefunction
-from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, Generic, TypeVar
 
@@ -26,7 +29,13 @@ _QUICK_SECONDS = 50e-6
 _LONGEST_WAIT = 500e-6
 _idle: list["_Thread"] = []
 after_fork(_idle.clear)
-_here = threading.local()
+_pinned: dict[int, "PinnedThread"] = {}  # By the id of the thread.
+after_fork(_pinned.clear)
+
+
+def spawn(function: Callable[[], object], name: str) -> None:
+    """Start a thread that the process does not wait for. Hold no lock: under gevent, others run meanwhile."""
+    threading.Thread(target=function, name=name, daemon=True).start()
 
 
 class Work(Generic[T]):
@@ -66,7 +75,7 @@ class _Thread:
     def __init__(self) -> None:
         self.has_work = threading.Lock()
         self.has_work.acquire()
-        threading.Thread(target=self._serve, name="surehand-worker", daemon=True).start()
+        spawn(self._serve, "surehand-worker")
 
     def _serve(self) -> None:
         while self.has_work.acquire(timeout=_IDLE_SECONDS) or self._is_still_wanted():
@@ -117,9 +126,15 @@ class Lane:
     def __call__(self, work: Work[Any]) -> None:
         with self._lock:
             self._queue.append(work)
-            if self._busy < self._threads:
-                any_thread(Work(self._drain, _nothing))
-                self._busy += 1
+            if self._busy == self._threads:
+                return
+            self._busy += 1
+        try:
+            any_thread(Work(self._drain, _nothing))
+        except RuntimeError:  # No thread is to be had.
+            with self._lock:
+                self._busy -= 1
+            raise
 
     def _drain(self) -> None:
         while True:
@@ -135,10 +150,10 @@ class PinnedThread:
     """One thread, for objects that work only in the thread that made them. It is kept until `finish`."""
 
     def __init__(self) -> None:
-        self._queue: SimpleQueue[Work[Any] | None] = SimpleQueue()
+        self._queue: queue.SimpleQueue[Work[Any] | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._load = 0
-        self._inbox: SimpleQueue[Work[Any] | None] | None = None  # Set while its work only waits.
+        self._inbox: queue.SimpleQueue[Work[Any] | None] | None = None  # Set while its work only waits.
         any_thread(Work(self._serve, _nothing))
 
     def __call__(self, work: Work[Any]) -> None:
@@ -161,15 +176,15 @@ class PinnedThread:
             self._queue.put(None)
 
     def _serve(self) -> None:
-        _here.pinned = self
+        _pinned[threading.get_ident()] = self
         while work := self._queue.get():
             work.run()
             with self._lock:
                 self._load -= 1
             work.then(work)
-        _here.pinned = None
+        _pinned.pop(threading.get_ident(), None)
 
-    def _serve_until(self, future: Future[Any], inbox: SimpleQueue[Work[Any] | None]) -> None:
+    def _serve_until(self, future: Future[Any], inbox: queue.SimpleQueue[Work[Any] | None]) -> None:
         future.add_done_callback(lambda _: inbox.put(None))
         while work := inbox.get():
             work.run()
@@ -183,10 +198,10 @@ class PinnedThread:
 
 def serving(begin: Callable[[], Future[T]]) -> Future[T]:
     """Begin something elsewhere. A pinned thread waits for it here, and meanwhile does the work that it is sent."""
-    pinned: PinnedThread | None = getattr(_here, "pinned", None)
+    pinned = _pinned.get(threading.get_ident())
     if pinned is None:
         return begin()
-    inbox = pinned._inbox = SimpleQueue()
+    inbox = pinned._inbox = queue.SimpleQueue()
     future = begin()
     pinned._serve_until(future, inbox)
     return future
