@@ -80,12 +80,19 @@ def firing(cron: str, start: datetime, *, back: bool = False) -> datetime:
     either_day = True
     with suppress(ValueError):  # A schedule stored in format 1 may have croniter's own syntax, and keeps its meaning.
         cron, either_day = _spelt_out(cron)
-    times = croniter(cron, start.replace(tzinfo=None) if by_wall else start, day_or=either_day)
+    times = croniter(cron, _on_the_wall(start, back) if by_wall else start, day_or=either_day)
     while True:
         found: datetime = times.get_prev(datetime) if back else times.get_next(datetime)
         stamp = (found.replace(tzinfo=start.tzinfo, fold=0) if by_wall else found).timestamp()
         if stamp < start.timestamp() if back else stamp > start.timestamp():
             return datetime.fromtimestamp(stamp, start.tzinfo)
+
+
+def _on_the_wall(start: datetime, back: bool) -> datetime:
+    """Where to begin the search. Just after the clocks went forward, the times that they skipped are yet to fire."""
+    wall = start.replace(tzinfo=None)
+    hour_ago = datetime.fromtimestamp(start.timestamp() - 3600, start.tzinfo).replace(tzinfo=None)
+    return wall if back else min(wall, hour_ago + timedelta(hours=1))
 
 
 def _spelt_out(cron: str) -> tuple[str, bool]:
