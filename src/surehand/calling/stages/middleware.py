@@ -1,7 +1,8 @@
 """The two places for stages of the host's own: around the checks, and after them."""
 
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
 from copy import copy
+from typing import Any
 
 from surehand.calling.call import Call, Middleware, Route, Stage
 from surehand.core.outcome import refresh
@@ -13,6 +14,29 @@ def middleware(route: Route, inner: Stage) -> Stage:
     if not route.host.middleware:
         return inner
 
+    watched = _watched(inner)
+
+    def proceed(call: Call) -> Coroutine[Any, Any, Result]:
+        is_watched_further_in = route.host.stages or call.terms.stages
+        return inner(call) if is_watched_further_in else watched(call)
+
+    return _stack(route.host.middleware, proceed)
+
+
+def own_stages(route: Route, inner: Stage) -> Stage:
+    """The `stages` of the set, which see only valid arguments that the guards allow."""
+    return _stack(route.host.stages, _watched(inner)) if route.host.stages else inner
+
+
+def door_stages(route: Route, inner: Stage) -> Stage:
+    """The `stages` of the call's terms, which stand just outside those of the set."""
+    watched = inner if route.host.stages else _watched(inner)
+    return lambda call: _stack(call.terms.stages, watched)(call)
+
+
+def _watched(inner: Stage) -> Stage:
+    """Keep the result as it was before any layer of the host's, so that none can repeat a write or hide a doubt."""
+
     async def proceed(call: Call) -> Result:
         if answer := _if_tried_before(call):
             return answer
@@ -20,17 +44,7 @@ def middleware(route: Route, inner: Stage) -> Stage:
         call.proceeded = copy(result)
         return result
 
-    return _stack(route.host.middleware, proceed)
-
-
-def own_stages(route: Route, inner: Stage) -> Stage:
-    """The `stages` of the set, which see only valid arguments that the guards allow."""
-    return _stack(route.host.stages, inner)
-
-
-def door_stages(route: Route, inner: Stage) -> Stage:
-    """The `stages` of the call's terms, which stand just outside those of the set."""
-    return lambda call: _stack(call.terms.stages, inner)(call)
+    return proceed
 
 
 def _if_tried_before(call: Call) -> Result | None:
