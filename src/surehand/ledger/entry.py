@@ -48,7 +48,8 @@ class Entry:
         reading: A workflow's arguments as first read, if a time among them was read from words.
         approval: Who allowed it, and when.
         lease: Until when its process is known to be alive.
-        hold: Until when an identical call is taken for this request sent again, whatever its key.
+        hold: Until when an identical call is taken for this request sent again, whatever its key. Never None
+            for a write that is running or in doubt, since those are listed by it.
         exclusive: Whether its caller is still waiting, or was told how it stands. Then a new key is a new request.
         expires: When it may be forgotten.
         run: Of a workflow: the `parent` of its steps.

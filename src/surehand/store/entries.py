@@ -24,7 +24,7 @@ from surehand.errors import SkillError
 from surehand.ledger import machine
 from surehand.ledger.entry import LEASE, Blinded, Entry, Raced, Sealed, State
 from surehand.runtime.forks import after_fork, no_fork
-from surehand.runtime.threads import Lane, run_here, start
+from surehand.runtime.threads import Lane, run_here, spawn, start
 from surehand.secrets.redaction import redact_json
 from surehand.store.base import SEALED, RowExists, StoreError, in_store, storable
 from surehand.text import dumps
@@ -51,6 +51,11 @@ _values_of = attrgetter(*_COLUMNS)
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM surehand_entries WHERE "
 _INSERT = f"INSERT INTO surehand_entries ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 _IS_UNKNOWN = "(state = 'unknown' OR (state = 'running' AND lease < ?)) AND waits_for IS NULL"
+# Each of them has a hold, passed or not, and few others do. So that index finds them, and writes pay for no other.
+_ALL_UNKNOWN = f"""
+    SELECT call_id, user_id, skill, key, arguments, started, tenant, trace_id, lease, step
+    FROM surehand_entries WHERE hold >= 0 AND {_IS_UNKNOWN} ORDER BY started
+"""
 _PRUNE = """
     DELETE FROM surehand_entries WHERE id IN (
         SELECT id FROM surehand_entries old WHERE expires < ? AND lease < ? AND turn IS NULL
@@ -187,9 +192,8 @@ class StoredLedger:
     def unknown(self) -> list[UnknownCall]:
         """The writes whose outcome nobody knows, oldest first."""
         now = time.time()
-        columns = "call_id, user_id, skill, key, arguments, started, tenant, trace_id, lease, step"
         calls: dict[str, UnknownCall] = {}
-        rows = self._read(f"SELECT {columns} FROM surehand_entries WHERE {_IS_UNKNOWN} ORDER BY started", now)
+        rows = self._read(_ALL_UNKNOWN, now)
         ids = {row.call_id for row in rows}
         running = {call_id for row in rows if row.lease > now for call_id in (row.call_id, row.step)}
         for row in rows:
@@ -257,7 +261,7 @@ class StoredLedger:
     def keep_alive(self, call_id: str) -> None:
         with self._lock:
             self._alive[call_id] = time.time()
-            self._wake()
+        self._wake()
 
     def close(
         self,
@@ -282,7 +286,7 @@ class StoredLedger:
                 logger.warning("The end of call %s is not recorded yet. %s", call_id, error)
                 with self._lock:
                     self._owed.append((time.time() + _KEEP_TRYING, call_id, record))
-                    self._wake()
+                self._wake()
 
         self._closing.add(call_id)
         if change is None:
@@ -342,9 +346,15 @@ class StoredLedger:
                 self._prunes_at = now
 
     def _wake(self) -> None:
-        if not self._is_beating:
-            threading.Thread(target=self._beat, name="surehand-leases", daemon=True).start()
+        with self._lock:
+            if self._is_beating:
+                return
             self._is_beating = True
+        try:
+            spawn(self._beat, "surehand-leases")
+        except RuntimeError:  # No thread is to be had, so the next call must try again.
+            self._is_beating = False
+            raise
 
     def _beat(self) -> None:
         """Renew the leases of this process's calls, and record the ends that the store did not take."""

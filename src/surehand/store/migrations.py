@@ -100,6 +100,7 @@ def _to_2(op: Operations) -> None:
     _create_entries(op)
     _move_keys(op)
     _move_jobs(op)
+    op.execute("UPDATE surehand_entries SET hold = 0 WHERE hold IS NULL AND state IN ('running', 'unknown')")
     op.drop_table("surehand_keys")
     op.drop_table("surehand_jobs")
     _rebuild_approvals(op)
