@@ -209,6 +209,10 @@ class Run:
     async def _refusal_of(self, call: Call, new: Entry, like: list[Entry], own: Future[None]) -> Result | None:
         """Why a write that has not been made before may not begin."""
         this = self._pass
+        if self._call.skill.effect == "read" and (call.skill.effect == "write" or call.submits):
+            # A read ignores its key, so each repeat of the workflow would make the write again.
+            cause = f"{self._call.name} is declared as a read, so it cannot have a step that writes: {call.name}."
+            return call.fail("forbidden", cause, nothing_ran=True)
         is_conflict = not is_in_a_branch(new) and any(map(has_acted, like))
         if is_in_a_branch(new) and not this.halt and not this.has_room_for(new):
             self._active.discard(own)
