@@ -98,6 +98,7 @@ class Claim:
         self._wanted: Entry | None = None
         self._described: dict[str, Any] | None = None  # The values that `_wanted` was made of.
         self._last: Future[Any] | None = None  # Its latest change, which the next one must follow.
+        self._nested_threads: list[Future[Any]] = []  # Of the writes nested in it that outlived their calls.
 
     @classmethod
     async def of(cls, call: Call) -> "Claim":
@@ -116,6 +117,8 @@ class Claim:
         may_wait = kind == "workflow" and any(route.may_wait for route in call.route.scope.values())
         program = call.skill.program
         must_last = program.may_write(call.values or {}) if program else may_wait
+        if kind == "workflow":  # Within a stored write, a step in doubt must be listed, or nobody could settle it.
+            must_last |= any(outer.claim and outer.claim.ledger is not memory for outer in _writes_around(call))
         if place or kind == "submission" or (not is_read and (call.terms.served or must_last)):
             claim.ledger = store.keys
         elif wanted.scope in memory.scopes:
@@ -246,7 +249,11 @@ class Claim:
         """Record what the call came to, without blocking. `result` is None if it was cancelled."""
         self.is_closed = True
         is_unknown = _leaves_doubt(call, result) and self.is_taken and not call.submits
-        is_alive = is_unknown and call.late is not None
+        is_alive = is_unknown and (call.late is not None or self._running_thread() is not None)
+        if is_unknown and call.late:
+            for outer in _writes_around(call):
+                if outer.claim:
+                    outer.claim._nested_threads.append(call.late)
         if is_unknown and not self.place:
             self._join_outer_write(call)
         change = self._ending(call, result, is_unknown=is_unknown, is_alive=is_alive)
@@ -261,11 +268,23 @@ class Claim:
         if is_alive and call.late:
             variables = copy_context()  # They hold the secrets of this call.
             call.late.add_done_callback(lambda late: variables.run(self._close_late, call, late.result()))
+        elif is_alive:
+            self._end_lease(call)
         return self._last
+
+    def _running_thread(self) -> Future[Any] | None:
+        return next((thread for thread in self._nested_threads if not thread.done()), None)
+
+    def _end_lease(self, call: Call) -> None:
+        """A write in doubt counts as running, and cannot be settled as not done, until its last thread has ended."""
+        if thread := self._running_thread():
+            thread.add_done_callback(lambda _: self._end_lease(call))
+        else:
+            self.ledger.close(call.id, lambda entries: entries.update(call.id, ["unknown"], lease=0), self._last)
 
     def _join_outer_write(self, call: Call) -> None:
         """Keep a nested write's doubt beside that of the write around it, so that settling the one ends the other."""
-        writes = [outer for outer in call.ancestors() if outer.skill.acts_itself]
+        writes = _writes_around(call)
         if not writes:
             return
         outer = writes[-1]
@@ -356,16 +375,17 @@ class Claim:
     def _close_late(self, call: Call, late: Result | None) -> None:
         """A write's thread has ended after its call did. Now the outcome may be known after all."""
         call.proceeded = None
-        self.outcome = write_outcome(call, late) if late else None
+        if late is None or _leaves_doubt(call, late):
+            self._end_lease(call)
+            return
+        self.outcome = write_outcome(call, late)
 
         def change(entries: Entries) -> None:
-            if late and late.ok:
+            if late.ok:
                 self.succeed(entries, call, is_late=True)
-            elif late and not _leaves_doubt(call, late):
+            else:
                 machine.fail(entries, call.id, self.outcome, keep=self.keep)
                 entries.refund(call.id)
-            else:
-                entries.update(call.id, ["unknown"], lease=0)
 
         self.ledger.close(call.id, change, self._last)
 
@@ -377,6 +397,11 @@ class Claim:
         """Have this process's identical calls with no key, which would not ask the store, find the entry there."""
         if self._wanted and self.ledger is not memory:
             memory.point_to(self.ledger, self._wanted, time.time() + call.limits.doubt + self.waits)
+
+
+def _writes_around(call: Call) -> list[Call]:
+    """The writes that a call is nested in, the nearest first."""
+    return [outer for outer in call.ancestors() if outer.skill.acts_itself]
 
 
 def _flush(entries: Entries) -> None:
