@@ -361,6 +361,41 @@ def test_a_sqlite3_connection_stays_on_its_thread_through_nested_calls():
         assert database.execute("select n from t").fetchall() == [(1,), (2,), (3,)] and len(opened) == 2
 
 
+async def test_an_async_factory_may_return_a_sync_transaction():
+    async def connect():
+        return sqlite3.connect("shop.db")
+
+    @skill
+    async def insert(database: Inject[sqlite3.Connection], rows: list[int]) -> None:
+        """Insert rows."""
+        database.executemany("insert into t values (?)", [[row] for row in rows])
+
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.execute("create table t (n unique)")
+        skills = SkillSet([insert], provide={sqlite3.Connection: PerCall(connect)})
+        assert [(await skills.call("insert", {"rows": rows})).ok for rows in ([1], [2, 1])] == [True, False]
+        assert database.execute("select n from t").fetchall() == [(1,)]
+
+
+async def test_a_commit_that_an_async_factory_returned_is_not_disowned():
+    @contextmanager
+    def refusing():
+        yield
+        raise LookupError
+
+    async def ledger():
+        return suppress()
+
+    First, Second = NewType("First", object), NewType("Second", object)
+
+    @skill(errors={LookupError: "not_found"})
+    async def pay(first: Inject[First], second: Inject[Second]) -> None:
+        """Pay."""
+
+    skills = SkillSet([pay], provide={First: PerCall(refusing), Second: PerCall(ledger)})
+    assert (await skills.call("pay")).error.code == "outcome_unknown"
+
+
 class Base(DeclarativeBase):
     pass
 

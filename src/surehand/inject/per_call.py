@@ -117,7 +117,7 @@ class CallResources:
         self._made: dict[object, Future[Opened]] = {}
         self._closers: list[Closer] = []
         self._may_commit: set[Closer] = set()
-        self._afterwards: list[Callable[[bool], object]] = []
+        self._afterwards: list[Callable[[bool], object]] | None = []
         self._tokens: list[Token[Any]] = []
         self._lock = threading.Lock()
         self._has_ended = self._is_closed = False
@@ -179,8 +179,10 @@ class CallResources:
     def after(self, callback: Callable[[bool], object]) -> bool:
         """Call back with whether the resources were committed. Returns False if they are closed already."""
         with self._lock:
+            if self._afterwards is None:
+                return False
             self._afterwards.append(callback)
-            return not self._is_closed
+            return True
 
     def end(self) -> bool:
         """Open no more. Returns whether there is anything to `close`."""
@@ -208,7 +210,9 @@ class CallResources:
             if error is None and closer in self._may_commit:
                 has_committed = True
         self.is_partly_committed = has_committed and error is not None
-        for callback in self._afterwards:
+        with self._lock:  # Only now, so that whoever came during the commit hears how it ended.
+            callbacks, self._afterwards = self._afterwards or [], None
+        for callback in callbacks:
             callback(error is None)
         return error
 
@@ -245,8 +249,11 @@ class CallResources:
         opened, ending, closed = _running_future(), _running_future(), _running_future()
 
         async def keep() -> None:
+            nonlocal made
             before = copy_context()
             try:
+                if inspect.isawaitable(made) and not isinstance(made, AbstractAsyncContextManager):
+                    made = await made
                 async with _as_async_manager(made, closes_values) as value:
                     opened.set_result(Opened(value, _changes(before, copy_context())))
                     if error := await asyncio.wrap_future(ending):
@@ -306,12 +313,13 @@ def _closing(made: Any) -> Iterator[Any]:
 async def _as_async_manager(made: Any, closes_values: bool) -> AsyncIterator[Any]:
     if inspect.isasyncgen(made):
         made, closes_values = asynccontextmanager(lambda: made)(), True
-    elif inspect.isawaitable(made) and not isinstance(made, AbstractAsyncContextManager):
-        made = await made
     if not closes_values:
         yield made
     elif isinstance(made, AbstractAsyncContextManager):
         async with made as value:
+            yield value
+    elif isinstance(made, AbstractContextManager):
+        with _closing(made) as value:
             yield value
     else:
         try:

@@ -104,7 +104,8 @@ def _in_conversation(caller: Context, request: Request) -> Context:
     session, words = request.headers.get("surehand-session"), request.headers.get("surehand-request")
     if not (session or words):
         return caller
-    return replace(caller, session_id=unquote(session or "") or caller.session_id, request=unquote(words or "") or None)
+    session_id, user_words = unquote(session or "") or caller.session_id, unquote(words or "") or caller.request
+    return replace(caller, session_id=session_id, request=user_words)
 
 
 async def _content(request: Request, limit: int) -> bytes:
