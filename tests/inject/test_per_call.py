@@ -5,7 +5,7 @@ import logging
 import os
 import sqlite3
 import threading
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -384,7 +384,7 @@ async def test_a_commit_that_an_async_factory_returned_is_not_disowned():
         raise LookupError
 
     async def ledger():
-        return suppress()
+        return nullcontext()
 
     First, Second = NewType("First", object), NewType("Second", object)
 

@@ -24,8 +24,8 @@ export const WORDS = {
   dismiss: ["Dismiss", "关闭"],
   brokenFiles: ["Files that do not load: {0}.", "有 {0} 个文件无法加载。"],
   brokenHint: [
-    "Their skills are missing, or run as they last loaded. A folder's Python files load together, so edits beside a broken one wait too.",
-    "其中的技能会缺失，或仍按上次加载成功的代码运行。同一文件夹的 Python 文件一起加载，所以旁边文件的修改也暂不生效。",
+    "Their skills are missing, or run as they last loaded. If one fails because another file changed, all edits to that folder's Python wait.",
+    "其中的技能会缺失，或仍按上次加载成功的代码运行。如果是别的文件改动导致它出错，该文件夹里 Python 文件的修改都暂不生效。",
   ],
 
   // Effects, outcomes and states, by their codes
