@@ -72,6 +72,8 @@ async def test_times_are_fixed_at_submission_and_a_missing_worker_is_told(jobs):
         ("remind", {"text": "a"}, {"at": datetime.max}, "invalid_arguments", "100 years"),
         ("remind", {"text": "a"}, {"at": "soon"}, "invalid_arguments", "soon"),
         ("remind", {"text": "a"}, {"at": ""}, "invalid_arguments", "at"),
+        ("remind", {"text": "a"}, {"at": timedelta(hours=1)}, "invalid_arguments", "Give a datetime"),
+        ("remind", {"text": "a"}, {"at": NOW.date()}, "invalid_arguments", "Give a datetime"),
         ("remind", {"text": "a"}, {"cron": "0 9 30 2 *"}, "invalid_arguments", "ever fires"),
         ("remind", {"text": "a"}, {"cron": "* * * * * *"}, "invalid_arguments", "minute, hour"),
         ("remind", {"text": "a"}, {"cron": "0 9 * * *", "at": "in 1 hour"}, "invalid_arguments", "not both"),

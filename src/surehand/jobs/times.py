@@ -24,8 +24,11 @@ def read_at(at: datetime | str, now: datetime) -> datetime:
     """A time with no zone is in that of `now`."""
     if isinstance(at, datetime):
         return at if at.tzinfo else at.replace(tzinfo=now.tzinfo)
+    if not isinstance(at, str):  # The text of a timedelta, "1:00:00", would be read as one o'clock.
+        advice = 'Give a datetime, or text such as "in 2 hours".'
+        raise Refusal.of([Issue("at", f"A value of the type {type(at).__name__} is not read as a time. {advice}")])
     try:
-        return datetime.fromisoformat(read_moment("date-time", str(at), now, "future"))
+        return datetime.fromisoformat(read_moment("date-time", at, now, "future"))
     except Unclear as why:
         raise Refusal.of([Issue("at", f"{show(at)} {why}.")]) from None
 
@@ -65,7 +68,7 @@ def read_cron(cron: str, now: datetime) -> str:
             firing(text, now)
             return text
     advice = 'Give minute, hour, day, month and weekday, as in "0 9 * * mon-fri".'
-    raise Refusal.of([Issue("cron", f"{show(cron)} is not a cron schedule that ever fires. {advice}")])
+    raise Refusal.of([Issue("cron", f"{show(str(cron))} is not a cron schedule that ever fires. {advice}")])
 
 
 def firing(cron: str, start: datetime, *, back: bool = False) -> datetime:
