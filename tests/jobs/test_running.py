@@ -8,8 +8,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import pytest
+from sqlalchemy import select
 
 from surehand import Approval, Context, Jobs, Progress, Sensitive, SkillError, SkillSet, Worker, skill
+from surehand.store.tables import entries
 
 ran = Counter()
 gates = defaultdict(threading.Event)
@@ -47,6 +49,8 @@ def held_write(mark: str) -> str:
 def late_write(mark: str) -> str:
     """Outlast the deadline."""
     gates[mark].wait(20)
+    if mark == "late refusal":
+        raise SkillError("No.")
     return mark
 
 
@@ -151,6 +155,15 @@ def test_a_job_runs_when_due_as_its_user_and_under_its_id(jobs):
     assert "No worker" not in result.message
     assert (job.state, job.result) == ("done", ["ann", "Asia/Shanghai", job.id])
     assert job.started >= at
+
+
+def test_a_late_refusal_fails_the_job_and_drops_what_it_ran_with(jobs, skills):
+    id = start(jobs, "late_write", {"mark": "late refusal"})
+    assert end(jobs, id).state == "outcome_unknown"
+    gates["late refusal"].set()
+    until(lambda: jobs.get_sync(id).state == "failed")
+    with skills.store.database.transaction(write=False) as connection:
+        assert connection.execute(select(entries.c.payload).where(entries.c.id == id)).one() == (None,)
 
 
 def test_roles_and_guards_are_checked_again(jobs):

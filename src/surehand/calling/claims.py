@@ -348,6 +348,11 @@ class Claim:
         if self.entry.kind == "submission":  # Its commit may have gone through although the answer was lost.
             entries.update(call.id, ["done"], hold=time.time() + call.limits.doubt)
 
+    def fail_late(self, entries: Entries, call: Call, **changes: Any) -> None:
+        """Record that a write in doubt has turned out not to have acted."""
+        machine.fail(entries, call.id, self.outcome, keep=self.keep, **changes)
+        entries.refund(call.id)
+
     def abandon(self, call: Call) -> Future[Any]:
         """Note that the caller has left without its answer, so that a repeat under any key finds this request."""
         call.is_abandoned = True
@@ -384,8 +389,7 @@ class Claim:
             if late.ok:
                 self.succeed(entries, call, is_late=True)
             else:
-                machine.fail(entries, call.id, self.outcome, keep=self.keep)
-                entries.refund(call.id)
+                self.fail_late(entries, call)
 
         self.ledger.close(call.id, change, self._last)
 

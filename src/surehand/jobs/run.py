@@ -150,6 +150,9 @@ class JobRun(Claim):
         self.met_store_error |= isinstance(call.error, StoreError)
         self._end(entries, result, "failed")
 
+    def fail_late(self, entries: Any, call: Call, **changes: Any) -> None:
+        super().fail_late(entries, call, payload=None)
+
     def _end(self, entries: Any, result: Result | None, state: State) -> None:
         """Write what a run that did not succeed comes to."""
         table, job, connection = self._table, self.job, entries.connection
