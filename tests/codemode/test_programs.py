@@ -8,11 +8,13 @@ from datetime import datetime
 from typing import Annotated
 
 import pytest
-from codemode.shop import Shop
+from codemode.shop import Order, Shop
+from mcp.server.mcpserver import MCPServer
 from pydantic import BaseModel
 from support import echo, python, write
 
-from surehand import CodeMode, Context, Jobs, Media, Sensitive, Skill, SkillSet, skill
+from surehand import CodeMode, Context, Inject, Jobs, Media, Sensitive, Skill, SkillSet, skill
+from surehand.adapters.openapi import openapi_skills
 from surehand.store.records import Filter
 
 
@@ -44,6 +46,20 @@ async def test_only_the_last_expression_comes_back():
         ("from datetime import date\n{'day': date(2027, 1, 2), 'set': {1}}", {"day": "2027-01-02", "set": [1]}),
         ("from dataclasses import dataclass\n@dataclass\nclass A:\n    x: int\n[A(1)]", [{"x": 1}]),
         ("try:\n    await charge('many')\nexcept SkillError as e:\n    r = str(e)[:17]\nr", "invalid_arguments"),
+        ("```Python\nawait balance()```", 100),
+        ("first, rest = balance(), [balance() for _ in 'a']\n[await first, *await asyncio.gather(*rest)]", [100, 100]),
+        ("one = balance()\nawait (None or one), await (balance() if one else balance())", [100, 100]),
+        ("n = balance()\nn = await n\nn + 1", 101),
+        # The sandbox lacks these as they are written.
+        ("json.dumps(math.floor(1.5))", "1"),
+        ("销量 = {'茶': 1, '酒': 2}; [max(销量, key=销量.get), sorted('Ba', key=str.lower)]", ["酒", ["a", "B"]]),
+        (
+            "r = await asyncio.gather(charge(-1), charge('x'), charge(1), return_exceptions=True)\n"
+            "[isinstance(each, SkillError) for each in r]",
+            [True, True, False],
+        ),
+        ("d = {'a': 1}\n[d.keys(), d.items(), range(2)]", [["a"], [["a", 1]], [0, 1]]),
+        ("['range(0, 2)', '<map object>']", ["range(0, 2)", "<map object>"]),
         # The type checker objects to these, although they work.
         ("d = {'a': 1}\nawait note(max(d, key=lambda k: d[k]))\nlist(map(str, [1]))", ["1"]),
         ("o = (await orders())[0]\no['tax'] = 2\nawait charge(o['tax'])", 1),
@@ -73,10 +89,20 @@ async def test_what_was_printed_comes_with_the_value():
         ("(await orders())[0]['totl']", "totl"),
         ("(await orders())[0].total", "total"),
         ("import requests", "requests"),
-        ("await asyncio.gather(balance())", "import asyncio"),
-        ("import asyncio; await asyncio.gather(balance(), return_exceptions=True)", "return_exceptions"),
+        ("await asyncio.gather(balance(), *[(await orders())[0]['totl']])", "totl"),
+        ("async def main(): await charge(2)", "never called"),
+        ("if balance(): await charge(2)", "balance() needs await"),
+        ("await charge(2 if not balance() else 3)", "needs await"),
+        ("balance() and await charge(2)", "needs await"),
+        ("[await charge(n) for n in (1, 2) if balance()]", "needs await"),
+        ("if all(balance() for _ in 'ab'): await charge(2)", "needs await"),
+        ("left = balance()\nif left: await charge(2)\n[left]", "needs await"),
+        ("if (left := balance()): await charge(2)", "needs await"),
+        ("if is_rich(): await charge(2)\nasync def is_rich(): return await balance() > 9\n1", "is_rich() needs await"),
+        ("await note(text=f'余额 {balance()}')", "needs await"),
+        ("print(balance())", "needs await"),
+        ("asyncio.gather(charge(2))", "asyncio.gather() needs await"),
         ("del x", "del"),
-        ("d = {'a': 1}; max(d, key=d.get)", "lambda"),
     ],
 )
 async def test_a_mistake_is_reported_with_its_line_before_anything_runs(line, told):
@@ -89,7 +115,7 @@ async def test_a_mistake_is_reported_with_its_line_before_anything_runs(line, to
 async def test_an_error_at_run_time_has_its_line_and_the_writes_before_it():
     error = (await Shop().run("await note('你好')\ndef f(d):\n    return d['k']\nprint('so far')\nf({})")).error
     assert error.message.startswith("Line 3: KeyError") and "so far" in error.message
-    assert 'stay done: "note"' in error.message and not error.nothing_ran
+    assert "stay done: \"note(text='你好')\"" in error.message and not error.nothing_ran
 
 
 async def test_a_call_that_is_never_awaited_is_not_made():
@@ -98,6 +124,76 @@ async def test_a_call_that_is_never_awaited_is_not_made():
     assert "await" in (await shop.run("x = charge(1)\n[x]")).error.message
     assert "await" in (await shop.run("x = balance()\nawait note(x)")).error.message
     assert not shop.done
+
+
+@pytest.mark.parametrize("text", ["map(str, [1])", "iter('a')", "lambda: 1", "f'余额 {[balance()][0]}'", "len"])
+async def test_an_object_is_not_sent_as_its_repr(text):
+    shop = Shop()
+    error = (await shop.run(f"await note({text})")).error
+    assert "An argument holds" in error.message and not shop.done
+
+
+async def test_a_result_that_looks_like_a_repr_stays_text():
+    @skill(effect="read")
+    def log() -> list[str]:
+        """Give the log."""
+        return ["<map object>", 'dict_keys(["键"])', "Got <coroutine object main>"]
+
+    assert (await run(SkillSet([log]), "await log()")).value == log()
+
+
+async def test_a_program_with_no_value_says_so_and_lists_its_writes():
+    shop = Shop()
+    assert "does not end with an expression" in (await shop.run("result = await balance()")).message
+    assert '"charge(amount=1)", "charge(amount=2)"' in (await shop.run("for n in (1, 2): await charge(n)")).message
+
+
+async def test_a_failed_call_comes_with_its_line_and_what_was_printed():
+    error = (await Shop().run("print('so far')\nawait asyncio.gather(charge(-1), return_exceptions=False)")).error
+    assert error.message.startswith("Line 2: charge: ") and "so far" in error.message
+
+
+async def test_a_set_can_offer_both_plain_calls_and_code():
+    shop = Shop()
+    shop.skills.merge(shop.tools)
+    assert "def run_code" not in description(shop.tools) and "def search_skills" not in description(shop.tools)
+    assert (await shop.skills.call("run_code", {"code": "await charge(1)"})).value == 1
+
+
+async def test_a_resource_can_be_overridden_through_the_tools():
+    @skill(effect="read")
+    def money(shop: Inject[Shop]) -> int:
+        """Give the money."""
+        return shop.money
+
+    tools, fake = CodeMode(SkillSet([money], provide={Shop: Shop()})).tools(), Shop()
+    fake.money = 7
+    with tools.override(Shop, fake):
+        assert (await tools.call("run_code", {"code": "await money()"})).value == 7
+
+
+async def test_an_api_has_the_result_types_that_its_document_declares():
+    fields = {"id": {"type": "integer", "readOnly": True}, "pin": {"type": "string", "writeOnly": True}}
+    body = {"application/json": {"schema": {"$ref": "#/components/schemas/Card"}}}
+    create = {"operationId": "create", "requestBody": {"content": body}, "responses": {"201": {"content": body}}}
+    document = {"openapi": "3.0.3", "paths": {"/cards": {"post": create}}}
+    document["components"] = {"schemas": {"Card": {"type": "object", "properties": fields, "required": ["id"]}}}
+    listed = description(CodeMode(SkillSet(openapi_skills(document, base_url="http://127.0.0.1"))).tools())
+    assert "class Card(TypedDict):\n    id: int\nasync def create(pin: str = ...) -> Card:" in listed
+
+
+async def test_an_mcp_tool_has_the_result_type_that_it_declares():
+    server = MCPServer("shop")
+
+    @server.tool()
+    def late() -> list[Order]:
+        """List the late orders."""
+        return [Order(id=7, total=1, state="late")]
+
+    async with SkillSet([server]) as skills:
+        listed = description(CodeMode(skills).tools())
+        assert "class Order(TypedDict):" in listed and "    result: list[Order]" in listed
+        assert (await run(skills, "(await late())['result'][0]['id']")).value == 7
 
 
 async def test_reads_run_together_and_writes_in_order():
@@ -141,7 +237,7 @@ async def test_passing_a_limit_lists_the_writes_that_were_done(limits, code, err
     program = f"await charge(1)\ntry:\n    {indented}\nexcept BaseException:\n    pass" if "True" in code else None
     failure = (await shop.run(program or f"await charge(1)\n{code}")).error
     assert (failure.code, failure.retryable) == (error, False)
-    assert told in failure.message and 'stay done: "charge"' in failure.message
+    assert told in failure.message and 'stay done: "charge(amount=1)"' in failure.message
     assert (await shop.run("await balance()")).value == 99
 
 

@@ -72,7 +72,7 @@ async def test_the_failure_that_ended_a_program_is_tried_again(shop):
     shop.is_down = True
     error = (await shop.run(code)).error
     assert (error.code, error.retryable, error.nothing_ran) == ("unavailable", False, False)
-    assert error.message.startswith("Line 2: ship: The carrier is down.") and '"charge"' in error.message
+    assert error.message.startswith("Line 2: ship: The carrier is down.") and '"charge(amount=5)"' in error.message
     shop.is_down = False
     assert (await shop.run(code)).value == "shipped"
     assert shop.done == [("charge", 5), ("ship", 1)]

@@ -1,25 +1,25 @@
-"""Reading a program's text: which functions it names, and the mistakes that are sure before anything runs."""
+"""The mistakes in a program that are sure before anything runs."""
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from functools import cached_property
-from textwrap import dedent
 from typing import Any
 
-from surehand.arguments.masking import MASKED
 from surehand.arguments.refusal import Refusal
-from surehand.codemode.functions import BUILT_IN, Function
+from surehand.codemode.functions import Function
+from surehand.codemode.source import Mistake, Source, dotted
 from surehand.errors import SkillError
 from surehand.text import clip, did_you_mean
 
 _MOST_MISTAKES = 10
-_FENCED = re.compile(r" *```[a-z3]*(\r?\n.*\n) *```\s*", re.DOTALL)
 _DIAGNOSTIC = re.compile(r"^main\.py:(\d+):\d+: \w+\[([\w-]+)\] (.*)$", re.MULTILINE)
+_NO_ATTRIBUTE = re.compile(r"Object of type `(CoroutineType|[A-Z]\w*(?=`)).*? has no")
 
-Mistake = tuple[int, str]
-"""A line, and what is wrong there."""
+# Where an expression is worked with, and so cannot be on its way to an `await`.
+_OPERATIONS = ast.Expr | ast.Subscript | ast.Attribute | ast.UnaryOp | ast.BinOp | ast.Compare | ast.FormattedValue
+_TAKE_VALUES = {"bool", "dict", "float", "int", "json.dumps", "len", "list", "print", "round", "sorted", "str"}
+_TAKE_ITEMS = {"all", "any", "max", "min", "sum"}
 
 Read = Callable[[Function, dict[str, Any]], object]
 """Reads a call's arguments as the call path would, and raises `Refusal`."""
@@ -32,106 +32,120 @@ def refuse(mistakes: list[Mistake]) -> None:
         raise SkillError("\n".join(lines), "invalid_arguments", field="code")
 
 
-class Source:
-    """A program's syntax tree. It is only read: the sandbox parses the text for itself."""
+def mistakes_in(source: Source, functions: Mapping[str, Function], read: Read) -> list[Mistake]:
+    """Bad syntax, unknown names, calls that are not awaited, and arguments that would be refused."""
+    if source.syntax_error:
+        return [source.syntax_error]
+    found = []
+    for name in source.unknown_names(functions):
+        found.append((source.names[name], f"The name {name!r} is not defined.{did_you_mean(name, functions)}"))
+    for last in source.tree.body[-1:]:
+        if isinstance(last, ast.FunctionDef | ast.AsyncFunctionDef) and last.name not in source.names:
+            found.append((last.lineno, f"{last.name}() is never called."))
+    called = {name: functions[name] for name in source.names.keys() - source.bound if name in functions}
+    found += [(call.lineno, f"{dotted(call.func)}() needs await.") for call in _Awaits(source, called).missing()]
+    for call in _calls_outside_try(source):
+        if function := called.get(dotted(call.func)):
+            found += [(call.lineno, text) for text in _refusals(call, function, read)]
+    return found
 
-    def __init__(self, code: str) -> None:
-        code = code.removeprefix("\ufeff")
-        if fenced := _FENCED.fullmatch(code):
-            code = fenced[1]  # With the fence's line break, so that each line keeps its number.
-        self.code = code = dedent(code) if code.lstrip("\r\n")[:1].isspace() else code
-        self.tree = ast.Module([], [])
-        self.syntax_error: Mistake | None = None
-        try:
-            self.tree = ast.parse(code)
-        except SyntaxError as error:
-            self.syntax_error = error.lineno or 1, f"SyntaxError: {error.msg}"
-        except (ValueError, RecursionError, MemoryError):
-            self.syntax_error = 1, "The code nests too deeply, or holds a null character."
-        self.nodes = list(ast.walk(self.tree))
-        self.names = {node.id: node.lineno for node in reversed(self.nodes) if isinstance(node, ast.Name)}
 
-    @cached_property
-    def bound(self) -> set[str]:
-        """The names that the program gives a value anywhere."""
-        names = set()
-        for node in self.nodes:
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                names.add(node.id)
-            elif isinstance(node, ast.alias):
-                names.add(node.asname or node.name.partition(".")[0])
-            else:  # A function, class, parameter, caught exception or pattern.
-                names.add(getattr(node, "name", None) or (node.arg if isinstance(node, ast.arg) else ""))
-        return names
+def type_errors(source: Source, diagnostics: str) -> list[Mistake]:
+    """Those of the type checker's findings that are sure to be mistakes. It also objects to code that works."""
+    return [(int(line), text) for line, rule, text in _DIAGNOSTIC.findall(diagnostics) if _is_sure(source, rule, text)]
 
-    def unknown_names(self, functions: Mapping[str, Function]) -> set[str]:
-        return {name for name in self.names.keys() - self.bound - BUILT_IN if name not in functions}
 
-    def mistakes(self, functions: Mapping[str, Function], read: Read) -> list[Mistake]:
-        """Bad syntax, unknown names, calls that are not awaited, and arguments that would be refused."""
-        if self.syntax_error:
-            return [self.syntax_error]
-        found = []
-        for name in self.unknown_names(functions):
-            found.append((self.names[name], f"The name {name!r} is not defined.{did_you_mean(name, functions)}"))
-        if "asyncio" in self.names and "asyncio" not in self.bound:
-            found.append((self.names["asyncio"], "Begin with: import asyncio"))
-        for node in self.nodes:
-            is_used_at_once = isinstance(node, ast.Expr | ast.Subscript | ast.Attribute)
-            if is_used_at_once and (function := self._called(node.value, functions)):  # type: ignore[attr-defined]
-                found.append((node.lineno, f"{function.name}() needs await."))  # type: ignore[attr-defined]
-            if isinstance(node, ast.keyword) and node.arg == "return_exceptions":
-                found.append((node.lineno, "gather has no return_exceptions. Catch errors in an async function."))
-            if isinstance(node, ast.keyword) and node.arg == "key" and getattr(node.value, "attr", "") == "get":
-                found.append((node.lineno, "A method cannot be passed as a value here. Use a lambda for the key."))
-        for call in self._calls_outside_try():
-            if function := self._called(call, functions):
-                found += [(call.lineno, text) for text in _refusals(call, function, read)]
-        return found
+def _is_sure(source: Source, rule: str, text: str) -> bool:
+    if rule == "invalid-key":  # Unless the program adds that key, or asks whether it is there.
+        looked_up = {n.slice for n in source.nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Load)}
+        uses = {n for n in source.nodes if isinstance(n, ast.Constant) and f'key "{n.value!s}"' in text}
+        return bool(uses) and uses <= looked_up
+    if rule == "unresolved-attribute":  # A result is a dict. Only the program's own classes have fields.
+        found = _NO_ATTRIBUTE.match(text)
+        return found is not None and found[1] not in (*source.bound, "None")
+    if rule in ("not-subscriptable", "not-iterable"):
+        return "type `CoroutineType" in text
+    return rule in ("import-not-found", "unused-awaitable")
 
-    def type_errors(self, diagnostics: str) -> list[Mistake]:
-        """Those of the type checker's findings that are sure to be mistakes. It also objects to code that works."""
-        return [(int(line), text) for line, rule, text in _DIAGNOSTIC.findall(diagnostics) if self._is_sure(rule, text)]
 
-    def masked(self) -> str:
-        """The code without its comments, texts and numbers, any of which may be a sensitive argument."""
-        if self.syntax_error:
-            return MASKED
-        tree = ast.parse(self.code)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and not isinstance(node.value, bool | None):
-                node.value = MASKED
-        with suppress(RecursionError):
-            return ast.unparse(tree)
-        return MASKED
+class _Awaits:
+    """Finds the calls whose coroutine is taken for their value.
 
-    def _is_sure(self, rule: str, text: str) -> bool:
-        if rule == "invalid-key":  # Unless the program adds that key, or asks whether it is there.
-            keys = {id(n.slice) for n in self.nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Load)}
-            uses = [n for n in self.nodes if isinstance(n, ast.Constant) and f'key "{n.value!s}"' in text]
-            return bool(uses) and all(id(use) in keys for use in uses)
-        if rule == "unresolved-attribute":  # A result is a dict, and no object with fields.
-            return re.match(r"Object of type `(CoroutineType\[.*|[A-Z]\w*)` has no", text) is not None and not any(
-                f"`{name}`" in text.partition(" has no")[0] for name in (*self.bound, "None")
-            )
-        is_about_await = rule in ("not-subscriptable", "not-iterable") and "type `CoroutineType" in text
-        return is_about_await or rule in ("import-not-found", "unused-awaitable")
+    Python has no error for the worst of them: with no `await`, `if is_eligible(id)` is true for every id.
+    """
 
-    def _called(self, node: ast.AST, functions: Mapping[str, Function]) -> Function | None:
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id not in self.bound:
-            return functions.get(node.func.id)
-        return None
+    def __init__(self, source: Source, called: Mapping[str, Function]) -> None:
+        self._takes_values = {*called, *(_TAKE_VALUES | _TAKE_ITEMS) - source.bound}
+        own = {node.name for node in source.nodes if isinstance(node, ast.AsyncFunctionDef)}
+        plain = {node.name for node in source.nodes if isinstance(node, ast.FunctionDef)}
+        coroutines = {*called, *own - plain, "asyncio.gather", "asyncio.sleep"}
+        self._calls = [node for node in source.nodes if isinstance(node, ast.Call) and dotted(node.func) in coroutines]
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._uses: dict[str, list[ast.Name]] = defaultdict(list)
+        self._verdicts: dict[str, bool] = {}
+        for node in source.nodes:
+            self._parents |= dict.fromkeys(ast.iter_child_nodes(node), node)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                self._uses[node.id].append(node)
 
-    def _calls_outside_try(self) -> Iterator[ast.Call]:
-        """A program may count on catching a refusal. A function may be called from inside a `try`."""
-        waiting: list[ast.AST] = [self.tree]
-        has_try = any(isinstance(node, ast.Try) for node in self.nodes)
-        while waiting:
-            node = waiting.pop()
-            if isinstance(node, ast.Call):
-                yield node
-            if not (has_try and isinstance(node, ast.Try | ast.FunctionDef | ast.AsyncFunctionDef)):
-                waiting += ast.iter_child_nodes(node)
+    def missing(self) -> Iterator[ast.Call]:
+        for call in self._calls:
+            if self._is_taken_as_a_value(call) or any(map(self._holds_a_value, self._variables_for(call))):
+                yield call
+
+    def _variables_for(self, call: ast.Call) -> list[str]:
+        parent = self._parents[call]
+        if isinstance(parent, ast.AnnAssign | ast.NamedExpr):
+            return [dotted(parent.target)]
+        return list(map(dotted, parent.targets)) if isinstance(parent, ast.Assign) else []
+
+    def _holds_a_value(self, variable: str) -> bool:
+        """Whether the program works with it as one, and neither awaits it nor hands it on."""
+        if variable not in self._verdicts:
+            uses = self._uses[variable]
+            others = [self._parents[self._outermost(use)] for use in uses if not self._is_taken_as_a_value(use)]
+            may_be_awaited = any(isinstance(parent, ast.Await | ast.Call) for parent in others)
+            self._verdicts[variable] = len(others) < len(uses) and not may_be_awaited
+        return self._verdicts[variable]
+
+    def _outermost(self, node: ast.AST) -> ast.AST:
+        while _passes_on(self._parents[node], node):
+            node = self._parents[node]
+        return node
+
+    def _is_taken_as_a_value(self, node: ast.AST) -> bool:
+        node = self._outermost(node)
+        parent = self._parents[node]
+        if isinstance(parent, ast.keyword):
+            parent = self._parents[parent]
+        if isinstance(parent, ast.Call):
+            return dotted(parent.func) in self._takes_values
+        if isinstance(parent, ast.ListComp | ast.GeneratorExp):
+            outer = self._parents[parent]
+            return isinstance(outer, ast.Call) and dotted(outer.func) in _TAKE_ITEMS
+        is_tested = node in (getattr(parent, "test", None), getattr(parent, "iter", None))
+        return is_tested or isinstance(parent, _OPERATIONS | ast.BoolOp | ast.comprehension)
+
+
+def _passes_on(parent: ast.AST, node: ast.AST) -> bool:
+    """Whether the parent's value can be the node's, untested, as in `await (cached or fetch())`."""
+    if isinstance(parent, ast.BoolOp):
+        return node is parent.values[-1]
+    return isinstance(parent, ast.NamedExpr) or (isinstance(parent, ast.IfExp) and node is not parent.test)
+
+
+def _calls_outside_try(source: Source) -> Iterator[ast.Call]:
+    """A program may count on catching a refusal. A function may be called from inside a `try`."""
+    if any(isinstance(node, ast.keyword) and node.arg == "return_exceptions" for node in source.nodes):
+        return
+    waiting: list[ast.AST] = [source.tree]
+    has_try = any(isinstance(node, ast.Try) for node in source.nodes)
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Call):
+            yield node
+        if not (has_try and isinstance(node, ast.Try | ast.FunctionDef | ast.AsyncFunctionDef)):
+            waiting += ast.iter_child_nodes(node)
 
 
 def _refusals(call: ast.Call, function: Function, read: Read) -> list[str]:

@@ -66,7 +66,10 @@ class Function:
     def result(self) -> Shape | None:
         """The shape of its value. A manifest does not say it, so that skill's code is imported."""
         with suppress(DefinitionError):  # A call reports that.
-            schema = self.skill.loaded().output_schema
+            skill = self.skill.loaded()
+            schema = skill.output_schema
+            if schema is None and skill.handler.declared_result and not skill.background:
+                schema = skill.handler.declared_result()
             return None if schema is None else Shape(schema)
         return None
 
@@ -100,9 +103,14 @@ def describe(functions: Iterable[Function]) -> str:
 
 
 def stubs(functions: Iterable[Function]) -> str:
-    """The same for the type checker. It is told nothing of arguments, since the call path may repair them."""
-    types = _Types()
-    lines = [f"async def {each.name}(*args: Any, **kwargs: Any) -> {_returned(each, types)}: ..." for each in functions]
+    """The same for the type checker, with only what is sure.
+
+    The call path may repair arguments, and a service may return more than it declares.
+    """
+    types, lines = _Types(), []
+    for function in functions:
+        returned = "Any" if function.skill.handler.declared_result else _returned(function, types)
+        lines.append(f"async def {function.name}(*args: Any, **kwargs: Any) -> {returned}: ...")
     heading = [f"from typing import {', '.join(sorted(_TYPING))}", f"{ERROR} = RuntimeError"]
     return "\n".join([*heading, *types.classes.values(), *lines])
 

@@ -7,22 +7,24 @@ and its random seed are fixed, and it gets its answers in the order of its calls
 import asyncio
 import json
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from surehand.codemode.checking import Source, refuse
+from surehand.codemode.checking import refuse, type_errors
 from surehand.codemode.functions import ERROR, Function, stubs
+from surehand.codemode.source import Source
+from surehand.codemode.values import NotData, to_json
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.media import Media
 from surehand.core.result import Result
-from surehand.core.values import plain_json, with_media
+from surehand.core.values import with_media
 from surehand.errors import ErrorCode, SkillError
-from surehand.text import clip, listing
+from surehand.text import clip, dumps, listing
 from surehand.workflow.mending import Origin
 
 with needs_extra("code", "Code mode"):
@@ -32,8 +34,6 @@ MOST_WORKERS = 32
 MOST_READS = 16  # At one time, in one program.
 
 _CANNOT_BE_CAUGHT = ("approval_required", "outcome_unknown")
-_COROUTINE = re.compile(r'"<(coroutine|gather)[ (][^"<>]*>"')
-_NEEDS_AWAIT = "The result holds a call that was not awaited. Put await before it."
 
 _FORKED = "This process was forked after it had run a program, so it can run none. Fork first, or spawn processes."
 
@@ -77,7 +77,7 @@ class _Pending:
         if self.function.is_sensitive:
             return f"{self.function.name}(…) in line {self.line}"
         arguments = (f"{name}={value!r}" for name, value in json.loads(self.arguments).items())
-        return f"{self.function.name}({', '.join(arguments)})"
+        return clip(f"{self.function.name}({', '.join(arguments)})", 200)
 
 
 class Execution:
@@ -87,9 +87,7 @@ class Execution:
         functions: Those that the program names. It can call no others.
 
     Attributes:
-        replayed: The writes that an earlier try had made.
-        has_old_reads: Whether a read was answered as it had been earlier.
-        has_written: Whether any write has succeeded, now or then.
+        made: The writes that have succeeded, now or in an earlier try: each one's skill, and the call as text.
     """
 
     def __init__(self, source: Source, functions: dict[str, Function], context: Context, bounds: Bounds) -> None:
@@ -97,17 +95,19 @@ class Execution:
         self._functions = functions
         self._context = context
         self._bounds = bounds
-        self._encoded = source.code.encode()
+        self._encoded = source.repaired.encode()
         self._pending: dict[int, _Pending] = {}
         self._dropped: list[_Pending] = []
         self._reads = asyncio.Semaphore(MOST_READS)
         self._calls = self._carried = 0
         self._eager: Mapping[str, Any] = {}
         self._media: dict[str, Media] = {}
-        self._failures: dict[str, Result] = {}  # By the message that the program got.
+        self._failures: dict[str, tuple[str, Result]] = {}  # By the message that the program got.
         self._printed = monty.CollectString(max_bytes=bounds.output)
-        self.replayed: list[str] = []
-        self.has_written = self.has_old_reads = False
+        self._given: list[str] = []  # The JSON of each answer.
+        self._replayed: list[str] = []
+        self._has_old_reads = False
+        self.made: list[tuple[str, str]] = []
 
     async def run(self, origin: Origin) -> tuple[Any, list[str]]:
         """The program's value, and what else the model should know. Raises `SkillError`."""
@@ -121,12 +121,25 @@ class Execution:
             raise
         finally:  # A step that began is part of the run's answer.
             await asyncio.gather(*self._tasks(), return_exceptions=True)
-        notes, printed = [], self._printed.output.rstrip()
+        printed = self._printed.output.rstrip()
+        if value is None and printed:
+            value, printed = printed, ""
+        return value, list(self._notes(value, printed))
+
+    def _notes(self, value: Any, printed: str) -> Iterator[str]:
+        if self._replayed:
+            told = f"An earlier try had made these writes, so they were not made again: {listing(self._replayed)}."
+            if self._has_old_reads:
+                told += " Reads before them gave their earlier answers."
+            yield f"{told} If one is wanted a second time, make it in a new program."
         if unmade := [str(each) for each in (*self._dropped, *self._pending.values()) if each.writes]:
-            notes.append(f"These writes were not made, since nothing awaited them: {listing(unmade)}.")
-        if printed and value is not None:
-            notes.append(f"It printed:\n{printed}")
-        return printed if printed and value is None else value, notes
+            yield f"These writes were not made, since nothing awaited them: {listing(unmade)}."
+        if value is None and not self._source.ends_with_a_value:
+            yield "There is no value, since the program does not end with an expression."
+            if self.made:
+                yield f"These writes are done, so do not send them again: {listing([text for _, text in self.made])}."
+        if printed:
+            yield f"It printed:\n{printed}"
 
     async def _in_sandbox(self, origin: Origin) -> Any:
         bounds, zone = self._bounds, self._context.zone
@@ -151,15 +164,17 @@ class Execution:
             type_check_format="concise",
         )
         async with checkout as session:
+            if prelude := self._source.prelude(self._functions):
+                await session.feed_run(prelude, skip_type_check=True)
             try:
                 return await self._feed(session)
             except monty.MontyTypingError as error:  # It comes before the first line runs.
-                refuse(self._source.type_errors(error.display()))
+                refuse(type_errors(self._source, error.display()))
                 return await self._feed(session, skip_type_check=True)
 
     async def _feed(self, session: monty.AsyncMontySession, *, skip_type_check: bool = False) -> Any:
         state = await session.feed_start(
-            self._source.code,
+            self._source.repaired,
             inputs={ERROR: RuntimeError},  # The sandbox has no exception classes but Python's.
             external_lookup={name: self._stand_in(name) for name in self._functions},
             print_callback=self._printed,
@@ -191,13 +206,13 @@ class Execution:
         if self._calls > self._bounds.calls:
             raise SkillError(f"Line {line}: A program can make at most {self._bounds.calls:,} calls.", "too_large")
         try:
-            arguments = _to_json(function.bind(state.args, state.kwargs), self._bounds.output)
-        except (TypeError, ValueError, RecursionError) as error:
+            arguments = self._to_json(function.bind(state.args, state.kwargs))
+        except NotData as error:
+            return await state.resume({"exception": TypeError(f"An argument {error}")})
+        except TypeError as error:
             return await state.resume({"exception": TypeError(str(error))})
         if arguments is None:
             raise self._too_long(f"Line {line}: The text of a call's arguments")
-        if _COROUTINE.search(arguments):
-            return await state.resume({"exception": TypeError("An argument is a call that was not awaited.")})
         self._carry(arguments, line)
         pending = _Pending(function, arguments, line)
         if state.allow_eager_await and not self._pending:  # It is awaited at once, which saves a round trip.
@@ -262,16 +277,18 @@ class Execution:
     def _outcome(self, pending: _Pending, result: Result) -> monty.ExternalSettledResult:
         if result.error is None:
             self._media |= {media.id: media for media in result.media}
-            self.has_written |= pending.writes
-            self.has_old_reads |= result.replayed and not pending.writes
-            if pending.writes and result.replayed:
-                self.replayed.append(str(pending))
+            self._given.append(result.value_json)
+            self._has_old_reads |= result.replayed and not pending.writes
+            if pending.function and pending.writes:
+                self.made.append((pending.function.skill.name, str(pending)))
+                if result.replayed:
+                    self._replayed.append(str(pending))
             return {"return_value": json.loads(result.value_json)}  # Redacted, unlike `value`.
         assert pending.function is not None
         message = f"{result.error.code}: {pending.function.name}: {result.error.message}"
         if result.error.code in _CANNOT_BE_CAUGHT:
             raise _passed_on(result, f"Line {pending.line}: {pending.function.name}: ")
-        self._failures[message] = result
+        self._failures[message] = pending.function.name, result
         return {"exception": RuntimeError(message)}
 
     def _tasks(self) -> list[asyncio.Task[Any]]:
@@ -280,15 +297,23 @@ class Execution:
     def _checked(self, output: Any) -> Any:
         """The program's last value as JSON data, with the media whose notes are in it."""
         try:
-            text = _to_json(output, self._bounds.output)
+            text = self._to_json(output)
             value = json.loads(text or "null")
-        except (TypeError, ValueError, RecursionError):
+        except NotData as error:
+            raise SkillError(f"The result {error}") from None
+        except (ValueError, RecursionError):  # A vast number, or lists nested very deeply.
             raise SkillError("The last expression must be data that JSON can hold.") from None
         if text is None:
             raise self._too_long("The result")
-        if _COROUTINE.search(text):
-            raise SkillError(_NEEDS_AWAIT)
         return with_media(value, self._media)
+
+    def _to_json(self, value: Any) -> str | None:
+        @cache
+        def was_given(text: str) -> bool:
+            escaped = dumps(text)[1:-1]
+            return text in self._source.code or any(escaped in each for each in self._given)
+
+        return to_json(value, self._bounds.output, was_given)
 
     def _too_long(self, what: str) -> SkillError:
         return SkillError(f"{what} is over the limit of {self._bounds.output:,} characters.", "too_large")
@@ -297,54 +322,30 @@ class Execution:
         if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
             return SkillError(f"The sandbox stopped, as it does when time or memory runs out. {error}", "too_large")
         frames = error.traceback()
+        frames = [frame for frame in frames if frame.filename == frames[0].filename]  # Not those of the prelude.
         place = f"Line {frames[-1].line}: " if frames else ""
         text, cause = error.display("msg"), error.exception()
+        printed = self._printed.output.rstrip()
+        printed = printed and f"\nIt printed:\n{clip(printed, 2000)}\n"
         if text in self._failures:
-            return _passed_on(self._failures[text], place + text.split(": ")[1] + ": ")
+            name, result = self._failures[text]
+            return _passed_on(result, f"{place}{name}: ", printed)
         code: ErrorCode = "invalid_arguments" if isinstance(error, monty.MontySyntaxError) else "failed"
-        message = clip(error.display("type-msg"), 2000)
+        message = clip(error.display("type-msg"), 2000) + printed
         if isinstance(cause, TimeoutError) and "limit exceeded" in text:
             code, message = "timeout", f"A program can compute for at most {self._bounds.compute:g} seconds."
         elif isinstance(cause, MemoryError):
             limits = f"{self._bounds.memory:,} bytes of memory, and print at most {self._bounds.output:,}"
             code, message = "too_large", f"A program can use at most {limits}."
-        elif printed := self._printed.output.rstrip():
-            message += f"\nIt printed:\n{clip(printed, 2000)}\n"
         return SkillError(place + message, code, retryable=False)
 
 
-def _passed_on(result: Result, place: str) -> SkillError:
+def _passed_on(result: Result, place: str, after: str = "") -> SkillError:
     """A call's failure as the program's own. The run knows by it which step to try again."""
     failure = result.error
     assert failure is not None
     error = SkillError(
-        place + failure.message, failure.code, retryable=failure.retryable, retry_after=failure.retry_after
+        place + failure.message + after, failure.code, retryable=failure.retryable, retry_after=failure.retry_after
     )
     error.failure = failure
     return error
-
-
-def _to_json(value: Any, limit: int) -> str | None:
-    """A value from the sandbox as JSON, or None if that is longer than `limit`.
-
-    The size is counted on the way, since a small value that holds the same list many times can be vast as text.
-    """
-    room = limit
-
-    def plain(part: Any) -> Any:
-        nonlocal room
-        room -= 1 + (len(part) if isinstance(part, str | bytes) else 0)
-        room -= part.bit_length() // 4 if isinstance(part, int) else 0
-        if room < 0:
-            raise OverflowError
-        if isinstance(part, monty.MontyClassProxy):  # An instance of one of the program's own classes.
-            return plain(part.attributes)
-        if isinstance(part, dict):
-            return {plain(key): plain(member) for key, member in part.items()}
-        return tuple(map(plain, part)) if isinstance(part, list | tuple | set | frozenset) else part
-
-    try:
-        text = plain_json(plain(value))
-    except OverflowError:
-        return None
-    return text if len(text) <= limit else None

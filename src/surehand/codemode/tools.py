@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any, cast
 from surehand.arguments.parse import as_text
 from surehand.calling.call import Call, Route
 from surehand.calling.paging import read_result
-from surehand.calling.table import is_for_paging, swap
-from surehand.codemode.checking import Source, refuse
+from surehand.calling.table import is_for_paging, swap, track
+from surehand.codemode.checking import mistakes_in, refuse
 from surehand.codemode.functions import Function, describe, functions_of
 from surehand.codemode.sandbox import Bounds, Execution
+from surehand.codemode.source import Source
 from surehand.core.context import Context
 from surehand.core.skill import Skill
 from surehand.errors import SkillError
+from surehand.inject.resources import Resources
 from surehand.skillset import SkillSet
-from surehand.text import listing
 from surehand.workflow.mending import ProgramRun
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ class _Catalogue:
     def __init__(self, mode: CodeMode) -> None:
         self._mode = mode
         self.revision = mode.skills.revision
-        self._functions = functions_of(each for each in mode.skills if not each.hidden and not is_for_paging(each))
+        self._functions = functions_of(filter(_is_for_programs, mode.skills))
         self._roles = {role for each in self._functions.values() for role in each.skill.roles}
         self._listed: dict[frozenset[str] | None, Skill] = {}
         code: dict[str, Any] = {"type": "string", "maxLength": LONGEST_CODE}
@@ -160,20 +161,24 @@ class _Catalogue:
             if route and not (route.host.middleware or route.skill.deferred):  # Middleware may yet mend them.
                 route.reader.read(as_text(arguments, route.host.limits), context, [], call.ends)
 
-        refuse(await call.offload(source.mistakes, allowed, read))
+        refuse(await call.offload(mistakes_in, source, allowed, read))
         functions = {name: allowed[name] for name in sorted(source.names) if name in allowed}
         execution = Execution(source, functions, context, self._mode._bounds)
+        run = cast(ProgramRun, call.run)
+        if not call.is_rehearsing:
+            run.made = execution.made
         try:
-            value, notes = await execution.run(cast(ProgramRun, call.run).origin)
+            value, notes = await execution.run(run.origin)
         except SkillError as error:
-            if execution.has_written and error.code not in ("approval_required", "outcome_unknown"):
+            if execution.made and error.code not in ("approval_required", "outcome_unknown"):
                 error.message = f"{error.message}\n{_HOW_TO_MEND}"
             raise
-        if execution.replayed:
-            told = f"An earlier try had made these writes, so they were not made again: {listing(execution.replayed)}."
-            told += " Reads before them gave their earlier answers." * execution.has_old_reads
-            notes.insert(0, f"{told} If one is wanted a second time, make it in a new program.")
         return value, "\n".join(notes) or None
+
+
+def _is_for_programs(skill: Skill) -> bool:
+    """Code mode's own tools are not, although they are in a set that offers both plain calls and code."""
+    return not (skill.hidden or is_for_paging(skill) or isinstance(skill.handler.owner, _Catalogue))
 
 
 class _Tools(SkillSet):
@@ -192,7 +197,10 @@ class _Tools(SkillSet):
         if self._catalogue is None or self._catalogue.revision != self._skills.revision:
             catalogue = _Catalogue(self._mode)
             own = (catalogue.runner(None), catalogue.searcher, read_result)
-            swap(self._table, self._table | {each.name: Route(each, self._host, self._skills._routes) for each in own})
+            routes = self._table | {each.name: Route(each, self._host, self._skills._routes) for each in own}
+            if self._skills.has_untrusted:  # The user's words, pages and replays come through these routes.
+                track(routes.values())
+            swap(self._table, routes)
             self._catalogue = catalogue
         return self._table
 
@@ -215,6 +223,9 @@ class _Tools(SkillSet):
 
     def reload(self) -> bool:
         return self._skills.reload()
+
+    def _resources(self) -> list[Resources]:
+        return self._skills._resources()
 
     async def aclose(self) -> None:
         await self._skills.aclose()

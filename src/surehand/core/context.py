@@ -18,6 +18,9 @@ Arguments = str | bytes | Mapping[str, Any] | None
 Owner = str | tuple[str, str | None] | None
 """Whose key, job or conversation something is: a user, or a tenant and a user."""
 
+CONNECTION_SESSION = "mcp-"
+"""Begins a `session_id` that no caller chose, and that stands for an MCP connection."""
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:

@@ -38,6 +38,7 @@ class Handler:
             while guards and approval also see these, which the service will fill in.
         bundle: The one parameter that takes all of the arguments, if the function is written so.
         unwrap: Splits what the function returned into a value and a message.
+        declared_result: Gives the canonical schema of what a service says that it returns. Nothing enforces it.
     """
 
     function: Callable[..., Any]
@@ -50,6 +51,7 @@ class Handler:
     unsent_defaults: Mapping[str, Any] | None = None
     bundle: str | None = None
     unwrap: Callable[[Any], tuple[Any, str | None]] | None = None
+    declared_result: Callable[[], dict[str, Any] | None] | None = None
 
     @property
     def owner(self) -> object:

@@ -11,6 +11,7 @@ steps from the same caller's programs in the same session that stopped, or whose
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -20,6 +21,7 @@ from surehand.arguments.fingerprint import digest
 from surehand.calling.call import Call, Stage
 from surehand.calling.claims import patience_of
 from surehand.calling.identity import read_outcome
+from surehand.core.context import CONNECTION_SESSION
 from surehand.core.result import Result
 from surehand.errors import SkillError
 from surehand.ledger import machine
@@ -72,7 +74,11 @@ class _Lender:
 
 
 class ProgramRun(Run):
-    """The steps of one program's call. Its handler must begin a write only when no other call is under way."""
+    """The steps of one program's call. Its handler must begin a write only when no other call is under way.
+
+    Attributes:
+        made: Kept by the handler: the skill of each write that has succeeded, and the call as the program wrote it.
+    """
 
     origin: Origin
 
@@ -80,9 +86,11 @@ class ProgramRun(Run):
         super().__init__(call)
         assert self._claim.entry is not None
         self._entry = self._claim.entry
-        # A remote client's session may be only its connection, and some clients open one for each call.
-        session = None if call.terms.served else call.context.session_id
+        session = call.context.session_id
+        if str(session).startswith(CONNECTION_SESSION):  # Some clients open a connection for each call.
+            session = None
         self._mark = digest(_ORIGIN, call.context.owner, call.name, session)
+        self.made: list[tuple[str, str]] = []
         self._lenders: list[_Lender] = []
         self._rehearsed: _Lender | None = None
         self._is_mended = self._has_met_a_write = False
@@ -190,6 +198,13 @@ class ProgramRun(Run):
         assert self._inherited is not None
         self._inherited.add(copy.id)
         return copy
+
+    def _finished_writes(self, acted: list[Entry]) -> list[str]:
+        """With their arguments, unless the program stopped before it had come to them all."""
+        done = Counter(step.skill for step in acted if step.state == "done")
+        if done <= Counter(skill for skill, _ in self.made):
+            return [text for _, text in self.made]
+        return super()._finished_writes(acted)
 
     def _after_success(self, entries: Entries, is_unheard: bool) -> None:
         """The borrowed writes are this program's now. It lends them in its turn only if nobody hears of it."""

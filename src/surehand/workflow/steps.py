@@ -376,10 +376,14 @@ class Run:
         if needs_a_person:
             self._wait_for_a_person()
         claim.has_steps = bool(acted or needs_a_person or halt)
-        if result and result.error and (names := _names_of_finished_writes(acted)):
+        if result and result.error and (names := self._finished_writes(acted)):
             message = f"{result.error.message} These steps were done, and stay done: {listing(names)}."
             result.error = replace(result.error, message=message)
         return result
+
+    def _finished_writes(self, acted: list[Entry]) -> list[str]:
+        """What a failure's message calls them."""
+        return _names_of_finished_writes(acted)
 
     def _wait_for_a_person(self) -> None:
         """Mark where the run stopped. Its reads must stay as they are, or the person would be asked anew."""

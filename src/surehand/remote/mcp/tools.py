@@ -16,7 +16,7 @@ from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.options import Effect
 from surehand.core.result import failed_midway
-from surehand.core.skill import Skill, without_defaults
+from surehand.core.skill import Skill, read_parameters, without_defaults
 from surehand.defining.foreign import is_mcp_server
 from surehand.errors import DefinitionError, SkillError
 from surehand.remote import Headers, is_url
@@ -64,6 +64,11 @@ class RemoteTool:
         if hints.get("readOnlyHint") is True:
             return "read"
         return "idempotent" if hints.get("idempotentHint") is True else "write"
+
+    def result_schema(self) -> dict[str, Any] | None:
+        """The canonical schema of its structured content, if it declares one. Raises `DefinitionError`."""
+        declared = self.definition.get("outputSchema")
+        return None if declared is None else read_parameters(declared)[1]
 
 
 @dataclass(slots=True)
@@ -181,7 +186,8 @@ def _skill(tool: RemoteTool, effect: Effect) -> Skill:
         handler=call,
         effect=effect,
     )
-    return without_defaults(replace(skill, handler=replace(skill.handler, unwrap=value_and_message)))
+    handler = replace(skill.handler, unwrap=value_and_message, declared_result=tool.result_schema)
+    return without_defaults(replace(skill, handler=handler))
 
 
 async def _call(tool: RemoteTool, arguments: dict[str, Any], context: Context) -> dict[str, Any]:

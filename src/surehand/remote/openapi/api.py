@@ -74,6 +74,7 @@ class Api:
             settles=True,
             unsent_defaults=Shape(schema).defaults,
             unwrap=lambda outcome: outcome,
+            declared_result=lambda: self._reader.result_schema(operation),
         )
         own = {
             "effect": EFFECTS[method],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from threading import Lock
 from typing import Any
 
 from surehand.errors import DefinitionError
@@ -21,6 +22,7 @@ from surehand.remote.openapi.schemas import LONGEST_DESCRIPTION, Schemas
 from surehand.schema.canonical import Schema
 from surehand.text import clip
 
+_LARGEST_RESULT_SCHEMA = 12_000  # Characters. Of what lies deeper, only the type is given.
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # These say who is calling, where the request goes or how it is framed, which is never for a model to choose.
 _OUR_HEADERS = frozenset(
@@ -55,6 +57,8 @@ class OperationReader:
 
     def __init__(self, document: OpenApiDocument, supplied: Collection[str] | None) -> None:
         self.schemas = Schemas(document)
+        self._responses = Schemas(document, for_responses=True)
+        self._lock = Lock()  # Responses are read on demand, on any thread.
         self._document = document
         self._supplied = supplied
         components = as_mapping(document.data.get("components"))
@@ -124,6 +128,17 @@ class OperationReader:
                 offered = [*offered, *as_mapping(self._document.resolve(response).get("content"))]
         wanted = [kind for kind in map(essence, offered) if is_json(kind) and kind.isascii() and kind.isprintable()]
         return f"{wanted[0]}, */*;q=0.5" if wanted else "*/*"
+
+    def result_schema(self, operation: Operation) -> Schema | None:
+        """The schema of the operation's first success in JSON, if the document gives one."""
+        for status, declared in as_mapping(operation.node.get("responses")).items():
+            response = self._document.resolve(declared)
+            bodies = [body for kind, body in as_mapping(response.get("content")).items() if is_json(essence(kind))]
+            node = as_mapping(bodies[0] if bodies else response).get("schema")  # Swagger has no `content`.
+            if str(status).startswith("2") and node:
+                with self._lock:
+                    return self._responses.complete(self._responses.convert(node), _LARGEST_RESULT_SCHEMA)[0]
+        return None
 
     def _add_parameter(self, operation: Operation, name: str, place: str, declared: Node) -> None:
         style, explode = _style(declared, place, self._document.is_swagger)

@@ -1,4 +1,4 @@
-"""A document's schemas as canonical JSON Schema, for requests.
+"""A document's schemas as canonical JSON Schema, for requests or for responses.
 
 Real documents break the specification in many ways. A keyword is taken if it is known and well formed, and left out
 otherwise, so whatever comes out compiles. A shared schema is converted once, however many operations use it.
@@ -50,8 +50,9 @@ class _Definition(NamedTuple):
 class Schemas:
     """The schemas of one document. A named or recursive one becomes a definition, which the others refer to."""
 
-    def __init__(self, document: OpenApiDocument) -> None:
+    def __init__(self, document: OpenApiDocument, *, for_responses: bool = False) -> None:
         self._document = document
+        self._left_out = "writeOnly" if for_responses else "readOnly"
         # These are by the `id` of a node. Each holds the node too, so that its `id` is not used again.
         self._names: dict[int, tuple[str, Node]] = {}
         self._flat: dict[int, tuple[Node, Node]] = {}
@@ -102,18 +103,18 @@ class Schemas:
         return flat
 
     def fields(self, flat: Node) -> tuple[dict[str, Any], list[str]]:
-        """The nodes of the fields that a request can have, and the names that it must have."""
-        fields, read_only = {}, set()
+        """The nodes of the fields that a request or response can have, and the names that it must have."""
+        fields, left_out = {}, set()
         required = [str(name) for name in as_list(flat.get("required")) if isinstance(name, str | int)]
         for name, node in as_mapping(flat.get("properties")).items():
             member = self.flatten(node)
-            if is_true(member.get("readOnly")):
-                read_only.add(str(name))
+            if is_true(member.get(self._left_out)):
+                left_out.add(str(name))
                 continue
             fields[str(name)] = node
             if is_true(member.get("required")):  # As in draft 3.
                 required.append(str(name))
-        return fields, [name for name in dict.fromkeys(required) if name not in read_only]
+        return fields, [name for name in dict.fromkeys(required) if name not in left_out]
 
     def complete(self, root: Schema, most: float = math.inf) -> tuple[Schema, bool]:
         """`root` closed and with the definitions that it needs, and whether they all fitted in `most` characters.

@@ -10,7 +10,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from surehand.core.context import Context
+from surehand.core.context import CONNECTION_SESSION, Context
 from surehand.serve.mcp.request import Request
 from surehand.serve.mcp.server import build_server
 from surehand.skillset import SkillSet
@@ -62,4 +62,4 @@ def _caller(request: Request) -> Context:
     assert request.request is not None
     context: Context = request.request.scope["state"]["context"]
     session = request.request.headers.get("mcp-session-id")  # With none, the user's calls are one conversation.
-    return replace(context, session_id=f"mcp-{session}") if session and not context.session_id else context
+    return replace(context, session_id=CONNECTION_SESSION + session) if session and not context.session_id else context

@@ -17,7 +17,7 @@ from mcp.server import NotificationOptions
 from mcp.shared.message import SessionMessage
 from opentelemetry import trace
 
-from surehand.core.context import Context
+from surehand.core.context import CONNECTION_SESSION, Context
 from surehand.runtime.threads import in_thread
 from surehand.serve.mcp.menu import Menu
 from surehand.serve.mcp.notifications import Notifier
@@ -121,7 +121,7 @@ def capabilities_on(incoming: TextIO) -> types.ClientCapabilities | None:
 async def serve(menu: Menu, context: Context, incoming: TextIO, outgoing: TextIO, *, reloads: bool) -> None:
     """Serve until `incoming` ends. The person at the client started this process, and so may approve its calls."""
     skills = menu.skills
-    context = replace(context, session_id=context.session_id or f"mcp-{os.urandom(8).hex()}")  # One conversation.
+    context = replace(context, session_id=context.session_id or CONNECTION_SESSION + os.urandom(8).hex())
     server = build_server(skills, lambda _: context, may_approve=lambda _: True, menu=menu)
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         server.middleware.clear()  # The SDK's only one makes spans, which nobody has asked for.
