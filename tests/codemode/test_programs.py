@@ -227,7 +227,7 @@ async def test_a_failure_in_a_gather_stops_the_writes_behind_it_and_says_so():
         ({"output": 1000}, "'a' * 1001", "too_large", "1,000 characters"),
         ({"output": 1000}, "x = [1]\nfor _ in range(60): x = [x, x]\nx", "too_large", "1,000 characters"),
         ({"output": 1000}, "x = [1]\nfor _ in range(60): x = [x, x]\nawait note(x)", "too_large", "Line 4"),
-        ({"output": 1000}, "while True: print('a' * 100)", "too_large", "1,000"),
+        ({"output": 1000, "compute": 1}, "while True: print('a' * 100)", "too_large", "1,000"),
     ],
 )
 async def test_passing_a_limit_lists_the_writes_that_were_done(limits, code, error, told):
