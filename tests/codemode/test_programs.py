@@ -58,6 +58,10 @@ async def test_only_the_last_expression_comes_back():
             "[isinstance(each, SkillError) for each in r]",
             [True, True, False],
         ),
+        (
+            "await asyncio.gather(charge(1), charge(-1), return_exceptions=True)",
+            [1, {"error": "invalid_arguments: charge: The amount is below zero."}],
+        ),
         ("d = {'a': 1}\n[d.keys(), d.items(), range(2)]", [["a"], [["a", 1]], [0, 1]]),
         ("['range(0, 2)', '<map object>']", ["range(0, 2)", "<map object>"]),
         # The type checker objects to these, although they work.

@@ -50,6 +50,14 @@ async def test_a_pause_or_a_doubt_cannot_be_passed_over(shop, call, code, progra
     assert ("charge", 1) not in shop.done
 
 
+async def test_a_gather_that_returns_exceptions_pauses_and_goes_on(shop):
+    code = "await asyncio.gather(charge(1), charge(-1), refund(1), charge(2), return_exceptions=True)"
+    shop.approve(await shop.run(code))
+    assert shop.done == [("charge", 1)]
+    assert (await shop.run(code)).value[2:] == ["refunded", 3]
+    assert shop.done == [("charge", 1), ("refund", 1), ("charge", 2)]
+
+
 async def test_a_declined_call_can_be_caught(shop):
     code = "try:\n    r = await refund(1)\nexcept SkillError as e:\n    r = str(e)\nr"
     shop.approve(await shop.run(code), approved=False)

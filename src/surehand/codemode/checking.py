@@ -18,7 +18,7 @@ _NO_ATTRIBUTE = re.compile(r"Object of type `(CoroutineType|[A-Z]\w*(?=`)).*? ha
 
 # Where an expression is worked with, and so cannot be on its way to an `await`.
 _OPERATIONS = ast.Expr | ast.Subscript | ast.Attribute | ast.UnaryOp | ast.BinOp | ast.Compare | ast.FormattedValue
-_TAKE_VALUES = {"bool", "dict", "float", "int", "json.dumps", "len", "list", "print", "round", "sorted", "str"}
+_TAKE_VALUES = {"bool", "float", "int", "json.dumps", "len", "list", "print", "round", "sorted", "str"}
 _TAKE_ITEMS = {"all", "any", "max", "min", "sum"}
 
 Read = Callable[[Function, dict[str, Any]], object]

@@ -12,6 +12,7 @@ from typing import Any
 
 from surehand.core.extras import needs_extra
 from surehand.core.values import plain_json
+from surehand.text import clip
 
 with needs_extra("code", "Code mode"):
     from pydantic_monty import MontyClassProxy
@@ -38,6 +39,8 @@ def to_json(value: Any, limit: int, was_given: Callable[[str], bool]) -> str | N
 
     def plain(part: Any) -> Any:
         nonlocal room
+        if isinstance(part, Exception):  # As `gather(return_exceptions=True)` gives.
+            part = {"error": str(part)}
         room -= 1 + (len(part) if isinstance(part, str | bytes) else 0)
         room -= part.bit_length() // 4 if isinstance(part, int) else 0
         if room < 0:
@@ -75,4 +78,4 @@ def _read_text(text: str, was_given: Callable[[str], bool]) -> Any:
     if found.re is _VIEW:
         with suppress(ValueError, SyntaxError):
             return ast.literal_eval(found[1])
-    raise NotData(f"holds {text[:40]}, which is not data. Make a list or a text of it.")
+    raise NotData(f"holds {clip(text, 60)}, which is not data. Make a list or a text of it.")
