@@ -453,6 +453,6 @@ async def test_a_background_skill_gives_its_job_once():
     shop = Shop(more=[Shop().note.with_options(name="later", background=True)])
     await shop.run("await later('x')\n1 / 0")
     result = await shop.run("job = await later('x')\n(await job_status(job['id']))['state']")
-    assert result.ok and "later(text='x')" in result.message, result
+    assert result.ok and "job later(text='x')" in result.message, result
     assert len(await Jobs(shop.skills).list()) == 1
     shop.tools.close()

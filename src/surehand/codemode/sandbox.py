@@ -74,10 +74,11 @@ class _Pending:
 
     def __str__(self) -> str:
         assert self.function is not None
+        called = f"job {self.function.name}" if self.function.skill.background else self.function.name
         if self.function.is_sensitive:
-            return f"{self.function.name}(…) in line {self.line}"
+            return f"{called}(…) in line {self.line}"
         arguments = (f"{name}={value!r}" for name, value in json.loads(self.arguments).items())
-        return clip(f"{self.function.name}({', '.join(arguments)})", 200)
+        return clip(f"{called}({', '.join(arguments)})", 200)
 
 
 class Execution:
