@@ -10,6 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from doors.serving import until
 from servers import Postgres
 from support import ROOT, python, write
 
@@ -30,13 +31,6 @@ def hold(mark: str) -> int:
 pay = skill(hold, name="pay")
 look = skill(hold, name="look", effect="read")
 """
-
-
-def until(condition):
-    ends = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < ends
-        time.sleep(0.05)
 
 
 @contextmanager

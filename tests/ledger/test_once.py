@@ -6,6 +6,7 @@ from decimal import Decimal
 from uuid import UUID
 
 import pytest
+from doors.mcp_clients import until
 from pydantic import BaseModel
 from support import python
 
@@ -80,12 +81,6 @@ def short_leases(monkeypatch):
 
 def code(result):
     return result.error.code if result.error else "ok"
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 async def test_a_repeat_gets_the_first_outcome_through_its_type(bank):

@@ -8,7 +8,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -21,8 +21,6 @@ from surehand.text import show
 LARGEST_FILE = 2**20
 DEEPEST = 64
 MOST_VALUES = 200_000  # With aliases written out; a long text counts as several.
-
-Place = Sequence[str | int]
 
 _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _WORDS = {

@@ -13,7 +13,7 @@ _PLAIN = NARROW | str.maketrans(
     "〇○壹幺贰貳两兩俩倆叁參肆伍陆陸柒捌玖拾佰仟萬億點負−\u00a0\u202f\u2009",
     "零零一一二二二二二二三三四五六六七八九十百千万亿点负-___",
 )
-_DIGITS = str.maketrans("零一二三四五六七八九", "0123456789")
+ARABIC = str.maketrans("零一二三四五六七八九", "0123456789")
 _SCALES = (("亿", 10**8), ("万", 10**4), ("千", 1000), ("百", 100), ("十", 10))
 
 _WRITTEN = re.compile(r"(?:[1-9]\d{0,2}([,_])\d{3}(?:\1\d{3})*|\d+|(?=\.))(?:\.\d+)?(?:e[+-]?\d{1,3})?", re.ASCII)
@@ -87,8 +87,8 @@ def _chinese_decimal(text: str) -> Fraction:
         # In 两万三点五 the 三 could be 3 or 3000, and in 一万二点五万 the scale is said twice.
         if re.search("[百千万亿][^零十百千万亿]$", whole) or (scale and scale[0] in whole) or "." in whole:
             raise _not_a_number()
-        return (_chinese(whole) + Fraction(f"0.{places.translate(_DIGITS)}")) * (_chinese(f"一{scale}"))
-    if re.fullmatch("[零一二三四五六七八九]{3,}", text) and (digits := text.translate(_DIGITS)) not in "123456789":
+        return (_chinese(whole) + Fraction(f"0.{places.translate(ARABIC)}")) * (_chinese(f"一{scale}"))
+    if re.fullmatch("[零一二三四五六七八九]{3,}", text) and (digits := text.translate(ARABIC)) not in "123456789":
         return Fraction(
             int(digits)
         )  # Read out digit by digit, as 二〇二七. Two digits or a run is a range: 两三, 三四五.
@@ -98,7 +98,7 @@ def _chinese_decimal(text: str) -> Fraction:
 def _chinese(text: str, scales: tuple[tuple[str, int], ...] = _SCALES) -> Fraction:
     """Split at the largest scale; each side may use only smaller ones."""
     if not scales:
-        return _written(text.translate(_DIGITS) if len(text) == 1 else text)
+        return _written(text.translate(ARABIC) if len(text) == 1 else text)
     (mark, size), smaller = scales[0], scales[1:]
     head, found, tail = text.partition(mark)
     if not found:

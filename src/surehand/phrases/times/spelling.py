@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
-from surehand.phrases.numbers import read_number
+from surehand.phrases.numbers import ARABIC, read_number
 from surehand.phrases.times.refusals import Unreadable
 from surehand.phrases.unclear import Unclear
 
@@ -18,7 +18,6 @@ _CHARACTERS = str.maketrans(
     | dict.fromkeys("‐‑‒–—−", "-")
     | {"〜": "~", "’": "'", "、": ",", "。": ".", "〇": "零", "廿": "二十", "卅": "三十"}
 )  # fmt: skip
-_DIGITS = str.maketrans("零一二三四五六七八九", "0123456789")
 
 _ONES = "one|two|three|four|five|six|seven|eight|nine"
 _TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
@@ -65,7 +64,7 @@ def _value(words: str | None) -> int:
 
 
 def _chinese_number(match: re.Match[str]) -> str:
-    digits = match[0].translate(_DIGITS)
+    digits = match[0].translate(ARABIC)
     # Years (二零二七) and padded minutes (零五) are spelt digit by digit. `read_number` refuses 两三.
     if not (digits.isascii() and (len(digits) in (1, 4) or digits[0] == "0")):
         try:
