@@ -167,7 +167,7 @@ async def test_a_saved_run_that_is_resumed_again_acts_once(framework):
     assert shop.acts == [5]
 
 
-@pytest.mark.parametrize("framework", [name for name in FRAMEWORKS if name != "openai-agents"])  # See its page.
+@pytest.mark.parametrize("framework", FRAMEWORKS)
 async def test_an_old_resume_does_not_approve_a_new_run_that_is_just_like_it(framework):
     shop = Shop()
     resume = await FRAMEWORKS[framework](shop, 5)
@@ -175,6 +175,40 @@ async def test_an_old_resume_does_not_approve_a_new_run_that_is_just_like_it(fra
     await FRAMEWORKS[framework](shop, 5)
     await resume(True)
     assert shop.acts == [5] and shop.request(5)
+
+
+@pytest.mark.parametrize("framework", ["openai-agents", "openai-agents-model"])
+async def test_an_old_no_does_not_deny_a_new_run_that_is_just_like_it(framework):
+    shop = Shop()
+    old = await FRAMEWORKS[framework](shop, 5)
+    shop.approvals.decide(shop.request(5), approved=True)
+    await shop.skills.call("refund", {"amount": 5}, context=LI)
+    new = await FRAMEWORKS[framework](shop, 5)
+    await old(False)
+    await new(True)
+    assert shop.acts == [5, 5]
+
+
+@pytest.mark.parametrize("approved", [True, False])
+async def test_a_saved_pause_inside_another_agents_tool_decides_its_request(approved):
+    def manager(inner, outer):
+        clerk = agents.Agent("clerk", model=ScriptedModel([[inner]]), tools=openai_agents.tools(shop.skills))
+        return agents.Agent("manager", model=ScriptedModel([[outer]]), tools=[clerk.as_tool("clerk", "Refunds.")])
+
+    shop = Shop()
+    refund = function_call("refund", {"amount": 5}, call_id="call_0")
+    first = manager(refund, function_call("clerk", {"input": "Go."}, call_id="call_1"))
+    paused = agents.Runner.run_streamed(first, "Go.", context=LI, run_config=UNTRACED)
+    async for _ in paused.stream_events():
+        pass
+    saved, request = paused.to_state().to_json(context_serializer=lambda _: {}), shop.request(5)
+
+    second = manager(assistant_message("done"), assistant_message("done"))
+    state = await agents.RunState.from_json(second, saved, context_override=LI)
+    (state.approve if approved else state.reject)(state.get_interruptions()[0])
+    await agents.Runner.run(second, state, run_config=UNTRACED)
+    assert shop.acts == ([5] if approved else [])
+    assert shop.approvals.get(request).state == ("approved" if approved else "denied")
 
 
 async def test_a_resume_value_cannot_approve_somebody_elses_request():

@@ -1,12 +1,13 @@
 """Skills as tools for the OpenAI Agents SDK."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from cachetools import LRUCache
 
 from surehand.adapters.common import Caller, Offer, caller, key_for, offers, with_request
-from surehand.adapters.pausing import decline, resume, shown, waiting
+from surehand.adapters.pausing import decline, resume, waiting
 from surehand.adapters.replies import Note, kept_note, noted
 from surehand.arguments.fingerprint import digest
 from surehand.calling.terms import Terms
@@ -45,11 +46,6 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         is_a_models = bool(delegated) and digest(said) in delegated
         return with_request(caller(context, run, passed=[run.context]), () if is_a_models else said)
 
-    def name_of(run: RunContextWrapper[Any], call_id: str) -> str:
-        """Names a paused call. Its id is not enough, since some models give the same one in every conversation."""
-        invocation = run._tool_invocations.get(call_id)  # All that a saved run's context keeps of the arguments.
-        return digest(who(run).owner, offer.name, call_id, invocation and invocation.fingerprint)
-
     async def needs_approval(run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         answer = run.is_tool_approved(offer.name, call_id)
         if answer is not None:  # The run is resuming, and nobody would see a new request.
@@ -57,15 +53,18 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         if (kept_note(call_id) or {}).keys() & {"held", "cut_off"}:  # It will be refused.
             return False
         result = await skills.prepare(offer.name, arguments, context=who(run))
-        return await waiting(skills, result, name_of(run, call_id)) is not None
+        request = await waiting(skills, result)
+        if request:
+            _mark_shown(run, offer, call_id, request["id"])
+        return request is not None
 
     async def is_enabled(run: RunContextWrapper[Any], agent: object) -> bool:
         if isinstance(run, ToolContext):
             delegated[digest(_said(run))] = True
         for call_id in list(run._tool_invocations) if may_pause else ():
             is_rejected = run.is_tool_approved(offer.name, call_id) is False  # It then never reaches its tool.
-            if is_rejected and (request := await shown(skills, name_of(run, call_id))):
-                await decline(skills, request.id, who(run))
+            if is_rejected and (shown := _shown(run, offer, call_id)):
+                await decline(skills, shown, who(run))
         return offer.skill.allows(who(run))
 
     async def invoke(run: ToolContext[Any], arguments: str) -> str | list[object]:
@@ -74,16 +73,16 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         is_approved = bool(run.is_tool_approved(offer.name, call_id))
         # The answer for a call that nobody was asked about is the standing one, from `always_approve`.
         standing = bool(run.is_tool_approved(offer.name, f"not {call_id}"))
-        request = await shown(skills, name_of(run, call_id)) if is_approved and not standing else None
-        if request:  # A saved run may be resumed more than once, each time in a new trace.
-            turn = request.id
+        shown = _shown(run, offer, call_id) if is_approved and not standing else None
+        if shown:  # A saved run may be resumed more than once, each time in a new trace.
+            turn = shown
         terms = Terms(tool_call_id=call_id, trace_id=trace_id, transient_key=True)
         key = key_for(turn, call_id, arguments)
         call = noted(skills, Note(cut_off=True) if _is_cut_off(run, offer, arguments) else kept_note(call_id))
         send = partial(call, offer.name, arguments, context=who(run), key=key, terms=terms)
         if not is_approved:
             return _output(await send())
-        return _output(await resume(skills, send, shown=request.id if request else None, unseen=standing))
+        return _output(await resume(skills, send, shown=shown, unseen=standing))
 
     return FunctionTool(
         name=offer.name,
@@ -94,6 +93,28 @@ def _tool(skills: SkillSet, offer: Offer, context: Caller) -> FunctionTool:
         is_enabled=is_enabled,
         needs_approval=needs_approval if may_pause else False,
     )
+
+
+def _mark_shown(run: RunContextWrapper[Any], offer: Offer, call_id: str, approval_id: str) -> None:
+    """Keep in the run itself which request it paused for. Another run may have the same user, call id and arguments.
+
+    The SDK saves nothing of a tool's own. It does save its table of calls, and looks there only by a call's id, so the
+    request's id goes into the name of one more entry.
+    """
+    calls, prefix = run._tool_invocations, _shown_prefix(offer, call_id)
+    if earlier := _shown(run, offer, call_id):
+        del calls[prefix + earlier]
+    calls[prefix + approval_id] = replace(calls[call_id])
+
+
+def _shown(run: RunContextWrapper[Any], offer: Offer, call_id: str) -> str | None:
+    """The id of the request for which this run paused at this call."""
+    prefix = _shown_prefix(offer, call_id)
+    return next((name.removeprefix(prefix) for name in run._tool_invocations if name.startswith(prefix)), None)
+
+
+def _shown_prefix(offer: Offer, call_id: str) -> str:
+    return f"surehand-approval-{digest(offer.name, call_id)}-"
 
 
 def _said(run: RunContextWrapper[Any]) -> list[Any]:

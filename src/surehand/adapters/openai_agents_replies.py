@@ -151,9 +151,8 @@ class _Turn:
             type="function_call", id=FAKE_RESPONSES_ID, call_id="", name="", arguments=""
         )
         call_id, note = str(call.id), note_on(call)
-        may_pause = call.name in self._skills and (self._skills[call.name].approval or self._skills.has_untrusted)
-        # A note or a pause is found by the id alone. Only the Responses API's ids are sure to be unique.
-        if (note or may_pause) and item.id in (None, FAKE_RESPONSES_ID):
+        # A note is found by the id alone. Only the Responses API's ids are sure to be unique.
+        if note and item.id in (None, FAKE_RESPONSES_ID):
             call_id = new_call_id()
         if note:
             keep_note(call_id, note)
