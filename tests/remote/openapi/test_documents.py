@@ -93,8 +93,8 @@ async def test_parameters_that_collide_or_are_not_declared():
         {"name": "Host", "in": "header", "required": True},
     ]
     data = one({"parameters": parameters, "requestBody": {"content": {"text/plain": {}}}}, "/{id}?acl#Put")
-    seen = await call(data, {"id": "a/b", "query_id": {"a": 1}, "query_body": "q", "body": "茶"})
-    assert (seen["target"], seen["body"]) == ("/a%2Fb?acl&id=%7B%22a%22%3A1%7D&body=q", "茶")
+    seen = await call(data, {"id": "a b", "query_id": {"a": 1}, "query_body": "q", "body": "茶"})
+    assert (seen["target"], seen["body"]) == ("/a%20b?acl&id=%7B%22a%22%3A1%7D&body=q", "茶")
     assert await call(data, {"id": "a", "query_body": "q", "more": {"body": "other"}}) == "invalid_arguments"
 
 
@@ -324,10 +324,10 @@ def test_junk_anywhere_never_costs_another_operation(changes):
 @pytest.mark.parametrize(
     ("path", "said", "target"),
     [
-        ("/{v}", {}, "/a%2Fb%20c"),
+        ("/{v}", {"example": "x/y"}, "/a%2Fb%20c"),
         ("/{v:[a-z/ ]{1,9}}", {}, "/a%2Fb%20c"),
-        ("/:v/x:v", {}, "/a%2Fb%20c/x:v"),
-        ("/{v}{?page,size}", {}, "/a%2Fb%20c"),
+        ("/:v/x:v", {"example": "x/y"}, "/a%2Fb%20c/x:v"),
+        ("/{v}{?page,size}", {"example": "x/y"}, "/a%2Fb%20c"),
         ("/{+v}:cancel", {}, "/a/b%20c:cancel"),
         ("/{v+}", {}, "/a/b%20c"),
         ("/{v=projects/*}", {}, "/a/b%20c"),
@@ -339,6 +339,32 @@ async def test_a_path_may_be_a_template_of_its_server(path, said, target):
     data = one({"parameters": [{"name": "v", "in": "path", "schema": TEXT, **said}]}, path)
     assert (await call(data, {"v": "a/b c"}))["target"] == target
     assert await call(data, {"v": "a/../b"}) == "invalid_arguments"
+
+
+@pytest.mark.parametrize(
+    ("said", "is_sent"),
+    [
+        ({}, False),
+        ({"description": "The user/group id, in the path. See [ids](/docs/ids) or https://example.com/{a}/b."}, False),
+        ({"description": "A name, which must not hold a slash."}, False),
+        ({"description": "名称，不能包含斜杠"}, False),
+        ({"schema": {"pattern": "/^.+$/"}, "example": "tea"}, False),
+        ({"schema": {"pattern": "^[^/]+$|b"}}, False),
+        ({"description": "The ID or URL-encoded path of the project"}, True),
+        ({"description": "The repository, e.g. octo/cat. It is not case sensitive."}, True),
+        ({"description": "Written as `owner/name`."}, True),
+        ({"examples": {"nested": {"value": "group/project"}}}, True),
+        ({"schema": {"enum": ["a/b"]}}, True),
+        ({"schema": {"anyOf": [{"type": "integer"}, {"type": "string", "pattern": "^[a-z/]+$"}]}}, True),
+        ({"schema": {"type": "string", "format": "uri-reference"}}, True),
+        ({"name": "filePath"}, True),
+    ],
+)
+async def test_a_slash_is_sent_only_where_the_document_shows_one(said, is_sent):
+    parameter = {"name": "v", "in": "path", "schema": TEXT} | said
+    name = parameter["name"]
+    seen = await call(one({"parameters": [parameter]}, f"/{{{name}}}"), {name: "a/b"})
+    assert seen["target"] == "/a%2Fb" if is_sent else seen == "invalid_arguments"
 
 
 async def test_a_value_of_several_segments_reaches_no_other_operation():

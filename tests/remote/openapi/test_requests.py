@@ -242,9 +242,20 @@ async def test_a_slash_reaches_no_other_route(skills):
     assert len(received) == 1
 
 
-async def test_a_slash_reaches_no_route_that_an_app_leaves_out_of_its_document():
-    result = await openapi_skills(app).call("get_order", {"id": "7/margin"})
+async def test_a_slash_reaches_no_route_that_an_app_leaves_out_of_its_document(skills):
+    result = await skills.call("get_order", {"id": "7/margin"})
     assert (result.error.code, received) == ("invalid_arguments", [])
+    assert 'cannot hold "/"' in result.error.message
+
+
+async def test_an_apps_own_route_shows_that_it_takes_a_slash():
+    store = FastAPI()
+
+    @store.get("/objects/{key:path}", operation_id="get_object")
+    def get_object(key: str):
+        return key
+
+    assert (await openapi_skills(store).call("get_object", {"key": "a/b"})).value == "a/b"
 
 
 @pytest.mark.parametrize(("status", "nothing_ran"), [(500, False), (502, False), (429, True), (404, True)])

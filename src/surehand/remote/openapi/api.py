@@ -4,6 +4,7 @@ import logging
 import re
 import uuid
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 from urllib.parse import unquote, urljoin
@@ -48,6 +49,7 @@ class Api:
         self._location = location
         self._app = app
         self._paths: list[tuple[str, str]] = []
+        self._open_ended = set(_open_ended_of(app))
         supplied = None if callable(headers) else {name.lower() for name in headers}
         self._reader = OperationReader(document, supplied)
 
@@ -56,6 +58,9 @@ class Api:
         self._paths.append((method, path))  # It is another operation's route even if it cannot be read.
         operation = self._reader.read(method, path, item)
         self._paths[-1] = (method, operation.route)
+        for argument, parameter in operation.parameters.items():
+            if (path, parameter.name) in self._open_ended:
+                operation.parameters[argument] = replace(parameter, takes_slashes=True)
         server = self._base_url or self.server(operation.node, item)
         schema, is_whole = self._reader.schemas.complete(operation.schema, LARGEST_SCHEMA)
 
@@ -234,11 +239,22 @@ def _pattern(route: str, *, takes_the_rest: bool) -> re.Pattern[str]:
 
 def _routes_of(app: Any) -> Iterator[tuple[str, str]]:
     """The methods and paths of a Starlette or FastAPI app, with those that its document leaves out."""
+    for route in _route_objects(app):
+        if path := getattr(route, "path_format", None):
+            yield from ((method.lower(), path) for method in getattr(route, "methods", None) or EFFECTS)
+
+
+def _open_ended_of(app: Any) -> Iterator[tuple[str, str]]:
+    """The path and the name of each `{name:path}` of such an app. Its document has only `{name}`."""
+    for route in _route_objects(app):
+        for name in re.findall(r"\{(\w+):path\}", as_text(getattr(route, "path", None))):
+            yield getattr(route, "path_format", ""), name
+
+
+def _route_objects(app: Any) -> Any:
     routes = getattr(app, "routes", ())
     if "fastapi.FastAPI" in class_names(app):
         from fastapi import routing
 
         routes = getattr(routing, "iter_route_contexts", iter)(routes)  # Later versions keep included routers nested.
-    for route in routes:
-        if path := getattr(route, "path_format", None):
-            yield from ((method.lower(), path) for method in getattr(route, "methods", None) or EFFECTS)
+    return routes

@@ -154,6 +154,9 @@ def _in_path(argument: str, parameter: Parameter, value: Any) -> str:
     segments = re.split("%2F|%5C", text)
     if not text.replace("%2F", "") or any(re.fullmatch(r"(\.|%252[Ee]){1,2}(%3B.*)?", each) for each in segments):
         raise refuse(argument, 'is a part of the path, so it cannot be empty, "." or "..".')
+    if "%2F" in text and not parameter.takes_slashes:
+        reason = "The API's document does not show that it takes one, and the server could read it as another route."
+        raise refuse(argument, f'is one segment of the path, so it cannot hold "/". {reason}')
     return text.replace("%2F", "/") if parameter.keeps_slashes else text
 
 

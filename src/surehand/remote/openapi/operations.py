@@ -33,6 +33,7 @@ class Parameter:
         style: One of OpenAPI's styles, `json` for JSON text, or `file`.
         media_type: That of a part of a multipart form, if the document gives one.
         keeps_slashes: Whether a value in the path is several of its segments, as in `projects/7/jobs/2`.
+        takes_slashes: Whether a value in the path may hold a slash at all.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Parameter:
     required: bool = False
     media_type: str | None = None
     keeps_slashes: bool = False
+    takes_slashes: bool = False
 
 
 @dataclass(slots=True)

@@ -19,6 +19,7 @@ from surehand.remote.openapi.operations import (
     is_json,
 )
 from surehand.remote.openapi.schemas import LONGEST_DESCRIPTION, Schemas
+from surehand.remote.openapi.slashes import shows_slash
 from surehand.schema.canonical import Schema
 from surehand.text import clip
 
@@ -79,15 +80,13 @@ class OperationReader:
         if not node and "$ref" in item[method]:
             raise DefinitionError("The operation stands in another file, and no $ref is fetched.")
         declared = self._declared(item, node)
-        template, long_names = _read_template(path, {name for place, name in declared if place == "path"})
+        template, said = _read_template(path, {name for place, name in declared if place == "path"})
         operation = Operation(method, template, node)
         operation.api_keys = self._api_keys(node)
         operation.accept = self._accept(node)
         for name in dict.fromkeys(PLACEHOLDER.findall(operation.path)):
             parameter = declared.get(("path", name)) or {"schema": {"type": "string"}}
-            if name in long_names:
-                parameter = parameter | {"allowReserved": True}
-            self._add_parameter(operation, name, "path", parameter)
+            self._add_parameter(operation, name, "path", parameter | said.get(name, {}))
         for (place, name), parameter in declared.items():
             if place == "header" and name == "idempotency-key":
                 operation.key_header = self.schemas.without_null(parameter.get("schema", parameter))
@@ -151,10 +150,16 @@ class OperationReader:
             schema["description"] = clip(description, LONGEST_DESCRIPTION)
         required = place == "path" or is_true(declared.get("required"))
         keeps_slashes = place == "path" and any(is_true(declared.get(key)) for key in _SEVERAL_SEGMENTS)
-        parameter = Parameter(name, place, style, explode, required, keeps_slashes=keeps_slashes)
+        takes_slashes = keeps_slashes or (place == "path" and self._shows_slash(name, declared, node))
+        parameter = Parameter(name, place, style, explode, required, None, keeps_slashes, takes_slashes)
         argument = _add_argument(operation, parameter, schema)
         if required and not (place == "header" and self._supplied is None):  # The host may yet give that header.
             operation.required.append(argument)
+
+    def _shows_slash(self, name: str, declared: Node, schema: Any) -> bool:
+        flat = self.schemas.without_null(schema)
+        parts = [flat.get("items"), *as_list(flat.get("anyOf")), *as_list(flat.get("oneOf"))]
+        return shows_slash(name, [declared, flat, *map(self.schemas.without_null, filter(None, parts))])
 
     def _body(self, node: Node) -> Node:
         body = self._document.resolve(node.get("requestBody"))
@@ -287,13 +292,13 @@ def _with_parameters(media_type: str, offered: Iterable[Any]) -> str:
     return media_type
 
 
-def _read_template(path: str, declared: Collection[str]) -> tuple[str, set[str]]:
-    """A path with plain `{name}` placeholders, and the names of those that stand for several segments.
+def _read_template(path: str, declared: Collection[str]) -> tuple[str, dict[str, Node]]:
+    """A path with plain `{name}` placeholders, and what its template says of each, in a parameter's keywords.
 
     Documents also keep the templates of their servers: `{+name}`, `{name=projects/*}`, `{Key+}`, `{id:[0-9]+}`,
     `:id` and `{?page,size}`.
     """
-    long_names = set()
+    said: dict[str, Node] = {}
 
     def plain(placeholder: re.Match[str]) -> str:
         written = placeholder[1]
@@ -302,13 +307,15 @@ def _read_template(path: str, declared: Collection[str]) -> tuple[str, set[str]]
         bare, _, pattern = re.sub("[=:]", "=", written, count=1).partition("=")
         name = written if written in declared else bare.strip("+* ") or written
         if bare.strip() != bare.strip("+* ") or re.fullmatch(r"path|\*\*|\.[*+]|[\w*-]+(/[\w*-]+)+", pattern):
-            long_names.add(name)
+            said[name] = {"allowReserved": True}
+        elif pattern:
+            said[name] = {"x-pattern": pattern}
         return f"{{{name}}}"
 
     template = re.sub(r"\{((?:[^{}]|\{[0-9,]+\})+)\}", plain, path.partition("#")[0])
     segments = template.lstrip("/").split("/")
     segments = [f"{{{each[1:]}}}" if each.startswith(":") and each[1:] in declared else each for each in segments]
-    return "/" + "/".join(segments), long_names
+    return "/" + "/".join(segments), said
 
 
 def _inline_schema(parameter: Node) -> Node:
