@@ -6,7 +6,7 @@ import pytest
 from dialects.test_reading_replies import PROVIDERS, forms
 from openai.types.chat import ChatCompletionMessage
 
-from surehand import Context, SkillSet, skill
+from surehand import Context, Router, SkillSet, skill
 
 
 @pytest.fixture
@@ -114,9 +114,20 @@ async def test_identical_writes_in_one_reply_act_once(skills, ran):
         ("send get_weather send get_weather send", "send get_weather"),
     ],
 )
-async def test_a_write_runs_again_after_another_skills_write_but_not_in_a_loop(skills, ran, sent, runs):
-    await skills.answer(message(*((f"c{n}", name, "{}") for n, name in enumerate(sent.split()))), "openai")
+@pytest.mark.parametrize("behind_search", [False, True])
+async def test_a_write_runs_again_after_another_skills_write_but_not_in_a_loop(skills, ran, sent, runs, behind_search):
+    calls = [("call_skill", json.dumps({"name": name})) if behind_search else (name, "{}") for name in sent.split()]
+    offered = Router(skills).tools() if behind_search else skills
+    await offered.answer(message(*((f"c{n}", *call) for n, call in enumerate(calls))), "openai")
     assert [name for name, _ in ran] == runs.split()
+
+
+async def test_behind_search_repeats_are_judged_by_the_skill_that_is_named(skills, ran):
+    sent = [("look", {}), ("look", {}), ("send", {"value": 1}), ("send", '{"value": "1"}'), ("nothing", {})]
+    calls = [json.dumps({"name": name, "arguments": arguments}) for name, arguments in sent]
+    reply = message(*((f"c{n}", "call_skill", call) for n, call in enumerate(calls)))
+    assert codes(await Router(skills).tools().answer(reply, "openai"))[3:] == ["conflict", "unknown_skill"]
+    assert ran == [("look", 0), ("look", 0), ("send", 1)]
 
 
 async def test_a_held_repeat_and_an_unreadable_call_are_recorded(skills, caplog):

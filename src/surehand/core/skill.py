@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
@@ -40,6 +40,13 @@ class Graph(Protocol):
     """The steps of a workflow."""
 
     def mermaid(self) -> str: ...
+
+
+class SkillsByName(Protocol):
+    """The skills that another skill stands for."""
+
+    def __contains__(self, name: object) -> bool: ...
+    def __getitem__(self, name: str) -> Skill: ...
 
 
 class Program(Protocol):
@@ -133,7 +140,7 @@ class Skill(Generic[P, R_co]):
     origin: tuple[str, int] | None = field(default=None, repr=False)
     summary: Callable[[Any], Any] | None = field(default=None, repr=False)
     say: Callable[[Any], str] | None = field(default=None, repr=False)
-    forwards: Container[str] | None = field(default=None, repr=False)
+    forwards: SkillsByName | None = field(default=None, repr=False)
     program: Program | None = field(default=None, repr=False)
     _overrides: Mapping[str, Any] = field(default_factory=dict, repr=False)  # To apply once its code is imported.
 

@@ -40,7 +40,7 @@ REPEATED = (
 _NOT_A_SKILL = "That tool cannot be called in the text of a message, so nothing was run. Send it as a tool call."
 
 _TOKEN_BEFORE = re.compile(r"\A(?:\s|<[^<>=]*+>|<function=|\[[A-Z_]++\]|to=)++")
-_TOKEN_AFTER = re.compile(r"""(?:[<>\n"]|\[[A-Z_]++\]|\(\)\Z|:\d++\Z).*""", re.DOTALL)
+_TOKEN_AFTER = re.compile(r"""(?:[<>\n"]|\[[A-Z_]++\]|\(\)\Z|\.call\Z|:\d++\Z).*""", re.DOTALL)
 _NAMESPACE = re.compile(r"\A(?:functions?|tools?|default_api)[.:/]")
 _LONGEST_NAME = 300
 _MOST_NEAR = 10
@@ -90,7 +90,7 @@ class ReplyMender:
     used_ids: Collection[str | None] = ()
     seed: str = ""
     _near: dict[str, bool] = field(default_factory=dict, init=False)
-    _readers: dict[str, Reader] = field(default_factory=dict, init=False)
+    _readers: dict[Skill, Reader] = field(default_factory=dict, init=False)
 
     def mend(self, reply: Reply, *, needs_ids: bool = True, prompted: bool = False) -> Mended:
         """The calls that `reply` meant, each with an id of its own."""
@@ -228,9 +228,9 @@ class ReplyMender:
         return ToolCall(None, name, arguments or "{}", repairs=(Repair("", "call_in_text"),))
 
     def _reader(self, skill: Skill) -> Reader:
-        if skill.name not in self._readers:
-            self._readers[skill.name] = Reader(skill, self.skills.limits)
-        return self._readers[skill.name]
+        if skill not in self._readers:
+            self._readers[skill] = Reader(skill, self.skills.limits)
+        return self._readers[skill]
 
     # Ids and repeats
 
@@ -256,7 +256,8 @@ class ReplyMender:
         """
         if len(calls) < 2:
             return calls
-        writes = {place: self.skills[call.name] for place, call in enumerate(calls) if self._is_write(call)}
+        called = {place: self._target(call)[0] for place, call in enumerate(calls) if self._may_run(call)}
+        writes = {place: skill for place, skill in called.items() if skill.effect != "read"}
         uses = Counter(writes.values())
         requests = {
             place: self.request(calls[place]) if uses[skill] > 1 else skill.name for place, skill in writes.items()
@@ -282,20 +283,31 @@ class ReplyMender:
                 changed_at[skill] = place
         return marked
 
-    def _is_write(self, call: ToolCall) -> bool:
-        return call.name in self.skills and self.skills[call.name].effect != "read" and not call.cut_off
+    def _may_run(self, call: ToolCall) -> bool:
+        return call.name in self.skills and not call.cut_off
+
+    def _target(self, call: ToolCall) -> tuple[Skill, Any]:
+        """The skill that will run, and its arguments. For `call_skill`, that is the skill which it names."""
+        skill = self.skills[call.name]
+        if skill.forwards is not None:
+            reader = self._reader(skill)
+            with suppress(Refusal):
+                sent = reader.read(as_text(call.arguments, reader.limits), self._frozen_context, [])
+                if sent["name"] in skill.forwards:
+                    return skill.forwards[sent["name"]], sent["arguments"]
+        return skill, call.arguments
 
     def request(self, call: ToolCall) -> str:
         """Equal for two calls that ask for the same thing, however their arguments are spelled."""
         if call.name not in self.skills:
             return f"{call.name} {call.arguments}"
-        skill, repairs = self.skills[call.name], list[Repair]()
-        reader = self._reader(skill)
+        skill, arguments = self._target(call)
+        reader, repairs = self._reader(skill), list[Repair]()
         with suppress(Refusal):
-            text = as_text(call.arguments, reader.limits)
+            text = as_text(arguments, reader.limits)
             values = reader.read(text, self._frozen_context, repairs, monotonic() + _SECONDS_TO_COMPARE)
             return fingerprint(reader.shape, values, repairs, skill.name).meant
-        return f"{skill.name} {call.arguments}"
+        return f"{skill.name} {arguments}"
 
     @cached_property
     def _frozen_context(self) -> Context:
