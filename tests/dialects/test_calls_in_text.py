@@ -79,7 +79,7 @@ async def test_a_call_that_may_be_meant_but_cannot_run_is_asked_for_again(name):
     call = FORMATS[name](ONE)
     replies = [
         await answer(call, "length"),
-        await answer(call[:2] if name in MARKED else call, "length"),
+        await answer(call[: 4 if name == "gemini" else 2] if name in MARKED else call, "length"),
         await answer(call[: call.rindex("text") + 6]),
         await answer("", reasoning_content=call),
         await answer(f"<think>{call}</think>\n"),
@@ -106,6 +106,9 @@ async def test_a_call_that_may_be_meant_but_cannot_run_is_asked_for_again(name):
         '{"name": "记事", "description": "Note.", "parameters": {"type": "object"}}',
         '{"page": "<function=记事>{}</function>"}',
         "print(x=1)",
+        'print(记事(text="a"))',
+        "Gemini writes a ```tool_code block, with default_api.name(...) in it.",
+        'Like this:\n```python\nprint(default_api.记事(text="a"))\n```',
         "记事() keeps a note.",
         '{"name": "notes.ad", "age": 3}',
         "[f(x) for x in xs]",
@@ -151,6 +154,14 @@ async def test_plain_prose_and_data_get_nothing(text):
         'Action: 记事\nAction Input: {"text": "a"}',
         '<function>记事</function>{"text": "a"}',
         '<tools>{"name": "记事", "arguments": {}}</tools>',
+        'tool_code\nprint(default_api.记事(text="a"))',
+        'Sure.\n```tool_code\nprint(default_api.记事(text="a"))\n```\nSaved.',
+        '```tool_code\nfor each in "ab":\n    print(default_api.记事(text=each))\n```',
+        '```tool_code\nprint(default_api.记事(text="a"), default_api.记事(text="b"))\n```',
+        "Next.\n记事\n<arg_key>text</arg_key>\n<arg_value>a</arg_value>",
+        '<|tools_prefix|>[{"记事": {"text": "a"}}]<|tools_suffix|>',
+        "<start_function_call>call:记事{text:<escape>a<escape>}<end_function_call>",
+        "<|START_THINKING|><function=记事>{}</function><|END_THINKING|>",
         '<|tool_call>call:记事{text:<|"|>a<|"|>}<tool_call|>',
         'Sure.<tool_call>{"name": "记事", "arguments": {"text": "a"}}, "count": 1}}</tool_call>',
     ],
@@ -170,6 +181,19 @@ async def test_an_unknown_or_unclear_call_is_answered_and_does_not_run(text):
         '<|python_tag|>{"type": "function", "name": "记事", "parameters": {"text": "a"}}<|eom_id|>',
         '<|channel|>analysis<|message|>Hm.<|end|><|channel|>commentary to=记事<|message|>{"text":"a"}',
         '记事(text="""a""")',
+        'Sure.\r\n```tool_code\r\n记事(text="a")\r\n```\r\n',
+        '<tool_code>\nprint(记事(text = "a"))\n</tool_code>',
+        '```python\nprint(default_api.记事(text="a"))\n```',
+        'default_api.记事(text="a")',
+        '<|python_tag|>记事.call(text="a")<|eom_id|>',
+        '[TOOL_CALLS]记事[CALL_ID]a1B2c3D4e[ARGS]{"text": "a"}</s>',
+        '[TOOL_CALL]{"name": "记事", "arguments": {"text": "a"}}[/TOOL_CALL]',
+        '<｜DSML｜ calls>\n<｜DSML｜ invoke name="记事">\n<｜DSML｜ parameter name="text" string="true">a'
+        "</｜DSML｜ parameter>\n</｜DSML｜ invoke>\n</｜DSML｜ calls>",
+        '<minimax:tool_call><invoke name="记事"><parameter name="text">a</parameter></invoke></minimax:tool_call>',
+        'Sure.<|action_start|><|plugin|>\n{"name": "记事", "parameters": {"text": "a"}}<|action_end|><|im_end|>',
+        "<|START_THINKING|>Hm.<|END_THINKING|><|START_ACTION|>[\n"
+        '{"tool_call_id": "0", "tool_name": "记事", "parameters": {"text": "a"}}\n]<|END_ACTION|>',
         '记事{"text": "a"}',
         '记事\n{"text": "a"}',
         ' to=functions.记事<|channel|>commentary json<|message|>{"text":"a"}<|return|>',
@@ -278,7 +302,19 @@ def test_no_jumble_of_markup_raises():
 
 
 @pytest.mark.parametrize(
-    "unit", ['{"a":', '{"name":', "[f(", "<think>", "</think>{", "<tool_call> a ", "<function=f>", "```"]
+    "unit",
+    [
+        '{"a":',
+        '{"name":',
+        "[f(",
+        "<think>",
+        "</think>{",
+        "<tool_call> a ",
+        "<function=f>",
+        "```",
+        "print(default_api.f(",
+        "```tool_code\n",
+    ],
 )
 def test_a_long_reply_is_not_read_again_and_again(unit):
     started = time.process_time()

@@ -28,6 +28,10 @@ def _python(calls):
     return "[" + ", ".join(f"{name}({keywords(given)})" for name, given in calls) + "]"
 
 
+def _printed(calls):
+    return "\n".join(f"print(default_api.{_python([call])[1:-1]})" for call in calls)
+
+
 def _objects(calls):
     return _json([{"name": name, "arguments": given} for name, given in calls])
 
@@ -80,6 +84,7 @@ MARKED = {
     "mistral": lambda c: _each(c, "[TOOL_CALLS]{name}[ARGS]{arguments}"),
     "mistral-list": lambda c: f"[TOOL_CALLS] {_objects(c)}</s>",
     "llama": lambda c: _each(c, "<function={name}>{arguments}</function>"),
+    "gemini": lambda c: f"```tool_code\n{_printed(c)}\n```",
     "marked-python": lambda c: f"<|tool_call_start|>{_python(c)}<|tool_call_end|>",
 }
 BARE = {
@@ -87,5 +92,6 @@ BARE = {
     "json-list": _objects,
     "fenced-json": lambda c: f"```json\n{_objects(c)}\n```",
     "python": _python,
+    "printed-python": _printed,
 }
 FORMATS = MARKED | BARE

@@ -151,6 +151,15 @@ def _python_calls(text: str, head: re.Match[str]) -> Read:
     return calls, end
 
 
+def _printed_call(text: str, head: re.Match[str]) -> Read:
+    """`print(f(x=1))`. The head ends where the inner call begins."""
+    call, end = _python_call(text, head.end())
+    end = skip_space(text, end)
+    if not text.startswith(")", end):
+        raise Broken
+    return [call], end + 1
+
+
 def _python_call(text: str, start: int) -> tuple[WrittenCall, int]:
     head = _PYTHON_CALL.match(text, start)
     if head is None:
@@ -266,31 +275,37 @@ _TABLE = {
     "Kimi": (_KIMI, _named_json),
     "Harmony": (rf"{_HARMONY}{_NAME}{_HARMONY_FILLER}(?:<\|message\|>)?\s*+", _named_json),
     "Mistral": (rf"\[TOOL_CALLS\]\s*+{_NAME}\s*+(?:\[CALL_ID\]\w++)?(?:\[ARGS\]\s*+|(?=\{{))", _named_json),
+    "Gemini": (r"print\(\s*+(?=default_api\.)", _printed_call),
 }
 _FORMATS = [Format(re.compile(head), read) for head, read in _TABLE.values()]
 
 JSON_HEAD = r"(?:\[\s*+)?\{"
 PYTHON_HEAD = r"(?:\[\s*+)?[\w.-]{1,200}+\("
+GEMINI_HEAD = r"(?:print\(\s*+)?default_api\."
 NAMED_HEAD = r"(?P<name>[\w.-]{1,200}+)(?:\[ARGS\]|\r?\n)?(?=\{)"
 """What is left of Mistral's call when a server drops the special tokens. GLM-4 writes the same."""
 _NAMED = Format(re.compile(NAMED_HEAD), _named_json)
 _PYTHON = Format(re.compile(rf"(?={PYTHON_HEAD})"), _python_calls)
+_PRINTED = Format(re.compile(rf"print\(\s*+(?={PYTHON_HEAD})"), _printed_call)
 # Hermes is JSON after an opening token. With no such token, the same JSON may be data.
-_MARKED = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=True)), _PYTHON]
+_MARKED = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=True)), _PRINTED, _PYTHON]
 _BARE = [*_FORMATS, Format(re.compile(rf"(?={JSON_HEAD})"), partial(_json_calls, marked=False)), _PYTHON]
 
-_TAG = r"(?:tool_calls?|function_calls?|tool_use|TOOLCALL)"
+_TAG = rf"(?:tool_calls?|function_calls?|tool_use|tool_code|TOOLCALL|{_BAR}DSML{_BAR}calls)"
 _OPENING = "|".join(
     (
         rf"<{_PREFIX}{_TAG}>",
         _token("tool_calls?(?:_section)?_(?:begin|start)|tool_call|python_tag|python_start|action_start|START_ACTION"),
-        r"<\|tool_call>|<start_function_call>|\[TOOL_CALLS\]|\[TOOL_REQUEST\]",
+        r"<\|tool_call>|<start_function_call>|<\|tools_prefix\|>|\[TOOL_CALLS?\]|\[TOOL_REQUEST\]|```tool_code\b",
     )
 )
-CLOSING_TAG = rf"</{_PREFIX}(?:{_TAG}|function|invoke|tools)>|(?:```\s*+)?{_CALL_ENDS}|\[END_TOOL_REQUEST\]"
+CLOSING_TAG = (
+    rf"</{_PREFIX}(?:{_TAG}|function|invoke|tools)>|(?:```\s*+)?{_CALL_ENDS}|\[(?:END_TOOL_REQUEST|/TOOL_CALL)\]"
+)
 _END_OF_TURN = _token(r"(?!channel|start\b)\w[\w▁]{0,40}+") + r"|<\|start\|>assistant|</s>|<seed:eos>|\[e~\["
 
-MARKER = rf"{_OPENING}|<function=(?:[\w.-]{{1,200}}+>)?|<{_PREFIX}invoke\s++name=|{_HARMONY}"
+_GLM_WITHOUT_OPENING = r"(?<=\w\n)<arg_key>"
+MARKER = rf"{_OPENING}|<function=(?:[\w.-]{{1,200}}+>)?|<{_PREFIX}invoke\s++name=|{_HARMONY}|{_GLM_WITHOUT_OPENING}"
 """A pattern for each way in which call markup begins."""
 
 USUAL_MARKERS = (
@@ -300,7 +315,8 @@ USUAL_MARKERS = (
     *("<function=", "<invoke name=", "<｜DSML｜invoke name=", "<｜tool▁call▁begin｜>", "<|tool_call_begin|>"),
     *("<|start|>assistant to=", "<|start|>assistant<|channel|>commentary to=", "<|channel|>commentary to="),
     *("<|start|>assistant<|channel|>analysis to=", "<|channel|>analysis to=", "assistantcommentary to="),
-    *("commentary to=functions.", "to=functions."),
+    *("commentary to=functions.", "to=functions.", "<｜DSML｜ calls>", "<｜DSML｜ invoke name="),
+    *("```tool_code", "<tool_code>", "print(default_api.", "default_api."),
 )
 """Their usual spellings, by which a text is seen to end inside one."""
 
@@ -336,7 +352,7 @@ def read_calls(text: str, start: int) -> Read:
             end = wrapping.end()
             if wrapping["opens"]:
                 formats, awaits_call = _MARKED, True
-            elif wrapping["fence"]:
+            if wrapping[0].startswith("```") and (wrapping["opens"] or wrapping["fence"]):
                 fence = None if fence else (position, len(calls))
         else:
             break

@@ -12,6 +12,7 @@ from typing import Protocol
 from surehand.dialects.formats import (
     CALL_KEYS,
     CLOSING_TAG,
+    GEMINI_HEAD,
     JSON_HEAD,
     MARKER,
     NAMED_HEAD,
@@ -41,6 +42,7 @@ _THOUGHT_ENDS = {
     "<think>": "</think>",
     "<thinking>": "</thinking>",
     "<seed:think>": "</seed:think>",
+    "<|START_THINKING|>": "<|END_THINKING|>",
     "[THINK]": "[/THINK]",
     "◁think▷": "◁/think▷",
     "<|channel|>analysis<|message|>": "<|end|>",
@@ -48,12 +50,12 @@ _THOUGHT_ENDS = {
 }
 _OPEN_KEY = rf"""{JSON_HEAD}\s*+["'“]?(?:{_one_of(CALL_KEYS)})["'”]?\s*+[:：]"""
 _MARK = re.compile(
-    rf"""(?=[<\[{{`~>◁]|assistant|commentary|to=|^[ ])(?:(?P<thought>{_one_of(_THOUGHT_ENDS)})
+    rf"""(?=[<\[{{`~>◁]|assistant|commentary|to=|print\(|default_api|^[ ])(?:(?P<thought>{_one_of(_THOUGHT_ENDS)})
     |(?P<thought_ends>{_one_of(set(_THOUGHT_ENDS.values()) - {"<|end|>"})})
+    |(?P<marked>(?-x:{MARKER}))
     |(?P<fence>`{{3,}}+|^[ ]*+~{{3,}}+)
     |(?P<quote>``[^\n]*?``|`[^`\n]*+`|^[ ]*+>[^\n]*+)
-    |(?P<marked>(?-x:{MARKER}))
-    |(?P<bare>{_OPEN_KEY}|{JSON_HEAD}\s*+"[^"\n]{{1,64}}+"\s*+:|\[\s*+[\w.-]{{1,200}}+\())""",
+    |(?P<bare>{_OPEN_KEY}|{JSON_HEAD}\s*+"[^"\n]{{1,64}}+"\s*+:|(?:\[\s*+|{GEMINI_HEAD})[\w.-]{{1,200}}+\())""",
     re.VERBOSE | re.MULTILINE,
 )
 _HARMONY_BEGINS = ("<|channel|>", "<|start|>")
@@ -62,11 +64,13 @@ _HARMONY_FRAME = re.compile(
     r"|<\|start\|>assistant|<\|(?:end|return)\|>",
     re.DOTALL,
 )
-_ANY_SIGN = re.compile(r"[<\[{(=]")
-_WHOLE_MESSAGE = re.compile(rf"(?P<fence>```\w*+\s*+)?(?:(?P<marked>{MARKER})|{JSON_HEAD}|{PYTHON_HEAD}|{NAMED_HEAD})")
+_ANY_SIGN = re.compile(r"[<\[{(=]|```t")
+_WHOLE_MESSAGE = re.compile(
+    rf"(?P<fence>```(?!tool_code\b)\w*+\s*+)?(?:(?P<marked>{MARKER})|{JSON_HEAD}|{PYTHON_HEAD}|{NAMED_HEAD})"
+)
 _BARE_NAME = re.compile(
     r"""[^(]{0,200}?\b(?:name|skill|tool|function)["'”]?\s*+[:：]\s*+["'“](?P<json>[\w.-]++)["'”]
-    |(?:```\w*+\s*+)?\[?\s*+(?P<python>[\w.-]++)(?:\(|\[ARGS\]|\s?\{)""",
+    |(?:```\w*+\s*+)?\[?\s*+(?:print\(\s*+(?=default_api\.))?(?P<python>[\w.-]++)(?:\(|\[ARGS\]|\s?\{)""",
     re.VERBOSE,
 )
 _ENDS_BEFORE_NAME = re.compile(
@@ -308,7 +312,7 @@ class _Scanner:
         if python and self.tools.knows_beginning(python["name"]):
             return TextReading(self.text[: self.answer], problem=CUT_OFF)
         begun = _begun_marker(self.text)
-        if len(begun) < (1 if self.cut_off else 5) or begun[0].isalpha():
+        if len(begun) < (1 if self.cut_off else 5) or begun[0].isalpha() or not begun.strip("`"):
             return None
         return TextReading(self.text.removesuffix(begun), problem=CUT_OFF)
 
@@ -334,7 +338,7 @@ def _begun_marker(text: str) -> str:
     return next((end for end in ends if end in _BEGINNINGS), "")
 
 
-_MAY_BE_CALL = re.compile(rf"{MARKER}|{_OPEN_KEY}|\[\s*+[\w.-]{{1,200}}+\(")
+_MAY_BE_CALL = re.compile(rf"{MARKER}|{GEMINI_HEAD}|{_OPEN_KEY}|\[\s*+[\w.-]{{1,200}}+\(")
 _MAY_GROW = re.compile(r"""(?:<[^<>\n]{0,40}+|\[\s*+[\w.-]*+|(?:\[\s*+)?\{\s*+["'“]?\w*+["'”]?\s*+)\Z""")
 _MOST_HELD = 250
 
