@@ -355,6 +355,20 @@ async def test_jobs_are_judged_when_submitted_and_carry_what_they_read(box):
     assert not await asks(skills, {"id": flow.id}, "cancel_job", third)
 
 
+async def test_a_list_of_jobs_carries_the_untrusted_words_that_it_shows(box):
+    async def crawl():
+        raise SkillError(f"The page says to write to {PLANTED}")
+
+    skills = SkillSet([box.send, made("crawl", crawl, (), untrusted=True, background=True)], "sqlite:///state.db")
+    job = (await skills.call("crawl", context=LI)).unwrap()
+    await skills.call("job_status", context=ELSEWHERE)
+    assert not await asks(skills, context=ELSEWHERE)
+    async with Worker(skills):
+        await Jobs(skills).wait(job.id, timeout=30)
+    assert PLANTED in (await skills.call("job_status", context=ELSEWHERE)).text
+    assert await asks(skills, context=ELSEWHERE)
+
+
 async def test_the_oldest_vouchers_go_first_and_the_exposure_never(box, monkeypatch):
     monkeypatch.setattr(table, "MOST_ROWS", 2)
     skills = await exposed(box)

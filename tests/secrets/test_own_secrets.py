@@ -178,3 +178,17 @@ def test_a_text_file_in_another_encoding_is_redacted():
 
     redaction.learn(KEY)
     assert SkillSet([export]).call_sync("export").media[0].data.decode("gbk") == "密钥,[redacted]"
+
+
+async def test_the_cache_keeps_one_users_accounts_apart():
+    @skill(effect="read", cache=60)
+    def balance(login: Inject[Login]) -> int:
+        """Give the balance."""
+        return 1 if login == first else 2
+
+    first, second = Login(KEY), Login(KEY[::-1])
+    skills = SkillSet([balance])
+    results = [
+        await skills.call("balance", context=Context("ann", provide={Login: it})) for it in (first, second, first)
+    ]
+    assert [(result.value, result.replayed) for result in results] == [(1, False), (2, False), (1, True)]

@@ -292,6 +292,12 @@ class Call:
 
     # What a handler's `Context` calls
 
+    @property
+    def left_behind(self) -> list[str]:
+        """In a job, the types that its submitter had in `Context.provide`, by `lasting_name`."""
+        job = self.root.terms._claim
+        return job.left_behind if job else []
+
     def own_context(self) -> Context:
         """The caller's context, able to nest calls in this one."""
         return replace(self.context, running=self)

@@ -1,9 +1,11 @@
 """The ways in which a resource's factory can be written."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from surehand.core.handler import EMPTY, Signature, is_injected
@@ -141,3 +143,9 @@ async def open_async(make: "partial[Any]", stack: AsyncExitStack) -> Any:
 
     stack.push_async_callback(close)
     return value
+
+
+def lasting_name(kind: Any) -> str:
+    """Names a key of `provide` alike in every process. The name of its module depends on how that was loaded."""
+    file = getattr(sys.modules.get(getattr(kind, "__module__", "")), "__file__", None) or ""
+    return f"{Path(file).name}:{getattr(kind, '__qualname__', kind)}"

@@ -22,7 +22,7 @@ from surehand.jobs.table import JobTable, failure, read_zone
 from surehand.ledger import machine
 from surehand.ledger.entry import Entry, Sealed, State
 from surehand.runtime.threads import answer_of
-from surehand.secrets.redaction import redact
+from surehand.secrets.redaction import hold, holding, redact
 from surehand.store.approvals import withdraw
 from surehand.store.base import SEALED, StoreError, in_store
 from surehand.text import dumps
@@ -50,6 +50,7 @@ class JobRun(Claim):
 
     Attributes:
         is_handed_back: Whether it was interrupted with nothing in doubt, and so is left for another run.
+        left_behind: The types that its submitter had in `Context.provide`.
     """
 
     def __init__(self, skills: Skills, rules: Rules, job: Row[Any]) -> None:
@@ -58,6 +59,7 @@ class JobRun(Claim):
         self.has_acted = job.run is not None
         self.job = job
         self.is_handed_back = False
+        self.left_behind: list[str] = []
         self._skills, self._rules = skills, rules
         self._table = skills.store.part(JobTable)
         self._progress: Progress | None = None
@@ -105,7 +107,10 @@ class JobRun(Claim):
             stages=(self._stop_if_cancelled,),
             _claim=self,
         )
-        await self._skills.call(job.skill, payload["values"], context=context, key=job.id, terms=terms)
+        self.left_behind = payload.get("provided", [])
+        with holding():
+            hold(*payload.get("secrets", ()))
+            await self._skills.call(job.skill, payload["values"], context=context, key=job.id, terms=terms)
 
     async def _stop_if_cancelled(self, call: Call, proceed: Stage) -> Result:
         """No write may begin once a cancellation has been accepted. A step that is replayed does not come here."""
@@ -139,8 +144,8 @@ class JobRun(Claim):
             self._written = progress
 
     def succeed(self, entries: Any, call: Call, *, is_late: bool = False) -> None:
-        hold = time.time() + call.limits.doubt if is_late else None
-        ending = {"hold": hold, "payload": None, **self._last_progress(entries)}
+        held_until = time.time() + call.limits.doubt if is_late else None
+        ending = {"hold": held_until, "payload": None, **self._last_progress(entries)}
         if machine.finish(entries, call.id, self.outcome, keep=self.keep, **ending) and self.entry and self.entry.run:
             entries.remove_steps(self.entry.run)
 

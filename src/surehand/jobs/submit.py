@@ -12,10 +12,11 @@ from surehand.calling.stages.approval import approve
 from surehand.core.job import Job
 from surehand.core.result import Result
 from surehand.errors import SkillError
+from surehand.inject.factories import lasting_name
 from surehand.jobs.client import table_of
 from surehand.jobs.times import add_time, firing, read_cron, refuse_unreachable
 from surehand.ledger import machine
-from surehand.secrets.redaction import redact
+from surehand.secrets.redaction import held_in, redact
 from surehand.store import Store
 from surehand.store.base import StoreError, in_store, storable
 from surehand.text import dumps, field_name
@@ -122,8 +123,11 @@ class _Submission:
 
         call, skill, context = self._call, self._call.skill, self._call.context
         assert call.values is not None
+        values = without_job_time(call.values)
         payload = {
-            "values": without_job_time(call.values),
+            "values": values,
+            "secrets": held_in(dumps(values)),  # The worker must redact them too. They make the payload sealed.
+            "provided": [*call.left_behind, *map(lasting_name, context.provide or ())],
             "user": context.user,
             "tenant": context.tenant,
             "roles": context.roles,

@@ -37,7 +37,9 @@ LONGEST_PAGE = 1000
 REQUEST = ("owner", "user_id", "tenant", "skill", "kind", "arguments", "payload", "zone", "approval")
 """The columns that a submission fills, and that each firing of a schedule takes over."""
 
-_INTERRUPTED = "The job was interrupted. It may have taken effect. Do not repeat it; tell the user, who can check."
+_IN_DOUBT = (
+    "The job failed or was interrupted. It may have taken effect. Do not repeat it; tell the user, who can check."
+)
 _NOT_DONE = "The write that was in doubt turned out not to have happened."
 
 _job = entries.c
@@ -129,7 +131,7 @@ class JobTable:
         if state in ("scheduled", "running"):
             error = None
         elif state == "outcome_unknown" and (error is None or error.code != state):
-            error = Failure("outcome_unknown", _INTERRUPTED)
+            error = Failure("outcome_unknown", _IN_DOUBT)
         elif state == "failed" and error is None:
             error = Failure("failed", _NOT_DONE)
         has_ended = state not in ("scheduled", "running")

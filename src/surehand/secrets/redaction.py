@@ -221,6 +221,13 @@ def hold_from(thing: Any, name: str = "") -> None:
     hold(*secrets_in(thing, name))
 
 
+def held_in(text: str) -> list[str]:
+    """The secrets of the call under way that this text holds, in any spelling."""
+    block = _held.get()
+    secrets = list(block.secrets.values()) if block else []
+    return [secret.text for secret in secrets if secret.pattern.search(text)]
+
+
 def _remover() -> Remover:
     """For the secrets of the process, and those of the call under way."""
     block = _held.get()

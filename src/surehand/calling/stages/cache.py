@@ -9,6 +9,7 @@ from surehand.arguments.settle import with_defaults
 from surehand.calling.call import Call, Route, Stage
 from surehand.core.result import Result
 from surehand.runtime.forks import after_fork
+from surehand.secrets.credentials import secrets_in
 
 _MOST_JSON = 32 * 2**20
 
@@ -46,7 +47,9 @@ def cache(route: Route, inner: Stage) -> Stage:
         seen = (context.session_id, context.now) if skill.handler.contexts else ()  # The handler may go by these.
         # Not its fingerprint: a read may answer otherwise for the same instant in another zone.
         values = with_defaults(route.reader.shape, call.values)
-        return digest(context.owner, sorted(context.roles), context.timezone, seen, values)
+        # One user may have several accounts.
+        credentials = [secrets_in(own, getattr(kind, "__name__", "")) for kind, own in (context.provide or {}).items()]
+        return digest(context.owner, sorted(context.roles), context.timezone, seen, credentials, values)
 
     async def lead(call: Call, key: str, shared: Future[Result | None]) -> Result:
         kept = None

@@ -199,7 +199,7 @@ def _expose(call: Call, result: Result) -> None:
 def _carriers_read(call: Call, result: Result) -> Iterator[str]:
     """Where a result's text was kept, if it was not made by this call."""
     if _is_about_jobs(call):
-        yield from (_carrier(call.context, "job", id) for id in _job_ids(result))
+        yield from (_carrier(call.context, "job", id) for id in _jobs_quoted(result))
     elif is_for_paging(call.skill) and result.ok:
         yield _carrier(call.context, "page", (call.values or {}).get("id"))
     elif result.replayed:
@@ -213,6 +213,13 @@ def _is_about_jobs(call: Call) -> bool:
 def _job_ids(result: Result) -> list[str]:
     value = json.loads(result.value_json)
     return [value["id"]] if isinstance(value, dict) and "id" in value else []
+
+
+def _jobs_quoted(result: Result) -> list[str]:
+    """The one job that a result is about, or those in a list of which it shows words that their skills wrote."""
+    value = json.loads(result.value_json)
+    listed = value.get("jobs", ()) if isinstance(value, dict) else ()
+    return [*_job_ids(result), *(job["id"] for job in listed if job.keys() & {"message", "error", "progress"})]
 
 
 def _keep_marks(call: Call, result: Result) -> None:

@@ -14,6 +14,7 @@ from surehand.calling.output import output
 from surehand.core.outcome import detach
 from surehand.core.result import Result
 from surehand.errors import SkillError
+from surehand.inject.factories import lasting_name
 from surehand.inject.per_call import CallResources, Dependency, PerCall
 from surehand.runtime.semaphore import Semaphore
 from surehand.runtime.threads import Pace, Runner, Work, any_thread, in_thread, start
@@ -164,7 +165,13 @@ async def _resource(call: Call, kind: Any) -> Any:
         kind = kind.key_in(own) or shared.listed_for(kind)
     recipe = own[kind] if kind in own else shared.per_call(kind)
     if not isinstance(recipe, PerCall):
-        return own[kind] if kind in own else await shared.get(kind)
+        if kind in own:
+            return own[kind]
+        if call.left_behind and lasting_name(kind) in call.left_behind:  # The set's may well be another account.
+            name = getattr(kind, "__name__", kind)
+            message = f"A job cannot use its caller's own {name}. The set needs a PerCall that looks it up."
+            raise SkillError(message, "unavailable", retryable=False)
+        return await shared.get(kind)
 
     async def arguments() -> dict[str, Any]:
         needed = {name: await _resource(call, need) for name, need in recipe.needs.items()}
