@@ -115,6 +115,15 @@ async def test_a_call_in_text_is_recorded_and_replayed(skills):
     assert live.passed and again.passed
 
 
+async def test_a_recording_of_the_first_release_replays(skills):
+    reply = {"prompt": "ffc0aa6713315a34", "calls": [["balance", '{"account":"a"}']]}
+    saved = {"surehand": "recording", "model": "scripted", "trials": 1, "replies": {"48a89a8897907a07-1": [reply]}}
+    saved["skills"] = {"balance": {"description": "5c4cffffe349db3e", "schema": "55c6516532b88483"}}
+    file, reader = Path("replies.json"), SkillSet([skills["balance"]])
+    file.write_text(json.dumps(saved))
+    assert (await run_case(reader, case(["balance?"], "balance"), recording=Recording.read(file, reader))).passed
+
+
 async def test_a_replay_runs_no_read_and_its_file_has_no_secret(skills, ran):
     learn("sk-eval-0123456789abcdef")
     wanted = case(["balance?", "pay it, 密码是 芝麻开门"], "pay", {"amount": 4711, "password": "芝麻开门"})

@@ -134,7 +134,9 @@ class _Relay(Model):
         state, tools = _trial.get(), model_request_parameters.function_tools
         if state.is_last_turn and any(each.values is not None for each in state.watch.attempts):
             return _done()
-        offered = [(tool.name, tool.description, self._parameters(tool)) for tool in tools]
+        # The agent adds `read_result` whatever the project holds, so it makes no recording stale.
+        own = [tool for tool in tools if tool.name != "read_result" or tool.name in self._skills]
+        offered = [(tool.name, tool.description, self._parameters(tool)) for tool in own]
         prompt = digest(getattr(messages[-1], "instructions", None), sorted(offered, key=lambda tool: tool[0]))[:16]
         if state.model is None:
             is_short = len(state.used) >= len(state.recorded)
