@@ -345,3 +345,17 @@ async def test_answer_runs_reads_together_and_writes_in_order():
     (message,) = await SkillSet([look, put]).answer(reply, "anthropic")
     values = [json.loads(block["content"]).get("value", "failed") for block in message["content"]]
     assert values == [[], [], None, "failed", None, [1, 9], [1, 9]]
+
+
+async def test_an_exceptions_words_do_not_run_into_the_advice_that_follows_them():
+    @skill
+    def mail() -> None:
+        """Send a mail."""
+
+    @skill(errors={LookupError: "not_found"})
+    async def close(context: Context) -> None:
+        """Mail, then fail."""
+        await context.call("mail")
+        raise LookupError("No such order")
+
+    assert "No such order. It may have" in (await SkillSet([mail, close]).call("close")).error.message

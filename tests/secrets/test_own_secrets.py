@@ -8,7 +8,7 @@ import pytest
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings
 
-from surehand import Context, Inject, Media, SkillError, SkillSet, skill
+from surehand import Context, Inject, Media, PerCall, SkillError, SkillSet, skill
 from surehand.secrets import masks, redaction
 
 KEY = "4f9c2ab17de04c55a1b3e8d7c6f50912"
@@ -192,3 +192,54 @@ async def test_the_cache_keeps_one_users_accounts_apart():
         await skills.call("balance", context=Context("ann", provide={Login: it})) for it in (first, second, first)
     ]
     assert [(result.value, result.replayed) for result in results] == [(1, False), (2, False), (1, True)]
+
+
+@skill(effect="read")
+def sign(login: Inject[Login]) -> str:
+    """Make a link that holds the caller's key."""
+    return f"/files/{KEY}"
+
+
+LOOKED_UP = {Login: PerCall(lambda: Login(KEY))}
+
+
+async def test_a_secret_in_a_cached_value_stays_one_for_the_skill_that_asked():
+    @skill(effect="read")
+    async def relay(context: Context) -> list:
+        """Pass the link on."""
+        signed = await context.call("sign")
+        return [signed.replayed, signed.value]
+
+    async def rewrite(call, proceed):
+        result = await proceed(call)
+        result.value = [result.value] if result.replayed and not call.parent else result.value
+        return result
+
+    skills = SkillSet([sign.with_options(cache=60), relay], provide=LOOKED_UP, middleware=[rewrite])
+    await skills.call("sign", context=ANN)
+    assert (await skills.call("relay", context=ANN)).value_json == '[true,"/files/[redacted]"]'
+    assert (await skills.call("sign", context=ANN)).value_json == '["/files/[redacted]"]'
+
+
+async def test_a_secret_in_a_replayed_step_stays_one_when_its_workflow_resumes():
+    @skill
+    def post(link: str, part: int) -> None:
+        """Post a link."""
+        posted.append(link)
+        if len(posted) == 2:
+            raise SkillError("Not now.")
+
+    @skill(workflow=True)
+    async def share(context: Context) -> str:
+        """Post the link twice."""
+        link = (await context.call("sign")).unwrap()
+        for part in (1, 2):
+            (await context.call("post", {"link": link, "part": part})).unwrap()
+        return link
+
+    posted = []
+    with SkillSet([sign, post, share], "sqlite:///state.db", provide=LOOKED_UP, record=True) as skills:
+        assert not (await skills.call("share", context=ANN, key="k")).ok
+        assert (await skills.call("share", context=ANN, key="k")).value_json == '"/files/[redacted]"'
+    assert posted == [f"/files/{KEY}"] * 3
+    assert not [file for file in Path().glob("state.db*") if KEY.encode() in file.read_bytes()]

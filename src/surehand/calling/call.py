@@ -257,6 +257,8 @@ class Call:
         """The result of a write that may have happened, in this call or in an earlier one."""
         advice = "It may have taken effect. Do not repeat it; tell the user, who can check."
         call_id = call_id or self.id
+        if cause[-1:].isalnum():  # An application's exception seldom ends its sentence.
+            cause += "."
         message = cause if advice in cause else f"{cause} {advice} (call {call_id})"  # A nested call may have said it.
         return Result(call_id, error=Failure("outcome_unknown", message))
 

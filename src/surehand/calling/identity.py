@@ -14,7 +14,7 @@ from surehand.core.budget import trimmed
 from surehand.core.outcome import from_stored, to_stored
 from surehand.core.result import Failure, Repair, Result
 from surehand.ledger.entry import Blinded, Entry, Kind, Sealed
-from surehand.secrets.redaction import redact, redact_data, redact_json
+from surehand.secrets.redaction import held_in, hold, redact, redact_data, redact_json
 from surehand.store.base import storable
 from surehand.text import dumps
 
@@ -123,8 +123,11 @@ def write_outcome(call: Call, result: Result) -> str:
     if before and before.ok and (inner := to_stored(before, whole=is_step)) != stored:
         stored["inner"] = inner
     stored["repairs"] = [redact_data(list(astuple(repair))) for repair in call.repairs]
-    text = dumps(stored)
-    return Sealed(text) if "whole" in stored or "whole" in stored.get("inner", ()) else protected(call, text)
+    whole = stored.get("whole", "") + stored.get("inner", {}).get("whole", "")
+    if not whole:
+        return protected(call, dumps(stored))
+    stored["secrets"] = held_in(whole)  # A replay opens no resource, and so would not come to know them.
+    return Sealed(dumps(stored))
 
 
 def read_outcome(call: Call, entry: Entry, *, inner: bool = False) -> Result:
@@ -136,5 +139,7 @@ def read_outcome(call: Call, entry: Entry, *, inner: bool = False) -> Result:
         result.replayed = True
         return result
     call.repairs[:] = [Repair(*repair) for repair in stored.get("repairs", ())]
+    if call.parent:
+        hold(*stored.get("secrets", ()))
     output = None if call.submits else call.skill.output
     return from_stored(stored.get("inner", stored) if inner else stored, call_id, output)

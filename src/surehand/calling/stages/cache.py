@@ -4,14 +4,23 @@ import asyncio
 import threading
 from concurrent.futures import Future
 from copy import copy, deepcopy
+from typing import NamedTuple
 
 from surehand.arguments.settle import with_defaults
 from surehand.calling.call import Call, Route, Stage
 from surehand.core.result import Result
 from surehand.runtime.forks import after_fork
 from surehand.secrets.credentials import secrets_in
+from surehand.secrets.redaction import held_in, hold
 
 _MOST_JSON = 32 * 2**20
+
+
+class _Kept(NamedTuple):
+    """A result, and the call's own secrets in its value. A hit opens no resource, and so would not know them."""
+
+    result: Result
+    secrets: list[str]
 
 
 class _Misses:
@@ -22,7 +31,7 @@ class _Misses:
         after_fork(self._reset)
 
     def _reset(self) -> None:
-        self.coming: dict[str, Future[Result | None]] = {}
+        self.coming: dict[str, Future[_Kept | None]] = {}
         self.lock = threading.Lock()
 
 
@@ -39,7 +48,7 @@ def cache(route: Route, inner: Stage) -> Stage:
     from surehand.arguments.fingerprint import digest
 
     least = _MOST_JSON // policy.size or 1  # Counting each result as at least this much also bounds their number.
-    results = TTLCache[str, Result](least * policy.size, policy.ttl, getsizeof=lambda r: max(least, _size(r)))
+    results = TTLCache[str, _Kept](least * policy.size, policy.ttl, getsizeof=lambda r: max(least, _size(r)))
     misses = _Misses()
 
     def key_of(call: Call) -> str:
@@ -51,16 +60,17 @@ def cache(route: Route, inner: Stage) -> Stage:
         credentials = [secrets_in(own, getattr(kind, "__name__", "")) for kind, own in (context.provide or {}).items()]
         return digest(context.owner, sorted(context.roles), context.timezone, seen, credentials, values)
 
-    async def lead(call: Call, key: str, shared: Future[Result | None]) -> Result:
+    async def lead(call: Call, key: str, shared: Future[_Kept | None]) -> Result:
         kept = None
         try:
             result = await inner(call)
-            kept = None if call.acted or call.uncommitted else _copied(result)  # What it read may yet be rolled back.
+            twin = None if call.acted or call.uncommitted else _copied(result)  # What it read may yet be rolled back.
+            kept = _Kept(twin, held_in(twin.whole_json or "")) if twin else None
             return result
         finally:
             with misses.lock:
                 del misses.coming[key]
-                if kept and kept.ok and _size(kept) <= results.maxsize:
+                if kept and kept.result.ok and _size(kept) <= results.maxsize:
                     results[key] = kept
             shared.set_result(kept)
 
@@ -82,7 +92,9 @@ def cache(route: Route, inner: Stage) -> Stage:
                 return await lead(call, key, shared)
             if shared and not found:
                 found = await asyncio.wrap_future(shared)
-            if found and (result := _copied(found)):
+            if found and (result := _copied(found.result)):
+                if call.parent or route.holds_secrets or call.context.provide:
+                    hold(*found.secrets)
                 result.call_id, result.replayed = call.id, True
                 return result
         return await inner(call)
@@ -90,8 +102,8 @@ def cache(route: Route, inner: Stage) -> Stage:
     return stage
 
 
-def _size(result: Result) -> int:
-    return len(result.value_json) + sum(len(media.data) for media in result.media)
+def _size(kept: _Kept) -> int:
+    return len(kept.result.value_json) + sum(len(media.data) for media in kept.result.media)
 
 
 def _copied(result: Result) -> Result | None:
