@@ -1,6 +1,7 @@
 """Run the ledger's simulation (tests/ledger/simulation) over many seeds.
 
 python benchmarks/simulation.py 100000          seeds 0 to 99,999
+python benchmarks/simulation.py 1000 --no-code  no programs of code mode, whose sandbox takes most of the time
 python benchmarks/simulation.py --replay 1234   the story of one seed
 python benchmarks/simulation.py --mistakes      check that deliberate mistakes in the ledger are caught
 
@@ -17,6 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from ledger.simulation import Violation, simulate, simulated
+from ledger.simulation.programs import WAYS
 
 
 def main() -> int:
@@ -25,7 +27,11 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--replay", type=int, nargs="+", metavar="SEED")
     parser.add_argument("--mistakes", action="store_true")
+    parser.add_argument("--no-code", action="store_true")
     options = parser.parse_args()
+    if options.no_code:
+        for way in WAYS.keys() - {"as written"}:
+            del WAYS[way]
     with simulated():
         if options.mistakes:
             return make_mistakes()
