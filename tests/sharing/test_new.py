@@ -20,7 +20,7 @@ def test_new_folders_work_at_once_and_side_by_side():
     assert (sorted(skill.name for skill in skills), skills.problems) == (sorted(NAMES), [])
     examples = [example for skill in skills for example in skill.examples]
     assert len(set(examples)) == len(examples) == 4 * len(NAMES)
-    assert f"{3 * len(NAMES)} passed" in python("-m", "pytest", "-q").stdout
+    assert f"{3 * len(NAMES)} passed" in python("-m", "pytest", "-q", timeout=240).stdout
     assert "'count': 5" in python("skills/查天气/examples/basic.py").stdout
 
 

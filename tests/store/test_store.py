@@ -116,7 +116,7 @@ async def test_a_migration_keeps_the_keys_and_is_all_or_nothing(send, sent, stor
 
 async def test_many_can_open_a_new_store_at_once(send, sent, store_url):
     results = await asyncio.gather(*(SkillSet([send], store_url).call("send", key="k") for _ in range(8)))
-    assert [result.value for result in results] == ["sent to ann"] * 8 and sent == ["ann"]
+    assert [result.error or result.value for result in results] == ["sent to ann"] * 8 and sent == ["ann"]
 
 
 async def test_a_newer_store_is_refused(send, sent, store_url):

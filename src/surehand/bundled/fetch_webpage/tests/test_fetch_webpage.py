@@ -59,7 +59,7 @@ async def network(skills, server):
 
 
 async def fetch(skills, url="http://tea.example/green", **more):
-    return await skills.call("fetch_webpage", {"url": url, **more}, context=Context(request=url))
+    return await skills.call("fetch_webpage", {"url": url, **more}, context=Context(session_id=url, request=url))
 
 
 async def test_main_text_as_markdown(skills, server, network):
