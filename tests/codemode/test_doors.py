@@ -5,7 +5,7 @@ import json
 import pytest
 from codemode.shop import Shop
 from doors.mcp_clients import ERAS, command, over_http
-from doors.serving import serving, signed
+from doors.serving import serving, signed, until
 from mcp import Client, types
 from support import write
 
@@ -35,6 +35,12 @@ async def mend_and_approve(shop, send):
     assert json.loads(await send(MENDED))["value"] == 1
     assert shop.done == DONE
 
+    await send({"code": "await charge(7)\n1 / 0"})
+    told = json.loads(await send({"code": "await charge(7)"}))["message"]  # Another task wants the same write.
+    assert "another task" in told and "charge(amount=7)" in told and "other text" in told
+    assert "message" not in json.loads(await send({"code": "await charge(7)  # again"}))
+    assert shop.done == [*DONE, ("charge", 7), ("charge", 7)]
+
 
 async def test_answer(shop):
     async def send(arguments):
@@ -53,6 +59,19 @@ async def test_http(shop):
 
         await mend_and_approve(shop, send)
         assert "async def refund" in client.get("/skills").text
+
+
+def test_a_server_of_the_tools_alone_runs_the_jobs_that_programs_submit():
+    other = Shop()
+    shop = Shop(more=[other.note.with_options(name="later", background=True)])
+    with serving(create_app(shop.tools, worker=True), headers=signed(shop.skills, LI)) as client:
+        client.post("/skills/run_code", json={"code": "await later('x')\n1 / 0"})
+        id = client.post("/skills/run_code", json={"code": "(await later('x'))['id']"}).json()["value"]
+        status = {"code": f"(await job_status({id!r}))['state']"}
+        until(lambda: client.post("/skills/run_code", json=status).json()["value"] == "done")
+        for path in ("/skills/later", "/skills/later/jobs"):
+            assert client.post(path, json={"text": "y"}).status_code == 404
+    assert other.done == [("note", "x")]
 
 
 async def test_a_session_that_an_http_client_names_borrows_from_no_other(shop):
@@ -133,6 +152,15 @@ async def test_the_agent(shop):
     shop.skills.store.approvals.decide(request.id, approved=True)
     assert (await agent.resume(context=LI, after=paused)).text == "Done."
     assert shop.done == DONE
+
+
+async def test_the_agents_model_can_make_a_write_again_that_an_earlier_turn_had_made(shop):
+    programs = [("run_code", {"code": code}) for code in ("await charge(5)", "n = await charge(5)\nn")]
+    agent = Agent(shop.skills, ScriptedModel(("run_code", BROKEN), "It failed.", *programs, "Done."), code=True)
+    context = Context("li", session_id="one")
+    await agent.run("Charge 5.", context=context)
+    replayed, made = (await agent.run("Charge another 5.", context=context)).calls
+    assert "another task" in replayed.text and made.value == 2
 
 
 @pytest.mark.parametrize(("code", "runs"), [("await charge(5)", 1), ("await balance()", 2)])

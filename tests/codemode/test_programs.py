@@ -15,6 +15,9 @@ from support import echo, python, write
 
 from surehand import CodeMode, Context, Inject, Jobs, Media, Sensitive, Skill, SkillSet, skill
 from surehand.adapters.openapi import openapi_skills
+from surehand.codemode.checking import may_have_type_errors
+from surehand.codemode.functions import functions_of
+from surehand.codemode.source import Source
 from surehand.store.records import Filter
 
 
@@ -271,23 +274,45 @@ async def test_a_manifest_skill_has_its_result_type():
     assert "-> Trend:" in description(CodeMode(sales).tools())
 
 
-def test_a_fork_after_a_program_is_told_why_it_cannot_run_one_and_spares_its_parent():
+def test_a_fork_after_a_program_has_workers_of_its_own_and_spares_its_parents():
     script = """
-        import os
+        import os, sys
         from surehand import CodeMode, SkillSet
 
         def run():
-            print(CodeMode(SkillSet()).tools().call_sync("run_code", {"code": "1"}).text, flush=True)
+            for code in ("class A:\\n    pass\\nprint(1)\\n[A()]", "1 / 0"):
+                print(CodeMode(SkillSet()).tools().call_sync("run_code", {"code": code}).text, flush=True)
 
-        for _ in range(2):
-            if not os.fork():
-                run()
-                os._exit(0)
-            os.wait()
+        for generation in range(2):
             run()
+            if os.fork():
+                assert os.wait()[1] == 0
+                break
+        run()
     """
-    lines = python(write({"main.py": script}, ".") + "/main.py").stdout.splitlines()
-    assert [json.loads(line)["ok"] for line in lines] == [True, True, False, True] and "forked" in lines[2]
+    ended = python(write({"main.py": script}, ".") + "/main.py")
+    lines = ended.stdout.splitlines()
+    assert (ended.returncode, lines) == (0, lines[:2] * 5), ended.stderr
+    assert "ZeroDivisionError" in lines[1]
+
+
+@pytest.mark.parametrize(
+    ("code", "is_checked"),
+    [
+        ("[await charge(n) for n in range(3)][-1]", False),
+        ("await charge(len(await orders()))", False),
+        ("await charge((await orders())[0]['ids'])", True),
+        ("await charge((await orders())[0].id)", True),
+        ("import numpy\nawait charge(1)", True),
+        ("later = charge\nlater(1)", True),
+    ],
+)
+def test_types_are_checked_only_where_that_can_find_a_mistake(code, is_checked):
+    source, functions = Source(code), functions_of(Shop().skills)
+    assert (
+        may_have_type_errors(source, {name: functions[name] for name in functions if name in source.names})
+        == is_checked
+    )
 
 
 async def test_the_clock_is_the_callers():

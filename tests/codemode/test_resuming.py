@@ -75,6 +75,48 @@ async def test_a_mended_program_cannot_repeat_a_write_in_doubt(shop):
     assert shop.done == [("charge", 1), ("stall",), ("charge", 2)]
 
 
+@pytest.mark.parametrize("key", [None, "k"])
+@pytest.mark.parametrize("happened", [True, False])
+async def test_a_program_in_doubt_as_a_whole_lends_its_writes_once_a_person_confirms_it(shop, happened, key):
+    async def commit(call, proceed):
+        result = await proceed(call)
+        if call.name == "run_code":
+            raise OSError("The commit got no answer.")
+        return result
+
+    faulty = SkillSet([shop.tools], shop.skills.store, middleware=[commit])
+    first = await faulty.call("run_code", {"code": "await charge(await balance())"}, context=Context("li"), key=key)
+    rewritten = "n = await charge(await balance())\nn"
+    refused = await shop.run(rewritten)
+    assert (first.error.code, refused.error.code, refused.call_id) == (*["outcome_unknown"] * 2, first.call_id)
+    shop.money = 70
+    assert shop.skills.store.keys.settle(first.call_id, happened=happened)
+    assert (await shop.run(rewritten + " + 0")).ok
+    assert shop.done == [("charge", 100)] + [("charge", 70)] * (not happened)
+    assert (await shop.run("await charge(100)")).message is None
+
+
+async def test_a_rewritten_program_under_the_key_of_a_success_runs_nothing(shop):
+    await shop.run("await charge(1)", "k")
+    assert (await shop.run("n = await charge(1)\nn", "k")).error.code == "conflict"
+    assert len(shop.done) == 1
+
+
+@pytest.mark.parametrize("end", ["1", "1 / 0", "await refund(1)", "await stall()", "list(range(50_000))"])
+async def test_a_borrowed_write_is_told_of_however_the_program_ends(shop, end):
+    await shop.run("await charge(1)\n[][0]")
+    assert "perhaps for another task" in (await shop.run(f"await charge(1)\n{end}")).text
+
+
+async def test_a_programs_own_writes_are_told_apart_from_those_that_it_borrowed(shop):
+    await shop.run("await charge(1)\n[][0]")
+    code = "await charge(1)\nawait charge(2)\nawait refund(1)"
+    shop.approve(await shop.run(code))
+    _, borrowed, own = (await shop.run(code)).message.splitlines()
+    assert "another task" in borrowed and borrowed.endswith(': "charge(amount=1)".')
+    assert own.endswith(': "charge(amount=2)".')
+
+
 async def test_the_failure_that_ended_a_program_is_tried_again(shop):
     code = "await charge(5)\nawait ship(1)"
     shop.is_down = True

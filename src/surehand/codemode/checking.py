@@ -50,6 +50,22 @@ def mistakes_in(source: Source, functions: Mapping[str, Function], read: Read) -
     return found
 
 
+def may_have_type_errors(source: Source, functions: Mapping[str, Function]) -> bool:
+    """Whether the program has anything of which `type_errors` could tell. The checker takes longer than most runs."""
+    awaited = {
+        node.value.func for node in source.nodes if isinstance(node, ast.Await) and isinstance(node.value, ast.Call)
+    }
+    has_fields = any(function.has_fields for function in functions.values())
+    for node in source.nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom | ast.Attribute | ast.AsyncFunctionDef | ast.ClassDef):
+            return True
+        if isinstance(node, ast.Subscript) and has_fields:
+            return True
+        if isinstance(node, ast.Name) and node.id in functions and node not in awaited:
+            return True
+    return False
+
+
 def type_errors(source: Source, diagnostics: str) -> list[Mistake]:
     """Those of the type checker's findings that are sure to be mistakes. It also objects to code that works."""
     return [(int(line), text) for line, rule, text in _DIAGNOSTIC.findall(diagnostics) if _is_sure(source, rule, text)]

@@ -73,6 +73,13 @@ class Function:
             return None if schema is None else Shape(schema)
         return None
 
+    @cached_property
+    def has_fields(self) -> bool:
+        """Whether the type of its value names keys, at any depth."""
+        types = _Types()
+        _returned(self, types)
+        return bool(types.classes)
+
     def bind(self, positional: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Any]:
         """The skill's arguments for a call of the function. Raises `TypeError`, as Python would."""
         names = list(self.parameters.values())

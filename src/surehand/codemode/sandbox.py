@@ -6,7 +6,6 @@ and its random seed are fixed, and it gets its answers in the order of its calls
 
 import asyncio
 import json
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,10 +13,11 @@ from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from surehand.codemode.checking import refuse, type_errors
+from surehand.codemode.checking import may_have_type_errors, refuse, type_errors
 from surehand.codemode.functions import ERROR, Function, stubs
 from surehand.codemode.source import Source
 from surehand.codemode.values import NotData, to_json
+from surehand.codemode.workers import pool, renew_library
 from surehand.core.context import Context
 from surehand.core.extras import needs_extra
 from surehand.core.media import Media
@@ -25,28 +25,18 @@ from surehand.core.result import Result
 from surehand.core.values import with_media
 from surehand.errors import ErrorCode, SkillError
 from surehand.text import clip, dumps, listing
-from surehand.workflow.mending import Origin
+from surehand.workflow.mending import Origin, ProgramRun
 
 with needs_extra("code", "Code mode"):
     import pydantic_monty as monty
 
-MOST_WORKERS = 32
 MOST_READS = 16  # At one time, in one program.
 
 _CANNOT_BE_CAUGHT = ("approval_required", "outcome_unknown")
 
-_FORKED = "This process was forked after it had run a program, so it can run none. Fork first, or spawn processes."
-
-_pools: dict[int, monty.AsyncMonty] = {}  # By the id of the process that made it.
-
-
-async def _pool() -> monty.AsyncMonty:
-    """The process's one pool, for every loop. Its workers start on demand, and end with the process."""
-    if not _pools:
-        _pools[os.getpid()] = await monty.AsyncMonty(min_processes=0, max_processes=MOST_WORKERS).__aenter__()
-    if os.getpid() not in _pools:  # The library's threads are gone, and using it would hang the parent too.
-        raise SkillError(_FORKED, "unavailable", retryable=False)
-    return _pools[os.getpid()]
+_BORROWED = "An earlier program, perhaps for another task, had made these writes, so they were not made again"
+# The agent holds back the very same text, as a loop.
+_TO_REPEAT = "Not every write was made now. If the user wants one a second time, make it in a program with other text."
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +81,11 @@ class Execution:
         made: The writes that have succeeded, now or in an earlier try: each one's skill, and the call as text.
     """
 
-    def __init__(self, source: Source, functions: dict[str, Function], context: Context, bounds: Bounds) -> None:
+    def __init__(
+        self, source: Source, functions: dict[str, Function], context: Context, bounds: Bounds, run: ProgramRun
+    ) -> None:
+        renew_library()
+        self._run = run
         self._source = source
         self._functions = functions
         self._context = context
@@ -106,14 +100,15 @@ class Execution:
         self._failures: dict[str, tuple[str, Result]] = {}  # By the message that the program got.
         self._printed = monty.CollectString(max_bytes=bounds.output)
         self._given: list[str] = []  # The JSON of each answer.
-        self._replayed: list[str] = []
+        self._replayed: list[str] = []  # The writes that an earlier try of this very program had made.
+        self._borrowed: list[str] = []  # Those that another program had.
         self._has_old_reads = False
         self.made: list[tuple[str, str]] = []
 
-    async def run(self, origin: Origin) -> tuple[Any, list[str]]:
+    async def run(self) -> tuple[Any, list[str]]:
         """The program's value, and what else the model should know. Raises `SkillError`."""
         try:
-            value = self._checked(await self._in_sandbox(origin))
+            value = self._checked(await self._in_sandbox(self._run.origin))
         except monty.MontyError as error:
             raise self._explained(error) from None
         except asyncio.CancelledError:
@@ -127,12 +122,20 @@ class Execution:
             value, printed = printed, ""
         return value, list(self._notes(value, printed))
 
+    def note_on_borrowing(self) -> list[str]:
+        """However the program ends, the model must hear of a write that it did not make itself."""
+        if self._borrowed:
+            return [f"{_BORROWED}: {listing(self._borrowed)}."]
+        return []
+
     def _notes(self, value: Any, printed: str) -> Iterator[str]:
+        if self._borrowed or self._replayed:  # First, since the end of a long message is cut.
+            yield _TO_REPEAT
+        yield from self.note_on_borrowing()
         if self._replayed:
-            told = f"An earlier try had made these writes, so they were not made again: {listing(self._replayed)}."
-            if self._has_old_reads:
-                told += " Reads before them gave their earlier answers."
-            yield f"{told} If one is wanted a second time, make it in a new program."
+            yield f"An earlier try had made these writes, so they were not made again: {listing(self._replayed)}."
+        if self._has_old_reads and (self._borrowed or self._replayed):
+            yield "Reads before them gave their earlier answers."
         if unmade := [str(each) for each in (*self._dropped, *self._pending.values()) if each.writes]:
             yield f"These writes were not made, since nothing awaited them: {listing(unmade)}."
         if value is None and not self._source.ends_with_a_value:
@@ -153,7 +156,8 @@ class Execution:
             policy["timezone"] = name
         # Where nothing can be written, the error at run time is as good, and comes sooner.
         checks_types = any(function.writes for function in self._functions.values())
-        checkout = (await _pool()).checkout(
+        checks_types = checks_types and may_have_type_errors(self._source, self._functions)
+        checkout = (await pool()).checkout(
             limits={
                 "max_feed_duration_secs": bounds.compute,
                 "max_memory": bounds.memory,
@@ -283,7 +287,7 @@ class Execution:
             if pending.function and pending.writes:
                 self.made.append((pending.function.skill.name, str(pending)))
                 if result.replayed:
-                    self._replayed.append(str(pending))
+                    (self._borrowed if self._run.has_borrowed(result) else self._replayed).append(str(pending))
             return {"return_value": json.loads(result.value_json)}  # Redacted, unlike `value`.
         assert pending.function is not None
         message = f"{result.error.code}: {pending.function.name}: {result.error.message}"

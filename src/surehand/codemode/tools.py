@@ -10,11 +10,13 @@ from surehand.arguments.parse import as_text
 from surehand.calling.call import Call, Route
 from surehand.calling.paging import read_result
 from surehand.calling.table import is_for_paging, swap, track
+from surehand.calling.terms import PLAIN, Terms
 from surehand.codemode.checking import mistakes_in, refuse
 from surehand.codemode.functions import Function, describe, functions_of
 from surehand.codemode.sandbox import Bounds, Execution
 from surehand.codemode.source import Source
-from surehand.core.context import Context
+from surehand.core.context import Arguments, Context
+from surehand.core.result import Result
 from surehand.core.skill import Skill
 from surehand.errors import SkillError
 from surehand.inject.resources import Resources
@@ -163,13 +165,14 @@ class _Catalogue:
 
         refuse(await call.offload(mistakes_in, source, allowed, read))
         functions = {name: allowed[name] for name in sorted(source.names) if name in allowed}
-        execution = Execution(source, functions, context, self._mode._bounds)
         run = cast(ProgramRun, call.run)
+        execution = Execution(source, functions, context, self._mode._bounds, run)
         if not call.is_rehearsing:
             run.made = execution.made
         try:
-            value, notes = await execution.run(run.origin)
+            value, notes = await execution.run()
         except SkillError as error:
+            error.message = "\n".join([error.message, *execution.note_on_borrowing()])
             if execution.made and error.code not in ("approval_required", "outcome_unknown"):
                 error.message = f"{error.message}\n{_HOW_TO_MEND}"
             raise
@@ -215,6 +218,20 @@ class _Tools(SkillSet):
     @revision.setter
     def revision(self, revision: int) -> None:
         self._added = revision - self._skills.revision
+
+    async def call(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        context: Context | None = None,
+        key: str | None = None,
+        terms: Terms = PLAIN,
+    ) -> Result:
+        """A worker also runs the jobs that programs have submitted. Nobody else reaches a skill but through code."""
+        is_a_programs_job = terms._claim is not None and name not in self
+        call = self._skills.call if is_a_programs_job else super().call
+        return await call(name, arguments, context=context, key=key, terms=terms)
 
     def visible(self, context: Context | None) -> list[Skill]:
         listed = super().visible(context)

@@ -15,7 +15,7 @@ from surehand.core.values import plain_json
 from surehand.text import clip
 
 with needs_extra("code", "Code mode"):
-    from pydantic_monty import MontyClassProxy
+    import pydantic_monty as monty
 
 _COROUTINE = re.compile(r"<coroutine (external_future\(\d+\)|object \w+)>|<gather\(\d+\)>|<Task \w+ name='[^']*'>")
 _OBJECT = re.compile(r"<[\w.]+ object>|<function \S+ at 0x\w+>|<re\.Match object; span=.*>", re.DOTALL)
@@ -47,7 +47,7 @@ def to_json(value: Any, limit: int, was_given: Callable[[str], bool]) -> str | N
             raise OverflowError
         if isinstance(part, str):
             part = _read_text(part, was_given)
-        if isinstance(part, MontyClassProxy):  # An instance of one of the program's own classes.
+        if isinstance(part, monty.MontyClassProxy):  # An instance of one of the program's own classes.
             return plain(part.attributes)
         if isinstance(part, dict):
             return {plain(key): plain(member) for key, member in part.items()}

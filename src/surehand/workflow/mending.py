@@ -7,6 +7,7 @@ steps from the same caller's programs in the same session that stopped, or whose
 - The program is first rehearsed on each one's answers. If it then comes to one of that one's writes, it is a mended
   version, and also gets its clock, its random seed and what it had read. Otherwise it reads afresh.
 - Once a program has succeeded, the writes that it borrowed are lent no more.
+- If a program is in doubt as a whole, so are its writes. They are lent once a person has found that it happened.
 """
 
 import asyncio
@@ -33,6 +34,8 @@ from surehand.workflow.steps import Run
 
 _ORIGIN = "(origin)"
 _TAKEN = "~taken"  # The branch of a write that a successful program has borrowed.
+_KEPT = "/kept/"  # In the parent of the steps that are kept for a program in doubt.
+_BORROWED = "/borrowed"
 _MOST_REHEARSALS = 5
 
 
@@ -56,6 +59,7 @@ class _Lender:
     """A program that stopped after a write, with the steps that it has left to lend, in their order."""
 
     entry: Entry
+    parent: str  # Of its steps.
     origin: Origin
     steps: list[Entry]
 
@@ -141,14 +145,16 @@ class ProgramRun(Run):
             noted = json.loads(str(marker.outcome))
             entry = entries.get(noted["entry"])
             # The ledger itself decides whether the very same text is the same request.
-            if entry is None or entry.run != marker.parent or entry.run == self._id or entry.said == text:
+            run = str(marker.parent).partition(_KEPT)[0]
+            if entry is None or entry.run != run or entry.run == self._id or entry.said == text:
                 continue
             state = machine.state_of(entries, entry, now)
             if state in LIVE and not (entry.exclusive and machine.is_surely_alive(entries, entry, asked)):
                 return None
             # As of this run's first try, since it may have waited for a person in the meantime.
             if state not in LIVE and (entry.hold or 0) > (self._entry.started or now):
-                lenders.append(_Lender(entry, Origin(**noted["origin"]), _to_lend(entries, entry)))
+                parent = str(marker.parent)
+                lenders.append(_Lender(entry, parent, Origin(**noted["origin"]), _to_lend(entries, parent)))
         lenders = [lender for lender in lenders if lender.steps]
         return sorted(lenders, key=lambda lender: lender.entry.started or 0, reverse=True)
 
@@ -184,6 +190,11 @@ class ProgramRun(Run):
         return read_outcome(call, earlier)
 
     def _borrow(self, new: Entry) -> Entry | None:
+        for lender in self._lenders:
+            if lender.entry.state == "unknown" and lender.find(new, only_writes=True):  # It may have been rolled back.
+                cause = "An earlier program made this write, and that program's outcome is unknown."
+                self._pass.halt = self._call.fail_unknown(cause, lender.entry.call_id)
+                return None
         found = (each.find(new, only_writes=each.origin != self.origin) for each in self._lenders)
         step = next(filter(None, found), None) if self._pass.pretends is None else None
         if step is None:
@@ -193,11 +204,29 @@ class ProgramRun(Run):
         if step.state != "done" and not is_failure(step):
             return step  # It is taken up where it stands, so that only one call can go on with it.
         # The copy keeps the call's id, and so changes together with the original.
-        copy = replace(step, id=f"{new.id}/borrowed", parent=self._id, step=new.step, position=new.position)
+        copy = replace(step, id=new.id + _BORROWED, parent=self._id, step=new.step, position=new.position)
         self._put(copy.id, copy)
         assert self._inherited is not None
         self._inherited.add(copy.id)
         return copy
+
+    def has_borrowed(self, result: Result) -> bool:
+        """Whether a step's result is that of another program's call."""
+        steps = self._steps.values()
+        return any(step.id.endswith(_BORROWED) and step.call_id.partition("/")[0] == result.call_id for step in steps)
+
+    def conclude(self, result: Result | None) -> Result | None:
+        result = super().conclude(result)
+        if self._call.run is None and self._call.parent is None:  # It is in doubt as a whole.
+            self._claim.ledger.put_first(self._keep_steps)
+        return result
+
+    def _keep_steps(self, entries: Entries) -> None:
+        """Settling a run deletes its steps, but a rewritten program must still find them."""
+        suffix = _KEPT + self._call.id
+        for step in entries.steps(self._id):
+            if not entries.get(step.id + suffix):
+                entries.add(replace(step, id=step.id + suffix, parent=self._id + suffix))
 
     def _finished_writes(self, acted: list[Entry]) -> list[str]:
         """With their arguments, unless the program stopped before it had come to them all."""
@@ -212,16 +241,16 @@ class ProgramRun(Run):
             for step in filter(_is_write, self._steps.values()):
                 entries.update((entries.get(step.id) or step).call_id, ["done"], step=_TAKEN)
         for lender in self._lenders:
-            if not _to_lend(entries, lender.entry):
+            if not _to_lend(entries, lender.parent):
                 entries.update(lender.entry.call_id, ["failed", "held", "done"], hold=None)
         for step in self._steps.values() if is_unheard else ():
             id = f"{step.id}/unheard"
             entries.add(replace(step, id=id, call_id=id, parent=self._id, expires=time() + self._claim.keep))
 
 
-def _to_lend(entries: Entries, stopped: Entry) -> list[Entry]:
+def _to_lend(entries: Entries, parent: str) -> list[Entry]:
     """A stopped program's steps, up to the last write that no success has borrowed."""
-    steps = [step for step in entries.steps(str(stopped.run)) if step.step not in (_ORIGIN, _TAKEN)]
+    steps = [step for step in entries.steps(parent) if step.step not in (_ORIGIN, _TAKEN)]
     last = max((step.position for step in steps if _is_write(step)), default=0)
     usable = [step for step in steps if _is_write(step) or step.state == "done" or is_failure(step)]
     usable = [step for step in usable if step.position <= last and not is_to_be_retried(step)]

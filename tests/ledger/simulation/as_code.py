@@ -1,6 +1,5 @@
 """Generated workflows as programs of code mode, in the real sandbox."""
 
-import re
 from functools import cache, partial
 from types import SimpleNamespace
 
@@ -11,9 +10,6 @@ from surehand import CodeMode, SkillSet
 from .programs import call_of
 from .world import World
 
-_FAILURE = re.compile(r"[a-z_]+ \[")
-# The second comes of middleware around the program. A person then settles it as a whole, which ends its steps.
-_NO_END = re.compile(r"^in_progress|\] The call failed after a write had begun")
 _PRELUDE = """import asyncio
 told = []
 async def caught(part):
@@ -39,21 +35,21 @@ def as_code(program, skills, *, is_rewritten=False):
         sets[skills] = SkillSet([CodeMode(skills, timeout=6).tools()], skills.store, middleware=middleware)
     code = _PRELUDE + "".join(_function(node) for node in _own_parts(program.root.parts[0]))
     code += f"await part{program.root.parts[0].number}()\ntold"
-    return sets[skills], "run_code", {"code": f"{code}  # {_version(world) if is_rewritten else 0}"}
+    tools = SimpleNamespace(call=partial(_send_rewritten, sets[skills])) if is_rewritten else sets[skills]
+    return tools, "run_code", {"code": code}
 
 
 CODE_WAYS = {"as code": (as_code, can_run), "as mended code": (partial(as_code, is_rewritten=True), can_run)}
 
 
-def _version(world):
-    """A model rewrites a program once it has heard that each try so far has ended in failure."""
-    version = open_tries = 0
-    for _, _, event, *words in world.log:
-        open_tries += event == "SEND"
-        if event == "HEARD" and _FAILURE.match(words[1]) and not _NO_END.search(words[1]):
-            open_tries -= 1
-            version += not open_tries
-    return version
+async def _send_rewritten(tools, name, arguments, **options):
+    """Each try has a text of its own. Told that its key is another text's, the caller goes back to that one."""
+    tries = sum(event == "SEND" for _, _, event, *_ in World.current.log)
+    for version in range(tries, 0, -1):
+        result = await tools.call(name, {"code": f"{arguments['code']}  # {version}"}, **options)
+        if result.ok or "This key was used before" not in result.error.message:
+            break
+    return result
 
 
 def _own_parts(node):

@@ -170,7 +170,7 @@ def simulated():
         if not IS_RELEASE:
             from .as_code import blocking_pool
 
-            stack.enter_context(patch("surehand.codemode.sandbox._pool", blocking_pool))
+            stack.enter_context(patch("surehand.codemode.sandbox.pool", blocking_pool))
         stack.enter_context(patch.dict(os.environ, clear=True))  # Each new set looks through it for secrets.
         stack.enter_context(patch.object(Future, "result", _result))
         stack.callback(logging.disable, logging.root.manager.disable)
