@@ -8,6 +8,8 @@ from codemode.shop import Shop
 from support import python, write
 
 from surehand import Context, SkillSet, Terms, skill
+from surehand.calling.path import drain
+from surehand.workflow.mending import ProgramRun
 
 
 @pytest.fixture
@@ -274,6 +276,51 @@ async def test_a_program_that_went_on_after_its_client_left_is_not_repeated_in_o
     go.set()
     assert (await second).value == [1, 2]
     assert (await send("await charge(1)")).value == 3
+
+
+async def test_a_program_whose_client_left_before_its_first_write_makes_none():
+    arrived, go = asyncio.Event(), asyncio.Event()
+
+    @skill(effect="read")
+    async def gate() -> None:
+        """Wait."""
+        arrived.set()
+        await go.wait()
+
+    async def send(code):
+        return await shop.tools.call("run_code", {"code": code}, terms=Terms(served=True))
+
+    shop = Shop(more=[gate])
+    first = asyncio.create_task(send("await gate()\nawait charge(1)"))
+    await arrived.wait()
+    first.cancel()
+    await asyncio.wait([first])
+    assert (await send("await charge(1)")).ok
+    go.set()
+    await drain()
+    assert shop.done == [("charge", 1)]
+
+
+async def test_a_caller_that_leaves_while_the_success_is_committed_can_rewrite_the_program(shop, monkeypatch):
+    record, loop = ProgramRun._after_success, asyncio.get_running_loop()
+
+    def leave(*arguments):
+        record(*arguments)
+        loop.call_soon_threadsafe(first.cancel)
+
+    monkeypatch.setattr(ProgramRun, "_after_success", leave)
+    first = asyncio.create_task(shop.run("await charge(1)"))
+    await asyncio.wait([first])
+    assert first.cancelled()
+    assert (await shop.run("n = await charge(1)\nn")).value == 1
+
+
+@pytest.mark.parametrize("keys", [(None, None), ("a", None), (None, "a")])
+async def test_a_program_that_was_sent_twice_before_it_was_mended_repeats_no_write(shop, keys):
+    for key in keys:
+        await shop.run("await charge(1)\n1 / 0", key)
+    made = len(shop.done)
+    assert (await shop.run("await charge(1)")).ok and len(shop.done) == made
 
 
 async def test_a_key_replays_the_whole_program(shop):

@@ -182,6 +182,7 @@ class Call:
     proceeded: Result | None  # Its result before middleware.
     late: Future[Result | None] | None = None  # Set if its thread runs on after it has ended.
     is_abandoned = False  # Its caller has left, and will not get the result.
+    on_abandon: Callable[[], None] | None = None  # Called if its caller leaves and it goes on, or has just ended.
     is_rehearsing = False  # Its handler is being run on made-up answers, so a crash is none.
     approval: dict[str, Any] | None = None  # Who decided, and when.
     spending: Future[bool] | None = None  # The store's use of that approval.
@@ -261,6 +262,13 @@ class Call:
             cause += "."
         message = cause if advice in cause else f"{cause} {advice} (call {call_id})"  # A nested call may have said it.
         return Result(call_id, error=Failure("outcome_unknown", message))
+
+    def abandon(self) -> Future[Any] | None:
+        """Note that the caller has left without its answer. Returns the ledger's change, if there is one."""
+        self.is_abandoned = True
+        if self.on_abandon:
+            self.on_abandon()
+        return self.claim.abandon(self) if self.claim else None
 
     def ancestors(self) -> Iterator[Call]:
         """The calls that this one is nested in, the nearest first."""

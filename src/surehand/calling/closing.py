@@ -34,9 +34,9 @@ async def conclude(call: Call, result: Result) -> Result:
     try:
         await claims.close(call, result, claims.patience_of(call) if hasattr(call, "route") else claims.LEAST_PATIENCE)
     except asyncio.CancelledError:
-        if call.claim:
+        if noting := call.abandon():
             with suppress(StoreError):
-                await outcome_of(call.claim.abandon(call), _WHILE_CANCELLED)
+                await outcome_of(noting, _WHILE_CANCELLED)
         raise
     result.created = time()
     return result

@@ -168,9 +168,7 @@ async def _carry_on(call: Call, running: Coroutine[Any, Any, Result]) -> Result:
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        call.is_abandoned = True
-        if call.claim:
-            call.claim.abandon(call)
+        call.abandon()
         raise
 
 

@@ -17,6 +17,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from time import time
+from typing import TYPE_CHECKING, cast
 
 from surehand.arguments.fingerprint import digest
 from surehand.calling.call import Call, Stage
@@ -31,6 +32,9 @@ from surehand.store.base import outcome_of
 from surehand.text import dumps
 from surehand.workflow.replay import Pass, has_acted, has_same_arguments, is_failure, is_to_be_retried
 from surehand.workflow.steps import Run
+
+if TYPE_CHECKING:
+    from surehand.store.entries import SqlEntries
 
 _ORIGIN = "(origin)"
 _TAKEN = "~taken"  # The branch of a write that a successful program has borrowed.
@@ -97,7 +101,7 @@ class ProgramRun(Run):
         self.made: list[tuple[str, str]] = []
         self._lenders: list[_Lender] = []
         self._rehearsed: _Lender | None = None
-        self._is_mended = self._has_met_a_write = False
+        self._is_mended = self._has_met_a_write = self._is_success_recorded = False
 
     async def go(self, handler: Stage) -> Result:
         if self._inherited is None and (refusal := await self._load() or await self._begin(handler)):
@@ -121,11 +125,12 @@ class ProgramRun(Run):
             for step in self._steps.values():
                 lender.give_up(step.call_id)
         # A step that no call matches. It is saved with the first write, and later programs find the run by it.
-        outcome = dumps({"entry": self._entry.id, "origin": asdict(self.origin)})
+        outcome = dumps({"origin": asdict(self.origin)})
         place = {"parent": self._id, "step": _ORIGIN, "hold": time() + self._claim.keep}
         marker = replace(self._marker(), outcome=outcome, **place)  # type: ignore[arg-type]
         self._put(marker.id, marker)
         self._claim.after_success = self._after_success
+        call.on_abandon = partial(self._claim.ledger.put_first, self._lend_unheard_success)
         return None
 
     def _marker(self) -> Entry:
@@ -141,18 +146,19 @@ class ProgramRun(Run):
     def _lenders_in(self, entries: Entries, *, text: str, asked: float) -> list[_Lender] | None:
         """The latest first. None while a program may have died, or runs on after its caller has left."""
         now, lenders = time(), []
+        began = self._entry.started or now  # This run's first try, since it may have waited for a person meanwhile.
         for marker in entries.twins(self._marker(), now):
             noted = json.loads(str(marker.outcome))
-            entry = entries.get(noted["entry"])
-            # The ledger itself decides whether the very same text is the same request.
             run = str(marker.parent).partition(_KEPT)[0]
-            if entry is None or entry.run != run or entry.run == self._id or entry.said == text:
+            # By its run, since the id of its entry depends on the keys of its tries. Any that can write is in a store.
+            entry = next(iter(cast("SqlEntries", entries).where("hold > ? AND run = ?", began, run)), None)
+            # The ledger itself decides whether the very same text is the same request.
+            if entry is None or run == self._id or entry.said == text:
                 continue
             state = machine.state_of(entries, entry, now)
             if state in LIVE and not (entry.exclusive and machine.is_surely_alive(entries, entry, asked)):
                 return None
-            # As of this run's first try, since it may have waited for a person in the meantime.
-            if state not in LIVE and (entry.hold or 0) > (self._entry.started or now):
+            if state not in LIVE:
                 parent = str(marker.parent)
                 lenders.append(_Lender(entry, parent, Origin(**noted["origin"]), _to_lend(entries, parent)))
         lenders = [lender for lender in lenders if lender.steps]
@@ -210,6 +216,12 @@ class ProgramRun(Run):
         self._inherited.add(copy.id)
         return copy
 
+    def _save(self, entries: Entries) -> Callable[[], None] | None:
+        """If its caller leaves before its first write, it makes none: a rewritten program could not have found it."""
+        if self._call.is_abandoned and self._call.parent is None and not entries.get(self._marker().id):
+            return None
+        return super()._save(entries)
+
     def has_borrowed(self, result: Result) -> bool:
         """Whether a step's result is that of another program's call."""
         steps = self._steps.values()
@@ -243,9 +255,16 @@ class ProgramRun(Run):
         for lender in self._lenders:
             if not _to_lend(entries, lender.parent):
                 entries.update(lender.entry.call_id, ["failed", "held", "done"], hold=None)
-        for step in self._steps.values() if is_unheard else ():
+        self._is_success_recorded = True
+        if is_unheard:
+            self._lend_unheard_success(entries)
+
+    def _lend_unheard_success(self, entries: Entries) -> None:
+        """Put back the steps that its success has deleted. Its caller may leave even while that is being committed."""
+        for step in self._steps.values() if self._is_success_recorded else ():
             id = f"{step.id}/unheard"
-            entries.add(replace(step, id=id, call_id=id, parent=self._id, expires=time() + self._claim.keep))
+            if not entries.get(id):
+                entries.add(replace(step, id=id, call_id=id, parent=self._id, expires=time() + self._claim.keep))
 
 
 def _to_lend(entries: Entries, parent: str) -> list[Entry]:
