@@ -43,9 +43,16 @@ CODE_WAYS = {"as code": (as_code, can_run), "as mended code": (partial(as_code, 
 
 
 async def _send_rewritten(tools, name, arguments, **options):
-    """Each try has a text of its own. Told that its key is another text's, the caller goes back to that one."""
-    tries = sum(event == "SEND" for _, _, event, *_ in World.current.log)
-    for version in range(tries, 0, -1):
+    """Each try has a new text, unless it follows a pause for approval: other code may ask for another call.
+
+    Told that its key is another text's, the caller goes back to that one.
+    """
+    latest, is_paused = 0, False
+    for _, _, event, *words in World.current.log:
+        if event == "HEARD":
+            is_paused = words[1].startswith("approval_required")
+        latest += event == "SEND" and not is_paused
+    for version in range(latest, 0, -1):
         result = await tools.call(name, {"code": f"{arguments['code']}  # {version}"}, **options)
         if result.ok or "This key was used before" not in result.error.message:
             break
