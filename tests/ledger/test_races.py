@@ -240,3 +240,43 @@ def test_a_repeat_waits_to_see_whether_a_run_has_died_before_it_goes_on_with_an_
     entries = SimpleNamespace(get=lambda id: None, twins=lambda *_: twins, whereabouts=lambda call_id: "elsewhere")
     request = machine.Request(run("repeat"), now, doubt=900, keep=900, has_own_key=False, stands_alone=True)
     assert machine.claim(entries, request) == machine.Verdict("wait", twins[1])
+
+
+@pytest.fixture
+def pay_in_doubt_once(paid):
+    @skill
+    async def pay() -> int:
+        """Pay."""
+        paid.append(1)
+        if len(paid) == 1:
+            raise ConnectionError
+        return len(paid)
+
+    return pay
+
+
+async def test_a_settled_step_does_not_answer_an_identical_step_that_has_its_own_key(pay_in_doubt_once, paid):
+    @skill(workflow=True)
+    async def pay_twice(context: Context) -> list[int]:
+        """Pay two instalments."""
+        return [(await context.call("pay")).unwrap(), (await context.call("pay", key="second")).unwrap()]
+
+    skills = SkillSet([pay_in_doubt_once, pay_twice])
+    assert skills.store.keys.settle((await skills.call("pay_twice", key="k")).call_id, happened=True, value=1)
+    assert (await skills.call("pay_twice", key="k")).value == [1, 2] and paid == [1, 1]
+
+
+async def test_a_refusal_does_not_make_a_workflow_forget_a_step_with_its_own_key(pay_in_doubt_once, paid):
+    @skill(workflow=True)
+    async def order(context: Context) -> int:
+        """Order."""
+        return (await context.call("pay", key="own")).unwrap()
+
+    async def refuse_a_second_payment(call, proceed):
+        if call.name == "pay" and paid:
+            raise SkillError("The bank is down.", "unavailable")
+        return await proceed(call)
+
+    skills = SkillSet([pay_in_doubt_once, order], middleware=[twice, refuse_a_second_payment])
+    error = (await skills.call("order", key="k")).error
+    assert not error.retryable and not error.nothing_ran and paid == [1]

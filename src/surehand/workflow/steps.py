@@ -83,13 +83,20 @@ class Run:
         call, ledger = self._call, self._claim.ledger
         steps, reading = [], None
         if self._has_run_before:
-            steps = await outcome_of(ledger.submit(lambda entries: entries.steps(self._id)), patience_of(call))
+            steps = await outcome_of(ledger.submit(self._collect), patience_of(call))
         if not steps and ledger is not memory:
             steps, reading = await in_store(lambda: format1.take_over(call, self._id), patience_of(call))
         self._steps = {step.id: step for step in steps}
         self._inherited = set(self._steps)
         self._positions = count(max((step.position for step in steps), default=0) + 1)
         return await restore_reading(call, reading) if reading else None
+
+    def _collect(self, entries: Entries) -> list[Entry]:
+        """The steps of earlier tries. A success that nobody had heard of is this run's now, and no other call's."""
+        for step in entries.steps(self._id):
+            if step.state == "done" and step.hold:
+                entries.update(step.call_id, ["done"], hold=None)
+        return entries.steps(self._id)
 
     def _forget_what_no_write_followed(self) -> None:
         steps = list(self._steps.values())
@@ -311,7 +318,8 @@ class Run:
             this.offer(stopped)
         elif step and is_claimed:
             del self._steps[step.id]
-        elif step and result.error and result.error.nothing_ran:
+        elif step and result.error and result.error.nothing_ran and (step.id == new.id or (claim and claim.is_taken)):
+            # A refusal that came before the ledger was asked says nothing of an earlier try under the step's own key.
             self._put(step.id, None)
         is_unsettled = result.error is not None and result.error.code in UNSETTLED
         if call.terms._may_fail and (is_in_a_branch(new) or not is_unsettled):  # A file never passes over those.
