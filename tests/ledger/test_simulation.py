@@ -21,3 +21,8 @@ def test_a_seed_replays_whatever_ran_before_it():
     forwards = simulation("--replay", *range(20)).splitlines()
     backwards = simulation("--replay", *reversed(range(20))).splitlines()
     assert sorted(forwards) == sorted(backwards) and any("FAULT" in line for line in forwards)
+
+
+def test_rare_seeds_that_once_broke_an_invariant():
+    seeds = [10604, 56572, 103601, 109277, 154481]
+    assert simulation("--no-code", "--replay", *seeds).count("as written") == len(seeds)

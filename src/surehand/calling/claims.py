@@ -95,6 +95,7 @@ class Claim:
         self.last_steps: Change | None = None
         self.after_success: Callable[[Entries, bool], object] | None = None
 
+        self._is_job_held = False
         self._wanted: Entry | None = None
         self._described: dict[str, Any] | None = None  # The values that `_wanted` was made of.
         self._last: Future[Any] | None = None  # Its latest change, which the next one must follow.
@@ -262,6 +263,8 @@ class Claim:
             # An entry that is done has no lease to make the next identical call wait for this change.
             self.ledger.put_first(change)
             change = _flush
+        elif change and self.may_have_submitted:  # The commit may be through already, with only its answer held up.
+            self.ledger.put_first(partial(self._hold_job, call))
         self._last = self.ledger.close(call.id, change, self._last, is_alive=is_alive)
         if is_unknown or call.is_abandoned or (self.has_steps and not (result and result.ok)):
             self._point_from_memory(call)
@@ -345,8 +348,12 @@ class Claim:
         if self.entry.run and machine.fence(entries, call.id):
             entries.remove_steps(self.entry.run)
         entries.release(call.id)
-        if self.entry.kind == "submission":  # Its commit may have gone through although the answer was lost.
+        if self.entry.kind == "submission" and not self._is_job_held:  # A repeat may have heard of it since.
             entries.update(call.id, ["done"], hold=time.time() + call.limits.doubt)
+
+    def _hold_job(self, call: Call, entries: Entries) -> None:
+        """Let a repeat under any key find a job whose commit went through without an answer."""
+        self._is_job_held = entries.update(call.id, ["done"], hold=time.time() + call.limits.doubt)
 
     def fail_late(self, entries: Entries, call: Call, **changes: Any) -> None:
         """Record that a write in doubt has turned out not to have acted."""
@@ -365,7 +372,8 @@ class Claim:
                 return
             is_known = entries.update(call.id, [*LIVE, "failed"], exclusive=False)
             is_known |= entries.update(call.id, ["done"], hold=hold)
-            if not is_known and not self.place and self.outcome and "error" not in json.loads(self.outcome):
+            has_succeeded = self.outcome is not None and "error" not in json.loads(self.outcome)
+            if has_succeeded and not (is_known or self.place or entries.get(call.id)):
                 # A success with no key was deleted when it was recorded, so it is put back.
                 done = {"state": "done", "outcome": self.outcome, "hold": hold, "expires": hold, "lease": 0}
                 entries.add(replace(self.entry, id=call.id, arguments="{}", **done))  # type: ignore[arg-type]

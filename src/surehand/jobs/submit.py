@@ -75,7 +75,8 @@ class _Submission:
             # The key names its job for as long as that is kept.
             lasts = _CENTURY if row.cron else max((row.due or 0) - time.time(), 0) + self._store.keep_jobs
             outcome = dumps({"value": dumps({"id": row.id})})
-            machine.finish(entries, call.id, outcome, keep=lasts if call.key else call.limits.doubt, hold=None)
+            hold = time.time() + call.limits.doubt if call.is_abandoned else None  # Nobody will hear of it.
+            machine.finish(entries, call.id, outcome, keep=lasts if call.key else call.limits.doubt, hold=hold)
             self._has_worker = self._table.has_worker(entries.connection)
             self._row = row
 

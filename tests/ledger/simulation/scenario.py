@@ -382,7 +382,7 @@ class Scenario:
             excused += self.program.nodes[job.arguments["number"]].most_effects()
         elif job.state == "outcome_unknown":
             _check(job.skill == "bundle", "One story", f"job {id} is still unknown")
-            excused[job.arguments["tag"]] += 1
+            excused[job.arguments["tag"]] += 2  # It may have been cut short after either of its writes.
 
     async def _check_success(self, answered):
         world, rng = self.world, self.rng
