@@ -30,6 +30,7 @@ from surehand.secrets.redaction import redact
 from surehand.store.base import StoreError, outcome_of, storable
 
 LEAST_PATIENCE = 10.0  # With the store, however short the skill's timeout: the first call has to open it.
+_HEARD = 0.0  # The `hold` of a success that a repeat has been told of. A late note of its first try must not renew it.
 
 Change = Callable[[Any], object]
 
@@ -95,7 +96,7 @@ class Claim:
         self.last_steps: Change | None = None
         self.after_success: Callable[[Entries, bool], object] | None = None
 
-        self._is_job_held = False
+        self._outer: Claim | None = None  # That of the write which its doubt is kept with.
         self._wanted: Entry | None = None
         self._described: dict[str, Any] | None = None  # The values that `_wanted` was made of.
         self._last: Future[Any] | None = None  # Its latest change, which the next one must follow.
@@ -263,8 +264,6 @@ class Claim:
             # An entry that is done has no lease to make the next identical call wait for this change.
             self.ledger.put_first(change)
             change = _flush
-        elif change and self.may_have_submitted:  # The commit may be through already, with only its answer held up.
-            self.ledger.put_first(partial(self._hold_job, call))
         self._last = self.ledger.close(call.id, change, self._last, is_alive=is_alive)
         if is_unknown or call.is_abandoned or (self.has_steps and not (result and result.ok)):
             self._point_from_memory(call)
@@ -291,6 +290,7 @@ class Claim:
         if not writes:
             return
         outer = writes[-1]
+        self._outer = outer.claim
         lease = time.time() + LEASE
         self.ledger.put_first(lambda entries: entries.update(call.id, LIVE, step=outer.id, lease=lease))
         if self.ledger is memory and outer.claim and outer.claim.ledger is not memory:
@@ -302,10 +302,11 @@ class Claim:
         """The change that records the call's end, or None if the ledger needs none."""
         verdict = self.verdict
         if verdict and verdict.action == "replay":
-            if not (verdict.entry.hold and result and result.ok):
+            may_be_held = verdict.entry.hold or (verdict.entry.kind == "submission" and verdict.entry.hold is None)
+            if not (may_be_held and result and result.ok):
                 return None
             # Somebody has now been told of that success, so the next identical call is a new request.
-            return lambda entries: call.is_abandoned or entries.update(verdict.entry.call_id, ["done"], hold=None)
+            return lambda entries: call.is_abandoned or entries.update(verdict.entry.call_id, ["done"], hold=_HEARD)
         may_yet_be_taken = self._last is not None and not self._last.done()
         if not (self.is_taken or may_yet_be_taken):
             return None
@@ -313,12 +314,22 @@ class Claim:
             return None
         if is_unknown:
             changes = {} if is_alive else {"lease": 0}
-            return lambda entries: machine.doubt(entries, call.id, hold=call.limits.doubt, **changes)
+            return partial(self._doubt, call, changes)
         if result and result.ok:
             self.outcome = write_outcome(call, result)
             return lambda entries: self.succeed(entries, call)
         self.outcome = write_outcome(call, result) if result else None
         return lambda entries: self.fail(entries, call, result)
+
+    def _doubt(self, call: Call, changes: dict[str, Any], entries: Entries) -> None:
+        """Record a doubt, unless it is so late that a person has settled the write around it."""
+        outer = self._outer
+        if outer and outer.entry and outer.is_closed and outer.outcome is None and outer.ledger is self.ledger:
+            kept = entries.get(outer.entry.id)
+            if kept is None or kept.call_id != outer.entry.call_id or kept.state in ("done", "failed"):
+                entries.release(call.id)
+                return
+        machine.doubt(entries, call.id, hold=call.limits.doubt, **changes)
 
     def succeed(self, entries: Entries, call: Call, *, is_late: bool = False) -> None:
         """Record a success, whose steps are no longer needed. If nobody is told of it, it waits for a repeat."""
@@ -326,6 +337,8 @@ class Claim:
         hold = time.time() + call.limits.doubt if is_unheard else None
         # The arguments were kept only for the person who might have had to settle the call.
         is_ours = machine.finish(entries, call.id, self.outcome, keep=self.keep, hold=hold, arguments="{}")
+        if not (is_ours or is_unheard):  # A person has settled it meanwhile, taking it for unheard.
+            entries.update(call.id, ["done"], hold=_HEARD)
         if is_ours and self.entry and self.entry.run:
             entries.remove_steps(self.entry.run)
         if is_ours and self.after_success:
@@ -348,12 +361,10 @@ class Claim:
         if self.entry.run and machine.fence(entries, call.id):
             entries.remove_steps(self.entry.run)
         entries.release(call.id)
-        if self.entry.kind == "submission" and not self._is_job_held:  # A repeat may have heard of it since.
+        # A job's commit may have gone through although the answer was lost.
+        submission = entries.get(self.entry.id) if self.entry.kind == "submission" else None
+        if submission and submission.hold != _HEARD:
             entries.update(call.id, ["done"], hold=time.time() + call.limits.doubt)
-
-    def _hold_job(self, call: Call, entries: Entries) -> None:
-        """Let a repeat under any key find a job whose commit went through without an answer."""
-        self._is_job_held = entries.update(call.id, ["done"], hold=time.time() + call.limits.doubt)
 
     def fail_late(self, entries: Entries, call: Call, **changes: Any) -> None:
         """Record that a write in doubt has turned out not to have acted."""
