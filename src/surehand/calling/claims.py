@@ -260,10 +260,13 @@ class Claim:
             self._join_outer_write(call)
         change = self._ending(call, result, is_unknown=is_unknown, is_alive=is_alive)
         is_replay = self.verdict is not None and self.verdict.action == "replay"
-        if change and (is_replay or self.may_have_submitted) and self._last and self._last.done():
+        may_have_job = self.may_have_submitted or self.is_recorded
+        if change and (is_replay or may_have_job) and self._last and self._last.done():
             # An entry that is done has no lease to make the next identical call wait for this change.
             self.ledger.put_first(change)
             change = _flush
+        elif change and may_have_job:  # The commit is on its way, and a repeat may be right behind it.
+            self.ledger.put_first(partial(self._hold_job, call))
         self._last = self.ledger.close(call.id, change, self._last, is_alive=is_alive)
         if is_unknown or call.is_abandoned or (self.has_steps and not (result and result.ok)):
             self._point_from_memory(call)
@@ -361,8 +364,12 @@ class Claim:
         if self.entry.run and machine.fence(entries, call.id):
             entries.remove_steps(self.entry.run)
         entries.release(call.id)
-        # A job's commit may have gone through although the answer was lost.
-        submission = entries.get(self.entry.id) if self.entry.kind == "submission" else None
+        if self.entry.kind == "submission":
+            self._hold_job(call, entries)
+
+    def _hold_job(self, call: Call, entries: Entries) -> None:
+        """Let a repeat under any key find a job whose commit went through without an answer."""
+        submission = self.entry and entries.get(self.entry.id)
         if submission and submission.hold != _HEARD:
             entries.update(call.id, ["done"], hold=time.time() + call.limits.doubt)
 
@@ -414,7 +421,8 @@ class Claim:
 
     def _must_not_repeat(self, call: Call) -> bool:
         """Whether running the request again would repeat an effect."""
-        return self.has_acted or call.acted > 0 or (not self.is_closed and call.skill.effect == "write")
+        may_yet_act = not self.is_closed and call.skill.effect == "write"
+        return self.has_acted or self.may_have_submitted or call.acted > 0 or may_yet_act
 
     def _point_from_memory(self, call: Call) -> None:
         """Have this process's identical calls with no key, which would not ask the store, find the entry there."""

@@ -437,6 +437,8 @@ def _halt_for(call: Call, result: Result | None) -> Result | None:
     claim = call.claim
     if result is None:
         doubted = (claim and claim.doubted) or (call.id if call.is_in_doubt else None)
+        if claim and claim.verdict and claim.verdict.action == "replay":  # It has acted, in an earlier try.
+            doubted = claim.verdict.entry.call_id
         return call.fail_unknown("A step was cancelled.", doubted) if doubted else None
     is_taken_over = bool(claim and claim.verdict and claim.verdict.action in ("wait", "lost"))
     may_have_submitted = bool(claim and claim.may_have_submitted)
