@@ -81,7 +81,8 @@ def measure(folder: str) -> Samples:
     for contender in turns(STARTS):
         began = perf_counter()
         with started(contender, folder) as server:
-            expect(len(ask(server, "tools/list")["tools"]), len(TOOLS))
+            listed = {tool["name"] for tool in ask(server, "tools/list")["tools"]}
+            expect(listed - {"read_result"}, set(TOOLS.values()))
             samples[START][contender].append(perf_counter() - began)
             call(server, "add", 1)
             samples[FIRST_CALL][contender].append(perf_counter() - began)
