@@ -24,5 +24,5 @@ def test_a_seed_replays_whatever_ran_before_it():
 
 
 def test_rare_seeds_that_once_broke_an_invariant():
-    seeds = [10604, 56572, 103601, 109277, 154481, 212126, 253649, 255999, 307787, 314311, 356962]
+    seeds = [10604, 56572, 103601, 109277, 154481, 212126, 253649, 255999, 307787, 314311, 356962, 443157]
     assert simulation("--no-code", "--replay", *seeds).count("as written") == len(seeds)

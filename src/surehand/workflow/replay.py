@@ -83,7 +83,9 @@ class Pass:
         if self.has_diverged or all(step.step in other_branches for step in self.awaited.values()):
             return True
         first = min(step.position for step in self.awaited.values())
-        vacancy = next((step for step in self._vacant if step.position < first and step.id not in self.seen), None)
+        # A step that has failed itself is no correction of another, whose branch may yet come to it.
+        vacant = [step for step in self.like(new) if is_failure(step)] or self._vacant
+        vacancy = next((step for step in vacant if step.position < first and step.id not in self.seen), None)
         if vacancy:  # It stands for a step that failed, with corrected arguments.
             self.seen.add(vacancy.id)
         return vacancy is not None
